@@ -1,0 +1,14 @@
+"""Type names shared by the host and its plugins."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Floats. The dtype is left open because NumPy's stubs lose it in most arithmetic.
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+#: A smoothing parameter: a float, or an array with one entry per parameter. Larger is smoother.
+H: TypeAlias = Any
+#: `(low, high)`, or one such pair per parameter.
+Bounds: TypeAlias = Any

@@ -1,0 +1,80 @@
+"""Noise models, and the fitted noise that they return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from .arrays import Array
+from .design import Layout
+from .verdict import Finding
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Noise:
+    """The noise in one data set, at unit weight. Subclass it and override what differs from white noise.
+
+    Attributes:
+        shape: The shape of y.
+        sigma: The root-mean-square level over all observed samples.
+        known: False if `sigma` is only a rough scale; the engine then uses GCV and estimates the level.
+        findings: Why this model was picked, and any doubts about it.
+        name: The model's name, for reports.
+        independent: Whether samples are uncorrelated, so that `variance()` says everything.
+    """
+
+    name: ClassVar[str] = "custom"
+    independent: ClassVar[bool] = False
+
+    shape: tuple[int, ...]
+    sigma: float
+    known: bool = True
+    findings: tuple[Finding, ...] = ()
+
+    def variance(self) -> Array | float:
+        """Each sample's variance, in any form that broadcasts to `shape`."""
+        return self.sigma**2
+
+    def texture(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """A unit-variance field with the noise's correlation; `shape` has y's axes, at any lengths."""
+        return rng.standard_normal(shape)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """A Gaussian probe shaped like y, with the noise's covariance."""
+        probe: Array = self.texture(self.shape, rng) * np.sqrt(self.variance())
+        return probe
+
+    def level_factors(self, rng: np.random.Generator, count: int) -> Array:
+        """Plausible ratios of the true noise power to the fitted one, at the scales where h acts.
+
+        Each augmented replicate takes one, which is how doubt about the noise widens the interval.
+        """
+        return np.ones(count)
+
+    def transfer(self, y: Array) -> Self:
+        """The same fitted model for other samples from the same instrument, such as a crop."""
+        return replace(self, shape=y.shape)
+
+    def parameters(self) -> dict[str, Any]:
+        """Fitted values other than `sigma`, ready for JSON."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WhiteNoise(Noise):
+    """Independent noise of one level. The engine may use that law instead of calling `draw`."""
+
+    name: ClassVar[str] = "white"
+    independent: ClassVar[bool] = True
+
+
+@runtime_checkable
+class NoiseModel(Protocol):
+    """A kind of noise. `white` takes the option `sigma`; `auto` is the default."""
+
+    name: ClassVar[str]
+
+    def fit(self, y: Array, layout: Layout) -> Noise:
+        """Fit the model to y, which is read-only, finite, and meaningless where `layout.mask` is False."""
