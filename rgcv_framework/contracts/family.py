@@ -164,6 +164,18 @@ class Local(Protocol):
 
 
 @runtime_checkable
+class HasSteps(Protocol):
+    def steps(self, low: float, high: float) -> Array:
+        """For a step function of h: the start of every step that meets [low, high], in order."""
+
+
+@runtime_checkable
+class Anisotropic(Protocol):
+    def per_axis(self) -> Smoother:
+        """The same smoother with one h for each axis; used when `bounds` has several pairs."""
+
+
+@runtime_checkable
 class Grows(Protocol):
     def grow(self, h: H) -> Smoother | None:
         """A smoother with a larger basis if this one's limits the fit near h, else None."""
