@@ -1,0 +1,149 @@
+"""The smoothing spline on a given space: what all solvers share, and the Demmler-Reinsch one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from rgcv_framework.contracts.arrays import Array
+
+from .samples import checked_derivative
+from .spline_space import SplineSpace
+
+#: At the upper bound of h, the degrees of freedom beyond those of a straight line.
+LEAST_BEND = 1e-3
+#: Directions of the scaled Gram matrix below this size are rounding errors, or differences of near ties.
+GRAM_RESOLUTION = 1e-13
+#: Singular values below this share of the largest have too few correct digits to be used.
+MODE_RESOLUTION = 1e-12
+
+
+class SplineSmoother(ABC):
+    """Minimises `sum w (v - f)^2 + h integral f''^2` over a space of splines."""
+
+    linear = True
+    handles_missing = True
+    thread_safe = True
+    limit = "a straight line"
+
+    def __init__(self, space: SplineSpace, larger: Callable[..., "SplineSmoother | None"]) -> None:
+        self.space = space
+        self._larger = larger
+
+    @property
+    @abstractmethod
+    def bounds(self) -> tuple[float, float]: ...
+
+    @abstractmethod
+    def trace(self, h: float) -> float: ...
+
+    @abstractmethod
+    def _coefficients(self, moments: Array, h: float) -> Array:
+        """(B'W B + h P)^-1 times a vector or matrix."""
+
+    @abstractmethod
+    def _covariances(self, h: float) -> Array:
+        """The `(4, 4)` blocks along the diagonal of (B'W B + h P)^-1."""
+
+    def apply(self, v: Array, h: float) -> Array:
+        return self.apply_block(v[None], h)[0]  # type: ignore[no-any-return]
+
+    def apply_block(self, block: Array, h: float) -> Array:
+        moments = self.space.moments(block.reshape(len(block), -1))
+        fits: Array = (self.space.matrix @ self._coefficients(moments, h)).T.reshape(block.shape)
+        return fits
+
+    def diagonal(self, h: float) -> Array:
+        return self.space.leverages(self._covariances(h)).reshape(self.space.design.shape)
+
+    def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
+        space, order = self.space, checked_derivative(derivative, 3, "a cubic spline")
+        matrix = space.basis.matrix(space.scaled(np.ravel(x)), order)
+        fit: Array = matrix @ self._coefficients(space.moments(v.ravel()), h) / space.span**order
+        return fit
+
+    def grow(self, y: Array, h: float) -> "SplineSmoother | None":
+        return self._larger(self, y, h)
+
+    def _near_interpolation(self, rank: int, low: float, high: float) -> float:
+        """The h in [low, high] at which the basis is all but used up.
+
+        Some residual freedom is kept, for with none GCV is decided by the closest pair of points.
+        """
+        count = self.space.count
+        edf = min(rank - 0.01, count - max(0.5, 0.05 * count))
+        while high > 1.01 * low:
+            middle = math.sqrt(low) * math.sqrt(high)
+            low, high = (middle, high) if self.trace(middle) > edf else (low, middle)
+        return low
+
+
+class SpectralSpline(SplineSmoother):
+    """Diagonalises the penalty once, at a cost that is cubic in the number of knots.
+
+    It takes the singular values of the penalty's inverse root, which favours the smooth modes
+    and has twice the digits of an eigenproblem.
+    """
+
+    def __init__(self, space: SplineSpace, larger: Callable[..., SplineSmoother | None]) -> None:
+        super().__init__(space, larger)
+        root = _semidefinite_root(space.gram())
+        lines = space.basis.lines()
+        for _ in range(2):
+            lines = lines @ np.linalg.inv(np.linalg.qr(root @ lines, mode="r"))
+        along_lines = (root @ lines).T @ root
+        bends = space.basis.bends()
+        bends -= lines @ (along_lines @ bends)
+        _, sizes, mixtures = linalg.svd(root @ bends, full_matrices=False, check_finite=False)
+        kept = min(len(root) - 2, np.count_nonzero(sizes > MODE_RESOLUTION * sizes[0]))
+        bends = bends @ (mixtures[:kept].T / sizes[:kept])
+        self._modes = np.hstack([lines, bends - lines @ (along_lines @ bends)])
+        #: For each penalised mode, the h that halves it.
+        self._halving = sizes[:kept] ** 2 * space.span**3
+        self.group_sizes = np.ones(kept + 2, dtype=int)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        if not len(self._halving):
+            return self.space.span**3, self.space.span**3 / LEAST_BEND
+        high = float(self._halving.sum()) / LEAST_BEND
+        return self._near_interpolation(len(self.group_sizes), 1e-3 * float(self._halving[-1]), high), high
+
+    def gains(self, h: float) -> Array:
+        return np.concatenate([[1.0, 1.0], self._halving / (self._halving + h)])
+
+    def trace(self, h: float) -> float:
+        return float(self.gains(h).sum())
+
+    def analyze(self, v: Array) -> Array:
+        coefficients: Array = self.space.moments(v.ravel()) @ self._modes
+        return coefficients
+
+    def synthesize(self, coefficients: Array, h: float) -> Array:
+        fit: Array = self.space.matrix @ (self._modes @ (self.gains(h) * coefficients))
+        return fit.reshape(self.space.design.shape)
+
+    def pool(self, first: Array, second: Array) -> Array:
+        products: Array = first * second
+        return products
+
+    def _coefficients(self, moments: Array, h: float) -> Array:
+        coefficients: Array = self._modes @ (moments.T @ self._modes * self.gains(h)).T
+        return coefficients
+
+    def _covariances(self, h: float) -> Array:
+        windows = np.lib.stride_tricks.sliding_window_view(self._modes * np.sqrt(self.gains(h)), 4, axis=0)
+        covariances: Array = windows.transpose(0, 2, 1) @ windows
+        return covariances
+
+
+def _semidefinite_root(gram: Array) -> Array:
+    """R with R'R = gram, and as many rows as its rank."""
+    scale = np.sqrt(np.diag(gram))
+    scale[scale == 0] = 1
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / scale / scale[:, None], tol=GRAM_RESOLUTION)
+    root: Array = np.triu(factor[:rank])[:, np.argsort(pivots)] * scale
+    return root

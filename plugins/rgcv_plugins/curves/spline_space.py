@@ -1,0 +1,69 @@
+"""The splines on one set of knots, evaluated at one design."""
+
+import numpy as np
+
+from rgcv_framework import Design, InputError
+from rgcv_framework.contracts.arrays import Array
+
+from .bspline import SplineBasis, banded_rows, place_knots
+from .samples import distinct, positions, precisions
+
+#: h has the units of weight times x^3, which must stay well within floating point.
+WIDEST_EXPONENT = 230
+#: Points closer than this share of the range cannot both be knots.
+FINEST_GAP = 1e-14
+
+
+class SplineSpace:
+    """Works with x scaled to a range of 1, in which units the penalty's factor is `h / span**3`.
+
+    Attributes:
+        count: How many samples are observed.
+        complete: Whether every distinct x is a knot, so that the spline is exact.
+        grams: For each knot interval, the weighted products, `(4, 4)`, of its four B-splines.
+    """
+
+    def __init__(self, design: Design, knots: int, values: Array | None = None) -> None:
+        self.design = design
+        x, self.weights = positions(design, "the family 'spline'"), precisions(design)
+        self.values = distinct(x, self.weights, 3, "a spline") if values is None else values
+        self.count = design.size if self.weights is None else int(np.count_nonzero(self.weights))
+        self.centre = float(self.values[len(self.values) // 2])
+        self.span = float(self.values[-1]) - float(self.values[0])
+        heaviest = 1.0 if self.weights is None else self.weights.max()
+        if not abs(np.log10(self.span)) * 3 + abs(np.log10(heaviest)) < WIDEST_EXPONENT:
+            raise InputError(
+                f"x spans {self.span:.3g} and the weights reach {heaviest:.3g}, so a spline's h, "
+                "in units of weight times x cubed, would leave the range of floats; rescale them"
+            )
+        self.complete = knots >= len(self.values)
+        placed = self.scaled(place_knots(self.values, knots))
+        self.basis = SplineBasis(placed[np.append(True, np.diff(placed) > FINEST_GAP)])
+        self.x = self.scaled(x)
+        self.intervals, self.local = self.basis.local(self.x)
+        self.matrix = banded_rows(self.intervals, self.local, self.basis.size)
+        apart = banded_rows(4 * self.intervals, self.local, 4 * (self.basis.size - 3))
+        self.grams = (apart.T @ self.weighted(self.local.T).T).reshape(-1, 4, 4)
+
+    def scaled(self, x: Array) -> Array:
+        return (x - self.centre) / self.span
+
+    def weighted(self, rows: Array) -> Array:
+        return rows if self.weights is None else rows * self.weights
+
+    def moments(self, rows: Array) -> Array:
+        """B'W v for a flat v; for a stack of them, one column each."""
+        moments: Array = self.matrix.T @ self.weighted(rows).T
+        return moments
+
+    def gram(self) -> Array:
+        """B'W B as a dense matrix."""
+        gram, first = np.zeros((self.basis.size,) * 2), np.arange(len(self.grams))
+        for j, k in np.ndindex(4, 4):
+            gram[first + j, first + k] += self.grams[:, j, k]
+        return gram
+
+    def leverages(self, covariances: Array) -> Array:
+        """The diagonal of B S B'W, given the block of S, `(4, 4)`, of each knot interval."""
+        apart = banded_rows(4 * self.intervals, self.local, 4 * len(covariances))
+        return self.weighted(np.einsum("ij,ij->i", apart @ covariances.reshape(-1, 4), self.local))
