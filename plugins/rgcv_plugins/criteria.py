@@ -86,6 +86,8 @@ class Penalised(TraceCriterion):
     These penalties stand for GCV's only while t is small, so they are used below t = 1/2, as Rice's is.
     """
 
+    collapses = True
+
     def formula(self, terms: Terms) -> Any:
         valid = terms.t < 0.5
         return np.where(valid, terms.rss / terms.n * self.penalty(np.where(valid, terms.t, 0.0)), np.inf)

@@ -55,7 +55,11 @@ class Terms:
 
 @runtime_checkable
 class Criterion(Protocol):
-    """A rule for choosing h. It may declare `needs`, a set of `Need`."""
+    """A rule for choosing h.
+
+    It may declare `needs`, a set of `Need`; and `collapses = True` if its score falls away as h shrinks,
+    so that the engine looks for a minimum beyond that slope.
+    """
 
     name: ClassVar[str]
 

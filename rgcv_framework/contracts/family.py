@@ -177,8 +177,8 @@ class Anisotropic(Protocol):
 
 @runtime_checkable
 class Grows(Protocol):
-    def grow(self, h: H) -> Smoother | None:
-        """A smoother with a larger basis if this one's limits the fit near h, else None."""
+    def grow(self, v: Array, h: H) -> Smoother | None:
+        """A smoother with a larger basis if this one's limits the fit to v near h, else None."""
 
 
 @runtime_checkable

@@ -1,0 +1,1 @@
+"""All the statistics, written once on top of the terms that an evaluator computes."""

@@ -1,0 +1,154 @@
+"""How accurate a choice is: Girard (2010), sections 5 to 7."""
+
+import functools
+from numbers import Real
+
+import numpy as np
+from scipy import special
+
+from ..contracts.arrays import Array, Mask
+from ..contracts.errors import InputError
+from .reference import Reference
+from .study import Study
+
+# The unbiased risk estimate is used once it is this many of its standard errors above zero.
+RISK_SIGNIFICANCE = 5.0
+# The replicates' excess runs low in its upper tail; benchmarks/calibration measures the promise that results.
+EXCESS_CALIBRATION = 1.0
+
+
+def check_level(level: float, name: str = "level") -> None:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"{name} must lie between 0 and 1, not {level!r}")
+
+
+def quantile(values: Array, shares: float | list[float]) -> Array:
+    """Quantiles at which a further draw falls below with exactly the stated chance."""
+    return np.asarray(np.quantile(values, shares, axis=0, method="weibull"))
+
+
+class Accuracy:
+    """The accuracy of `log_h`, which need not be the reference criterion's own choice."""
+
+    def __init__(self, study: Study, log_h: Array) -> None:
+        self.study, self.log_h = study, log_h
+        self.problem, self.outcome = study.problem, study.outcome
+        self.reference = Reference(self.problem)
+        self.terms = self.outcome.terms(log_h)
+        self.centre_terms = self.outcome.terms(self.outcome.centre)
+        low, high = self.problem.log_bounds.T
+        #: Which parameters have reached the family's own limit, where their value no longer matters.
+        self.has_limit: Mask = (self.problem.traits.limit is not None) & (
+            self.problem.bounds[:, 1] >= self.problem.default_bounds.reshape(-1, 2)[:, 1] * (1 - 1e-9)
+        )
+        self.at_low: Mask = log_h <= low + 1e-6
+        self.at_high: Mask = log_h >= high - 1e-6
+
+    def require_replicates(self) -> None:
+        if self.problem.replicates < 2:
+            raise InputError("accuracy is estimated from replicates; select again with replicates=200")
+
+    def log_interval(self, level: float) -> tuple[Array, Array]:
+        """Plain percentiles of the augmented choices; infinite where they reach an end of the range."""
+        check_level(level)
+        self.require_replicates()
+        low, high = quantile(self.outcome.replicates.aug, [(1 - level) / 2, (1 + level) / 2])
+        low, high = np.minimum(low, self.outcome.centre), np.maximum(high, self.outcome.centre)
+        bottom, top = self.problem.log_bounds.T
+        return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
+
+    def covariance(self, *, log: bool) -> Array:
+        """Of the error in h or log h: Theorem 5.1, plus the error of a one-probe criterion."""
+        self.require_replicates()
+        rand, aug = (
+            np.atleast_2d(np.cov(kind if log else np.exp(kind), rowvar=False))
+            for kind in self.outcome.replicates
+        )
+        # In theory the randomized choices spread less than the augmented in every direction; hold them to it.
+        scales = np.sqrt(np.diag(aug)) + 1e-300
+        values, vectors = np.linalg.eigh((aug - rand) / scales / scales[:, None])
+        cross = (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None]
+        half_ratio = self.study.variance_ratio / 2
+        corrected = (1 - half_ratio) * aug + half_ratio * cross
+        needs = self.problem.needs
+        return np.asarray(
+            corrected + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
+        )
+
+    def contains(self, log_h: Array, level: float) -> bool:
+        """Whether log h lies in the joint region, which for one parameter is the interval."""
+        low, high = self.log_interval(level)
+        if len(log_h) == 1:
+            return bool(low[0] <= log_h[0] <= high[0])
+        from .region import JointRegion
+
+        return JointRegion(self.problem, self.outcome).contains(log_h, level)
+
+    @functools.cached_property
+    def offset(self) -> float:
+        """What the reference criterion thinks this choice loses against its own."""
+        if self.study.noise_free:
+            return 0.0
+        gap = self.reference.score(self.terms) - self.reference.score(self.centre_terms)
+        return float(np.clip(gap, 0.0, self.outcome.variance + self.centre_terms.rss / self.problem.n))
+
+    @functools.cached_property
+    def _regrets(self) -> tuple[float, float]:
+        """The randomized and augmented estimates of 7.3, from medians."""
+        self.require_replicates()
+        free = max(int(np.sum(~(self.at_high & self.has_limit))), 1)
+        median_over_mean = 2 * special.gammaincinv(free / 2, 0.5) / free
+        estimates = []
+        for gaps, choices in zip(self.outcome.gaps, self.outcome.replicates, strict=True):
+            # Where most replicates sit on the choice itself, as at an end of the range, the median says nothing.
+            stuck = np.mean(np.all(np.abs(choices - self.outcome.centre) < 1e-9, axis=1)) > 0.1
+            estimates.append(float(np.mean(gaps) if stuck else np.median(gaps) / median_over_mean))
+        return estimates[0], estimates[1]
+
+    @functools.cached_property
+    def regret(self) -> float:
+        """Equation 7.5, plus the offset."""
+        rand, aug = self._regrets
+        return aug - self.study.variance_ratio / 2 * min(rand, aug) + self.offset
+
+    @functools.cached_property
+    def unbiased_risk(self) -> tuple[float, float]:
+        """C_L less the noise's power at the reference choice, and the standard error of that."""
+        problem, variance = self.problem, self.outcome.variance
+        terms = self.centre_terms
+        estimate = (terms.rss + variance * (2 * terms.edf - problem.probe_power)) / problem.n
+        spread = 2 * self.reference.error_unit(variance) * variance
+        level = variance * np.sqrt(np.mean((self.reference.level_factors - 1) ** 2)) * abs(1 - 2 * terms.t)
+        return float(estimate), float(np.sqrt(spread + level**2))
+
+    @functools.cached_property
+    def best_risk(self) -> float:
+        """The risk that the best fixed h would have."""
+        estimate, error = self.unbiased_risk
+        if self.reference.known and estimate > RISK_SIGNIFICANCE * error:
+            return estimate
+        return self.outcome.variance * max(float(self.centre_terms.t), 1 / self.problem.design.size)
+
+    @functools.cached_property
+    def risk(self) -> float:
+        """The best risk, corrected as in 7.8."""
+        if self.problem.replicates < 2:
+            return self.best_risk + self.offset
+        correction = (1 - self.study.variance_ratio) * self._regrets[0]
+        return max(self.best_risk + correction + self.offset, self.regret)
+
+    def excess(self, level: float) -> float:
+        """A quantile of what this choice would lose if a replicate's h were the best, relative to the risk."""
+        check_level(level)
+        self.require_replicates()
+        if self.study.noise_free:
+            return 0.0
+        outcome = self.outcome
+        # Near its minimum the score is a squared distance, so gaps combine by the law of cosines.
+        scales = outcome.replicates.aug.std(axis=0) + 1e-12
+        towards, away = (
+            (points - outcome.centre) / scales for points in (outcome.replicates.aug, self.log_h)
+        )
+        cosines = towards @ away / np.maximum(np.linalg.norm(towards, axis=1) * np.linalg.norm(away), 1e-300)
+        losses = outcome.gaps.aug + self.offset - 2 * np.sqrt(outcome.gaps.aug * self.offset) * cosines
+        return float(EXCESS_CALIBRATION * quantile(losses, level) / self.best_risk)

@@ -1,0 +1,197 @@
+"""The findings behind a verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..contracts.arrays import Array
+from ..contracts.family import Reports
+from ..contracts.verdict import Finding, Verdict
+from .accuracy import Accuracy
+
+RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
+#: "Reliable" promises that at most 1 - this share of results lose more than the tolerance.
+PROMISE = 0.98
+# Girard's first diagnostic: a regret of this share of the noise's variance is not small.
+LARGE_REGRET = 0.25
+# Standard errors by which an estimate must be off before it contradicts the noise level.
+CONTRADICTION = 4.0
+# A rival minimum within this many error units of the least may well be the better.
+CLOSE_RIVAL = 8.0
+# Gaps between clusters of x are at least this many times those within.
+CLUSTER_CONTRAST = 5.0
+FEWEST_REPLICATES = 50
+
+
+def findings(accuracy: Accuracy) -> list[Finding]:
+    """Every finding, the worst first."""
+    study = accuracy.study
+    problem = study.problem
+    if study.noise_free:
+        shape = (
+            "constant"
+            if problem.constant
+            else f"exactly {problem.traits.limit or 'what the smoothest fit gives'}"
+        )
+        text = (
+            f"The data are {shape}, with no noise: there is nothing to smooth, and any h gives the same fit."
+        )
+        return [Finding(UNCERTAIN, text), *_gaps(accuracy)]
+    h = problem.h(accuracy.log_h)
+    reporter = problem.offer(Reports)
+    found = [*_ends(accuracy), *_level(accuracy), *_rivals(accuracy), *_clusters(accuracy)]
+    found += [
+        *study.evaluator.findings(h),
+        *(reporter.findings(h) if reporter else ()),
+        *problem.design.noise.findings,
+    ]
+    found += _gaps(accuracy)
+    # The cost is read off the replicates, so it means nothing once an assumption has failed.
+    if all(finding.verdict is not UNRELIABLE for finding in found):
+        found = [*_cost(accuracy), *found]
+    return sorted(found, key=lambda finding: -list(Verdict).index(finding.verdict))
+
+
+def _cost(accuracy: Accuracy) -> Iterator[Finding]:
+    problem = accuracy.problem
+    if problem.replicates < 2:
+        yield Finding(
+            UNCERTAIN, "The accuracy of the choice was not estimated. Run it with 200 replicates to learn it."
+        )
+        return
+    if accuracy.regret > LARGE_REGRET * accuracy.outcome.variance:
+        yield Finding(
+            UNRELIABLE,
+            f"Not knowing the best amount of smoothing costs about {accuracy.regret / accuracy.outcome.variance:.0%} "
+            "of the noise's variance, so the fit may be no better than the data. Use more data, or another family.",
+        )
+        return
+    excess = accuracy.excess(PROMISE)
+    cost = _percent(excess) + (f" ({10 * np.log10(1 + excess):.2f} dB)" if problem.design.is_image else "")
+    if excess > problem.tolerance:
+        yield Finding(
+            UNCERTAIN,
+            f"The squared error may be up to {cost} above what the best amount of smoothing would give, more than "
+            f"the {_percent(problem.tolerance)} allowed. Look at the fits at both ends of the interval, and trust "
+            "only the features that they share.",
+        )
+    elif problem.replicates < FEWEST_REPLICATES:
+        yield Finding(
+            UNCERTAIN, f"{problem.replicates} replicates are too few to vouch for the choice. Use 200."
+        )
+    else:
+        yield Finding(
+            RELIABLE,
+            f"The squared error is very likely within {cost} of what the best amount of smoothing would give.",
+        )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{max(share, 1e-4):.2%}"
+
+
+def _ends(accuracy: Accuracy) -> Iterator[Finding]:
+    problem = accuracy.problem
+    count = len(accuracy.log_h)
+    names = getattr(problem.smoother, "parameter_names", [f"parameter {index + 1}" for index in range(count)])
+    opened = (
+        np.isinf(accuracy.log_interval(0.95)) if problem.replicates > 1 else np.zeros((2, count), dtype=bool)
+    )
+    for index, (low, high) in enumerate(problem.bounds):
+        of = f" for {names[index]}" if problem.is_vector else ""
+        if accuracy.at_low[index]:
+            if low > problem.default_bounds.reshape(-1, 2)[index, 0] or not problem.traits.limit:
+                advice = "Lower that bound; if the choice follows it down, the data have too little noise to smooth."
+            else:
+                advice = (
+                    "The data look free of noise, so there is nothing to smooth; or the noise is correlated, "
+                    "or there are too few samples to tell it from the signal."
+                )
+            yield Finding(
+                UNRELIABLE,
+                f"The search{of} ended at its lower bound, h = {low:.3g}, which is no optimum. {advice}",
+            )
+        elif accuracy.at_high[index] and not accuracy.has_limit[index]:
+            yield Finding(
+                UNRELIABLE,
+                f"The search{of} ended at its upper bound, h = {high:.3g}, which is no optimum. Raise that bound; "
+                "if the choice follows it up, the data are nothing but noise.",
+            )
+        elif accuracy.at_high[index]:
+            yield Finding(
+                RELIABLE,
+                f"The fit{of} is {problem.traits.limit}: beyond that, the data look like pure noise.",
+            )
+        elif opened[0, index]:
+            yield Finding(
+                RELIABLE, f"The interval{of} is open below: the data do not rule out much less smoothing."
+            )
+        elif opened[1, index]:
+            beyond = (
+                f"that the best fit is {problem.traits.limit}"
+                if accuracy.has_limit[index]
+                else "an h beyond the bounds"
+            )
+            yield Finding(RELIABLE, f"The interval{of} is open above: the data do not rule out {beyond}.")
+
+
+def _level(accuracy: Accuracy) -> Iterator[Finding]:
+    """A level that is too high makes the unbiased risk negative."""
+    estimate, error = accuracy.unbiased_risk
+    if accuracy.reference.known and estimate < -CONTRADICTION * error:
+        sigma = accuracy.problem.design.noise.sigma
+        yield Finding(
+            UNRELIABLE,
+            f"The data contradict a noise level of sigma = {sigma:.3g}: they scatter less than that noise alone "
+            "would, so the fit is too smooth. Check sigma and its units, or leave it out.",
+        )
+
+
+def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
+    unit = accuracy.reference.error_unit(accuracy.outcome.variance)
+    for rival in accuracy.outcome.rivals[:1]:
+        h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
+        text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"
+        if rival.gap < CLOSE_RIVAL * unit:
+            yield Finding(UNCERTAIN, f"{text} that scores nearly as well. Look at the fit there too.")
+        else:
+            yield Finding(
+                RELIABLE, f"{text}, but it scores clearly worse. The data may have structure at two scales."
+            )
+
+
+def _clusters(accuracy: Accuracy) -> Iterator[Finding]:
+    design = accuracy.problem.design
+    if design.x is None or design.x.ndim > 1:
+        return
+    count = _cluster_count(
+        design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)
+    )
+    if count:
+        yield Finding(
+            UNCERTAIN,
+            f"x falls into {count} tight clusters, and the fit follows most of them. An error shared within each "
+            "cluster, such as a batch effect, would look just the same. If there may be one, smooth the clusters' means.",
+        )
+
+
+def _cluster_count(x: Array, most: int) -> int:
+    """How many tight clusters x falls into, if that is from 3 to `most`; else 0."""
+    gaps = np.diff(np.sort(x))
+    most = min(most, len(x) // 2)
+    if most < 3:
+        return 0
+    widest = -np.sort(np.partition(-gaps, most - 1)[:most])
+    # widest[c - 2] is the narrowest gap between c clusters, and widest[c - 1] the widest within them.
+    counts = 2 + np.flatnonzero(widest[:-1] > CLUSTER_CONTRAST * widest[1:])
+    tight = [count for count in counts if count >= 3 and widest[: count - 1].sum() > 0.75 * gaps.sum()]
+    return int(max(tight, default=0))
+
+
+def _gaps(accuracy: Accuracy) -> Iterator[Finding]:
+    problem = accuracy.problem
+    if missing := problem.design.size - problem.observed:
+        yield Finding(
+            RELIABLE,
+            f"{missing} of {problem.design.size} values were missing or had zero weight, and were left out.",
+        )

@@ -1,0 +1,153 @@
+"""What every evaluator provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...contracts import family as capabilities
+from ...contracts.arrays import Array, H
+from ...contracts.criterion import Terms
+from ...contracts.errors import InputError
+from ...contracts.verdict import Finding
+from ..problem import Problem
+
+# A trace taken from fewer probes than this would add visibly to the error in h.
+FEWEST_TRACE_PROBES = 32
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How many values of h an evaluator can afford.
+
+    Attributes:
+        scan: Nodes across the whole range.
+        window: Nodes wanted across the span of the replicates.
+        finest_step: The least spacing of nodes in log h; closer ones would show only rounding.
+        probe_nodes: The most nodes at which every probe is evaluated; None if all come at no extra cost.
+    """
+
+    scan: int
+    window: int
+    finest_step: float
+    probe_nodes: int | None
+
+
+CHEAP = Effort(scan=73, window=24, finest_step=0.004, probe_nodes=None)
+MODERATE = Effort(scan=21, window=12, finest_step=0.04, probe_nodes=7)
+COSTLY = Effort(scan=7, window=5, finest_step=0.25, probe_nodes=7)
+
+
+@dataclass(frozen=True)
+class ProbeTerms:
+    """The terms of B probes at m values of h, scaled to a noise level of 1.
+
+    Attributes:
+        edf: `<e, A_h e>_U`, `(B, m)`.
+        cross: `<e, (A_h - I) p>_U`, `(B, m)`, in the data's units.
+        power: `<e, e>_U`, `(B,)`.
+        mean_edf: The best estimate of `Terms.edf`, `(m,)`; None if `terms` has it already.
+        averaged: How many probes that estimate rests on; infinite if it is exact.
+        sampling: Draws of the error in n C_L that comes from using part of the data, `(B, m)`.
+    """
+
+    edf: Array
+    cross: Array
+    power: Array
+    mean_edf: Array | None = None
+    averaged: float = np.inf
+    sampling: Array | None = None
+
+
+class Evaluator(ABC):
+    """Computes the terms of one problem. Nothing above it asks what kind of smoother they came from."""
+
+    effort = CHEAP
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        #: How many rows `probe_terms` returns. The first also serves the one-probe criteria.
+        self.rows = max(problem.replicates, 1)
+        one_probe = bool(problem.needs & {"probe", "augmented probe"})
+        #: How many probes an inexact trace should rest on.
+        self.trace_probes = self.rows if one_probe else max(self.rows, FEWEST_TRACE_PROBES)
+
+    @abstractmethod
+    def fit(self, h: H) -> Array:
+        """A_h y."""
+
+    @abstractmethod
+    def terms(self, h: H) -> Terms:
+        """The terms at h, including those that the criterion needs."""
+
+    @abstractmethod
+    def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
+        """Every probe's terms at each h. Unless `effort.probe_nodes` is None, all calls use the same probes."""
+
+    @abstractmethod
+    def variance_ratio(self, h: H) -> float:
+        """Girard's v1 / v2 at h (equation 1.15). Zero is the safe answer where it is unknown."""
+
+    @abstractmethod
+    def edf(self, h: H) -> float | None:
+        """tr A_h, whatever the focus; None if the estimate in `Terms.edf` is the best there is."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether `probe_terms` would leave the trace in `terms` as it is."""
+        return True
+
+    def terms_at(self, hs: Sequence[H]) -> list[Terms]:
+        return self.problem.workers.map(self.terms, hs, "searching", concurrent=False)
+
+    def terms_at_log(self, log_h: Array) -> Terms:
+        return self.terms(self.problem.h(log_h))
+
+    def findings(self, h: H) -> list[Finding]:
+        """Doubts about the computation itself."""
+        return []
+
+    def _plain_terms(self, rss: float, edf: float) -> Terms:
+        return Terms(rss=rss, edf=edf, n=self.problem.n, variance=self.problem.design.noise.sigma**2)
+
+    def _has_exact_edf(self) -> bool:
+        problem = self.problem
+        return problem.design.noise.independent and bool(
+            self._uniform_trace() or problem.offer(capabilities.HasDiagonal)
+        )
+
+    def _uniform_trace(self) -> capabilities.HasTrace | None:
+        problem = self.problem
+        uniform = problem.focus is None and np.ndim(problem.design.noise.variance()) == 0
+        return problem.offer(capabilities.HasTrace) if uniform else None
+
+    def _exact_edf(self, h: H) -> float:
+        """`Terms.edf` from the smoother's own trace or diagonal."""
+        if traced := self._uniform_trace():
+            return float(traced.trace(h))
+        return float(
+            np.sum(self.problem.offer(capabilities.HasDiagonal).diagonal(h) * self.problem.noise_shares)
+        )
+
+    def _with_leave_one_out(self, terms: Terms, h: H, residuals: Array) -> Terms:
+        problem = self.problem
+        if leaver := problem.offer(capabilities.LeavesOneOut):
+            errors = problem.y - leaver.leave_one_out(problem.y, h)
+        elif diagonal := problem.offer(capabilities.HasDiagonal):
+            slack = 1 - diagonal.diagonal(h)
+            # A sample that only fits itself cannot be predicted from the others.
+            alone = slack < 1e-8
+            if problem.weigh(alone).any():
+                return replace(terms, loo_rss=np.inf)
+            errors = residuals / np.where(alone, 1.0, slack)
+        else:
+            raise self._lacks("the diagonal of the smoother")
+        return replace(terms, loo_rss=problem.inner(errors, errors))
+
+    def _lacks(self, what: str) -> InputError:
+        problem = self.problem
+        return InputError(
+            f"the criterion {problem.criterion.name!r} needs {what}, which the family "
+            f"{problem.family.name!r} does not offer for these data; use 'gcv' or 'cl'"
+        )

@@ -1,0 +1,232 @@
+"""Terms from nothing but products A_h v."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...contracts import family as capabilities
+from ...contracts.arrays import Array, H
+from ...contracts.criterion import Terms
+from ..problem import Problem
+from ..streams import Stream
+from .base import MODERATE, Evaluator, ProbeTerms
+
+SCAN_PROBES = 4
+# Probes go to the smoother in blocks of at most this many values.
+BLOCK_VALUES = 2**21
+# Ratios of traces settle once the probes' degrees of freedom add up to about this.
+RATIO_EDF = 60
+DERIVATIVE_STEP = 0.1
+
+
+class Node(NamedTuple):
+    """What the scan learnt at one h."""
+
+    terms: Terms
+    probe_sums: Array
+    rss_sums: Array
+
+
+class Probes(NamedTuple):
+    """A block of probes, scaled to a noise level of 1, and the smoother's response to them."""
+
+    vectors: Array
+    partners: Array
+    respond: Callable[[H, Array], Array]
+
+
+class ProductsEvaluator(Evaluator):
+    """A few probes guide the search; all of them are then evaluated at a few nodes near the minimum.
+
+    For a nonlinear smoother, A_h e is a finite difference at y (Monte-Carlo SURE; Ramani, Blu and Unser 2008).
+    """
+
+    effort = MODERATE
+
+    def __init__(self, problem: Problem, probes: int | None = None) -> None:
+        super().__init__(problem)
+        self.exact_edf = problem.linear and self._has_exact_edf()
+        self.probe_count = probes or (self.rows if self.exact_edf else self.trace_probes)
+        self.scan_probes = 0 if self.exact_edf else min(self.probe_count, SCAN_PROBES)
+        self.nodes: dict[bytes, Node] = {}
+        if not problem.traits.smooth_in_h:
+            self.effort = replace(self.effort, scan=41, window=32, finest_step=0.01, probe_nodes=40)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Paths may be closures, and are rebuilt on demand.
+        return {name: value for name, value in vars(self).items() if name not in ("_fit_path", "_scan_block")}
+
+    @property
+    def exact(self) -> bool:
+        return self.exact_edf
+
+    @functools.cached_property
+    def _fit_path(self) -> Callable[[H], Array]:
+        return self.problem.path(self.problem.y[None])
+
+    @functools.cached_property
+    def _scan_block(self) -> Probes:
+        return self._block(range(self.scan_probes))
+
+    def _block(self, indices: range) -> Probes:
+        problem, sigma = self.problem, self.problem.design.noise.sigma
+        vectors = np.stack([problem.probe(index) for index in indices]) / sigma
+        step = problem.traits.perturbation * sigma
+        # Probes keep the data's units, in case the smoother has an absolute tolerance.
+        path = problem.path(sigma * vectors if problem.linear else problem.y + step * vectors)
+
+        def respond(h: H, fit: Array) -> Array:
+            return np.asarray(path(h) / sigma if problem.linear else (path(h) - fit) / step)
+
+        return Probes(vectors, self._partners(indices, vectors), respond)
+
+    def _partners(self, indices: range, vectors: Array) -> Array:
+        """What `_sums` pairs the responses with, besides the probes themselves."""
+        return vectors
+
+    def _sums(self, probes: Probes, responses: Array) -> Array:
+        """One row for each probe; the first column is its inner product with its response."""
+        count = len(probes.vectors)
+        weighted = self.problem.weigh(probes.vectors).reshape(count, -1)
+        flat = np.broadcast_to(responses, probes.vectors.shape).reshape(count, -1)
+        return np.asarray(np.einsum("pi,pi->p", weighted, flat)[:, None])
+
+    def _rss_sums(self, residuals: Array) -> Array:
+        return np.array([self.problem.inner(residuals, residuals)])
+
+    @functools.cached_property
+    def _scan_power(self) -> float:
+        return float(self._sums(self._scan_block, self._scan_block.vectors)[:, 0].sum())
+
+    def fit(self, h: H) -> Array:
+        return np.asarray(self._fit_path(h)[0])
+
+    def _concurrent(self, worthwhile: bool) -> bool:
+        problem = self.problem
+        if problem.workers.executor is not None:
+            return True
+        if problem.traits.thread_safe:
+            # Families for images use their threads within each product.
+            return worthwhile and not problem.design.is_image
+        return problem.workers.requested
+
+    def terms(self, h: H) -> Terms:
+        return self.terms_at([h])[0]
+
+    def terms_at(self, hs: Sequence[H]) -> list[Terms]:
+        new = [h for h in hs if _key(h) not in self.nodes]
+        if new:
+            concurrent = self._concurrent(False) and not self.problem.offer(capabilities.Pathwise)
+            nodes = self.problem.workers.map(self._node, new, "searching", concurrent=concurrent)
+            self.nodes.update(zip(map(_key, new), nodes, strict=True))
+        return [self.nodes[_key(h)].terms for h in hs]
+
+    def _node(self, h: H) -> Node:
+        problem = self.problem
+        fit = self.fit(h)
+        residuals = problem.y - fit
+        rss_sums = self._rss_sums(residuals)
+        if self.exact_edf:
+            probe_sums, edf = np.empty(0), self._exact_edf(h)
+        else:
+            probe_sums = self._sums(self._scan_block, self._scan_block.respond(h, fit))
+            edf = problem.probe_power * probe_sums[:, 0].sum() / self._scan_power
+        terms = self._plain_terms(float(rss_sums.sum()), edf)
+        if "leave-one-out" in problem.needs:
+            terms = self._with_leave_one_out(terms, h, residuals)
+        if "likelihood" in problem.needs:
+            if not (likely := problem.offer(capabilities.HasLikelihood)):
+                raise self._lacks("a determinant")
+            log_det, null_dimension = likely.log_det(h)
+            # Both factors are free of y's offset, which would otherwise swamp their product.
+            penalised = terms.rss + problem.inner(fit - fit.mean() * (null_dimension > 0), residuals)
+            terms = replace(terms, penalised_rss=penalised, log_det=log_det, null_dimension=null_dimension)
+        return Node(terms, probe_sums, rss_sums)
+
+    def _all_sums(self, hs: Sequence[H], pilot: H) -> tuple[Array, Array, Array]:
+        """`_sums` for every probe: of its responses and of the pilot's `(P, m, c)`, and of itself `(P, c)`."""
+        problem = self.problem
+        self.terms_at(hs)
+        pilot_fit = self.fit(pilot)
+        pilot_path = problem.path(pilot_fit[None])
+        shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
+        rest = range(self.scan_probes, self.probe_count)
+        fits = [pilot_fit if problem.linear or not rest else self.fit(h) for h in hs]
+        size = min(
+            100 if problem.offer(capabilities.Blocked) else 25, max(BLOCK_VALUES // problem.design.size, 1)
+        )
+        blocks = [rest[start : start + size] for start in range(0, len(rest), size)]
+        task = functools.partial(self._block_sums, hs, fits, shifts)
+        concurrent = self._concurrent(problem.design.size >= 2000)
+        parts = problem.workers.map(task, blocks, "probing", concurrent=concurrent) if blocks else []
+        if self.scan_probes:
+            scanned = np.stack([self.nodes[_key(h)].probe_sums for h in hs], axis=1)
+            parts.insert(0, (scanned, *self._shared_sums(self._scan_block, shifts)))
+        edf, cross, power = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return edf, cross, power
+
+    def _block_sums(
+        self, hs: Sequence[H], fits: list[Array], shifts: list[Array], indices: range
+    ) -> tuple[Array, Array, Array]:
+        probes = self._block(indices)
+        edf = [self._sums(probes, probes.respond(h, fit)) for h, fit in zip(hs, fits, strict=True)]
+        return np.stack(edf, axis=1), *self._shared_sums(probes, shifts)
+
+    def _shared_sums(self, probes: Probes, shifts: list[Array]) -> tuple[Array, Array]:
+        return np.stack([self._sums(probes, shift) for shift in shifts], axis=1), self._sums(
+            probes, probes.vectors
+        )
+
+    def _mean_edf(self, edf: Array, power: Array) -> Array | None:
+        # Dividing by the probes' own power removes the part of their error that the identity shares.
+        return None if self.exact_edf else self.problem.probe_power * edf.sum(axis=0) / power.sum()
+
+    def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
+        edf, cross, power = (sums[..., 0] for sums in self._all_sums(hs, pilot))
+        rows = slice(self.rows)
+        averaged = np.inf if self.exact_edf else len(power)
+        return ProbeTerms(edf[rows], cross[rows], power[rows], self._mean_edf(edf, power), averaged)
+
+    def _extra_probes(self, count: int) -> Array:
+        return np.stack([self.problem.probe(index, Stream.CHECK) for index in range(count)])
+
+    def variance_ratio(self, h: H) -> float:
+        problem = self.problem
+        if not problem.linear:
+            return 0.0
+        probes = self._extra_probes(int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6)))
+        path = problem.path(np.concatenate([probes, problem.apply_block(probes, h)]))
+        low, high = problem.bounds.T if problem.is_vector else problem.bounds[0]
+        slopes = path(np.minimum(h * (1 + DERIVATIVE_STEP), high)) - path(
+            np.maximum(h * (1 - DERIVATIVE_STEP), low)
+        )
+        focused = slopes if problem.focus is None else slopes * np.sqrt(problem.focus)
+        v2, v1 = (problem.inner(half, half) for half in np.split(focused, 2))
+        return min(v1 / v2, 1.0) if v2 > 0 else 0.0
+
+    def _nearest_edf(self, h: H) -> float:
+        key = min(self.nodes, key=lambda key: float(np.abs(np.log(np.frombuffer(key) / h)).sum()))
+        return float(self.nodes[key].terms.edf)
+
+    def edf(self, h: H) -> float | None:
+        problem = self.problem
+        if traced := problem.offer(capabilities.HasTrace):
+            return float(traced.trace(h))
+        if diagonal := problem.offer(capabilities.HasDiagonal):
+            return float(
+                np.sum(
+                    diagonal.diagonal(h), where=True if problem.design.mask is None else problem.design.mask
+                )
+            )
+        if problem.focus is None:
+            return None
+        unfocused = ProductsEvaluator(replace(problem, focus=None))
+        unfocused.scan_probes = min(self.probe_count, max(BLOCK_VALUES // problem.design.size, 1), 50)
+        return float(unfocused.terms(h).edf)
+
+
+def _key(h: H) -> bytes:
+    return np.asarray(h, dtype=float).tobytes()

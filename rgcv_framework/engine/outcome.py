@@ -1,0 +1,57 @@
+"""What a search hands on, for one parameter or many."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..contracts.arrays import Array
+from ..contracts.criterion import Terms
+
+
+class Choices(NamedTuple):
+    """One value for each replicate: of the randomized kind, and of the augmented kind."""
+
+    rand: Array
+    aug: Array
+
+
+class Curve(NamedTuple):
+    """The criterion along one parameter, the others held at their choice."""
+
+    h: Array
+    score: Array
+    edf: Array
+
+
+class Rival(NamedTuple):
+    """Another local minimum of the reference criterion, and how far above the least it lies."""
+
+    log_h: Array
+    edf: float
+    gap: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outcome:
+    """Everything is in log h, with k parameters and B replicates. An end of the range is its bound exactly.
+
+    Attributes:
+        choice: The user's criterion's minimiser, `(k,)`.
+        score: That criterion's value there.
+        centre: The reference criterion's minimiser, `(k,)`.
+        variance: The noise's mean variance.
+        replicates: The replicates' minimisers, `(B, k)`.
+        gaps: The reference score at each of those, less its least, `(B,)`.
+        terms: The best estimate of the terms at a log h among the replicates.
+        curves: One for each parameter.
+    """
+
+    choice: Array
+    score: float
+    centre: Array
+    variance: float
+    replicates: Choices
+    gaps: Choices
+    terms: Callable[[Array], Terms]
+    curves: tuple[Curve, ...]
+    rivals: tuple[Rival, ...] = ()

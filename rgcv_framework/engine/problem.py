@@ -1,0 +1,217 @@
+"""One selection problem, and the only place where a smoother's products are taken."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..contracts import family as capabilities
+from ..contracts.arrays import Array, H
+from ..contracts.criterion import Criterion
+from ..contracts.design import Design
+from ..contracts.errors import InputError
+from ..contracts.family import Family, Smoother, Traits
+from .gaps import GapFiller
+from .streams import Stream, Streams
+from .workers import Workers
+
+#: These remain true of a smoother when the engine fills its gaps for it.
+GAP_PROOF = (
+    capabilities.Blocked,
+    capabilities.Pathwise,
+    capabilities.Predicts,
+    capabilities.Solves,
+    capabilities.Local,
+    capabilities.HasSteps,
+    capabilities.Reports,
+)
+# Loose enough for a function that computes in single precision.
+LINEARITY_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """Checked data and options.
+
+    Attributes:
+        y: Finite and read-only; missing samples hold the mean of the others.
+        focus: The loss weights u, at most 1 and zero where y is missing; None if all are 1.
+        given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
+        constant: Whether all observed values are equal.
+    """
+
+    y: Array
+    design: Design
+    family: Family
+    smoother: Smoother
+    criterion: Criterion
+    focus: Array | None
+    given_bounds: Array | None
+    replicates: int
+    tolerance: float
+    streams: Streams
+    workers: Workers
+    constant: bool
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return Traits.of(self.smoother)
+
+    @functools.cached_property
+    def needs(self) -> frozenset[str]:
+        return frozenset(getattr(self.criterion, "needs", ()))
+
+    @functools.cached_property
+    def default_bounds(self) -> Array:
+        return np.asarray(self.smoother.bounds, dtype=float)
+
+    @functools.cached_property
+    def bounds(self) -> Array:
+        """One `(low, high)` row for each parameter."""
+        if self.given_bounds is None:
+            return self.default_bounds.reshape(-1, 2)
+        if self.given_bounds.ndim == 1:
+            return np.broadcast_to(self.given_bounds, self.default_bounds.shape).reshape(-1, 2)
+        return self.given_bounds
+
+    @functools.cached_property
+    def log_bounds(self) -> Array:
+        return np.asarray(np.log(self.bounds))
+
+    @property
+    def is_vector(self) -> bool:
+        """Whether the smoother takes h as an array, be it of length 1."""
+        return self.default_bounds.ndim == 2
+
+    def h(self, log_h: Array | float) -> H:
+        """log h in the form that the smoother takes."""
+        logs = np.atleast_1d(log_h)
+        h = np.exp(logs)
+        for end in (0, 1):
+            h = np.where(logs == self.log_bounds[:, end], self.bounds[:, end], h)
+        return h if self.is_vector else float(h[0])
+
+    @functools.cached_property
+    def observed(self) -> int:
+        return self.design.size if self.design.mask is None else int(self.design.mask.sum())
+
+    @functools.cached_property
+    def n(self) -> float:
+        """The total focus."""
+        return float(self.observed if self.focus is None else self.focus.sum())
+
+    @functools.cached_property
+    def loss_weights(self) -> Array | None:
+        """Focus times weights."""
+        weights = self.design.weights
+        if self.focus is None or weights is None:
+            return weights if self.focus is None else self.focus
+        return np.asarray(self.focus * weights)
+
+    @functools.cached_property
+    def noise_shares(self) -> Array | float:
+        """Each sample's focus times its share of the noise's variance."""
+        noise = self.design.noise
+        focus = self.design.mask if self.focus is None else self.focus
+        shares: Array | float = noise.variance() / noise.sigma**2
+        return shares if focus is None else shares * focus
+
+    @functools.cached_property
+    def probe_power(self) -> float:
+        """The expectation of <e, e>_U over the noise's mean variance."""
+        return float(np.mean(self.noise_shares, dtype=float)) * self.design.size
+
+    def weigh(self, v: Array) -> Array:
+        return v if self.loss_weights is None else v * self.loss_weights
+
+    def inner(self, first: Array, second: Array) -> float:
+        """The inner product of the loss."""
+        return float(np.einsum("i,i", self.weigh(first).ravel(), second.ravel()))
+
+    def probe(self, index: int, stream: Stream = Stream.PROBE) -> Array:
+        """A draw of the noise."""
+        probe = self.design.noise.draw(self.streams.generator(stream, index))
+        if np.shape(probe) != self.design.shape:
+            raise InputError(
+                f"the noise model drew shape {np.shape(probe)} for data of shape {self.design.shape}"
+            )
+        return probe if self._probe_scales is None else probe * self._probe_scales
+
+    @functools.cached_property
+    def _probe_scales(self) -> Array | None:
+        weights = self.design.weights
+        return (
+            None
+            if weights is None
+            else np.sqrt(np.divide(1, weights, where=weights > 0, out=np.zeros(weights.shape)))
+        )
+
+    @functools.cached_property
+    def _filler(self) -> GapFiller | None:
+        mask = self.design.mask
+        return None if mask is None or self.traits.handles_missing else GapFiller(self.design, mask)
+
+    @functools.cached_property
+    def _offered(self) -> dict[type, bool]:
+        return {}
+
+    def offer(self, capability: type) -> Any:
+        """The smoother, if it has this capability and that is valid for these data; else None."""
+        if capability not in self._offered:
+            valid = self._filler is None or capability in GAP_PROOF
+            self._offered[capability] = valid and isinstance(self.smoother, capability)
+        return self.smoother if self._offered[capability] else None
+
+    def filled(self, v: Array) -> Array:
+        return v if self._filler is None else self._filler.fill(v)
+
+    def apply(self, v: Array, h: H) -> Array:
+        return self.checked(self.smoother.apply(self.filled(v), h), v.shape, h)
+
+    def apply_block(self, block: Array, h: H) -> Array:
+        if blocked := self.offer(capabilities.Blocked):
+            filled = block if self._filler is None else np.stack([self.filled(v) for v in block])
+            return self.checked(blocked.apply_block(filled, h), block.shape, h)
+        return (
+            self.apply(block[0], h)[None] if len(block) == 1 else np.stack([self.apply(v, h) for v in block])
+        )
+
+    def path(self, block: Array) -> Callable[[H], Array]:
+        """`h -> apply_block(block, h)`, sharing work between values of h where the smoother can."""
+        pathwise = self.offer(capabilities.Pathwise)
+        if not pathwise:
+            return functools.partial(self.apply_block, block)
+        paths = [pathwise.path(self.filled(v)) for v in block]
+        return lambda h: self.checked(np.stack([path(h) for path in paths]), block.shape, h)
+
+    def checked(self, result: object, shape: tuple[int, ...], h: H) -> Array:
+        """A smoother's output, as floats."""
+        values = np.asarray(result)
+        culprit = f"the smoother {self.family.name!r}"
+        if values.dtype.kind not in "fiub":
+            raise InputError(
+                f"{culprit} returned {type(result).__name__} of {values.dtype}, not an array of real numbers"
+            )
+        if values.shape != shape:
+            raise InputError(f"{culprit} returned shape {values.shape} for input of shape {shape}")
+        if not np.isfinite(values).all():
+            raise InputError(f"{culprit} returned NaN or infinity at h = {h}; narrow the bounds or mend it")
+        return values.astype(float, copy=False)
+
+    @functools.cached_property
+    def linear(self) -> bool:
+        if self.traits.linear is not None:
+            return self.traits.linear
+        if isinstance(self.smoother, capabilities.Spectral):
+            return True
+        # A nonlinear smoother may well look linear at one h, as when it keeps everything or nothing.
+        low, high = self.log_bounds.T
+        probe = self.probe(0, Stream.CHECK)
+        for share in (0.5, 0.2, 0.8):
+            h = self.h(low + share * (high - low))
+            mismatch = self.apply(self.y - 2 * probe, h) - self.apply(self.y, h) + 2 * self.apply(probe, h)
+            if self.inner(mismatch, mismatch) > LINEARITY_TOLERANCE**2 * self.inner(probe, probe):
+                return False
+        return True

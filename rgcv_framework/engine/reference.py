@@ -1,0 +1,86 @@
+"""The criterion behind every interval: plain C_L where the noise level is known, plain GCV where it is not."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..contracts.arrays import Array
+from ..contracts.criterion import Terms
+from ..contracts.errors import InputError
+from .evaluators.base import ProbeTerms
+from .problem import Problem
+from .streams import Stream
+
+VARYING_TERMS = ("rss", "edf", "loo_rss", "penalised_rss", "log_det")
+
+
+def stack_terms(rows: Sequence[Terms]) -> Terms:
+    """Terms at several h, as one Terms of arrays."""
+    present = [name for name in VARYING_TERMS if getattr(rows[0], name) is not None]
+    columns: dict[str, Any] = {
+        name: np.array([getattr(row, name) for row in rows], dtype=float) for name in present
+    }
+    return replace(rows[0], **columns)
+
+
+class Reference:
+    """Scores the data and the replicates. Other criteria only choose h: their own replicates do not cover."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        noise = problem.design.noise
+        self.known = noise.known
+        rng = problem.streams.generator(Stream.LEVELS)
+        #: Each augmented replicate's own draw of the noise power, relative to the fitted one.
+        self.level_factors = np.asarray(noise.level_factors(rng, max(problem.replicates, 1)), dtype=float)
+
+    def score(self, terms: Terms) -> Array:
+        return np.asarray(terms.cl if self.known else terms.gcv)
+
+    def criterion_score(self, terms: Terms, variance: float) -> Array:
+        """The user's criterion, with anything undefined counted as infinitely bad."""
+        with np.errstate(all="ignore"):
+            scores = np.asarray(self.problem.criterion.score(replace(terms, variance=variance)), dtype=float)
+        if scores.shape != np.broadcast(terms.rss, terms.edf).shape:
+            raise InputError(f"the criterion {self.problem.criterion.name!r} must give one score for each h")
+        return np.where(np.isnan(scores), np.inf, scores)
+
+    def variance(self, terms: Terms) -> float:
+        """The noise's variance, as given or as the fit with these terms leaves it."""
+        if self.known:
+            return float(terms.variance)
+        return max(float(terms.rss / max(terms.n - terms.edf, 1e-6 * terms.n)), 1e-30 * float(terms.variance))
+
+    def error_unit(self, variance: float) -> float:
+        """The scale of the score's errors near its minimum, and so of the regret: sigma^2 / n without a focus."""
+        focus, n = self.problem.focus, self.problem.n
+        return variance / n * (1.0 if focus is None else float(np.sum(focus**2)) / n)
+
+    def randomized(self, terms: Terms, probes: ProbeTerms) -> Terms:
+        """`terms`, `(m,)`, with each probe's trace, `(B, m)`."""
+        return self._with_trace(terms, probes.edf, probes, self.known)
+
+    def augmented(self, terms: Terms, probes: ProbeTerms, variance: float) -> Terms:
+        """`terms` with each probe's augmented trace, its own noise level, and the error of `terms` itself."""
+        inflation = np.sqrt(1 + 1 / probes.averaged)
+        edf = terms.edf + inflation * (probes.edf - terms.edf)
+        power = self.problem.probe_power + inflation * (probes.power - self.problem.probe_power)
+        factors = self.level_factors[:, None] if self.known else 1.0
+        trace = factors * edf + np.sqrt(factors / variance) * probes.cross
+        if probes.sampling is not None:
+            terms = replace(terms, rss=terms.rss + probes.sampling)
+        return self._with_trace(terms, trace, replace(probes, power=power), self.known)
+
+    @staticmethod
+    def _with_trace(terms: Terms, trace: Array, probes: ProbeTerms, known: bool) -> Terms:
+        return replace(terms, edf=trace if known else terms.n * trace / probes.power[:, None])
+
+    def for_criterion(self, terms: Terms, probes: ProbeTerms, variance: float) -> Terms:
+        """`terms` as the user's criterion sees them: with the first probe's trace if it asks for one."""
+        needs = self.problem.needs
+        if not needs & {"probe", "augmented probe"}:
+            return terms
+        trace = probes.edf + (probes.cross / np.sqrt(variance) if "augmented probe" in needs else 0.0)
+        return replace(terms, edf=self._with_trace(terms, trace, probes, "level" in needs).edf[0])

@@ -1,0 +1,258 @@
+"""The result of every task."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from ..contracts.arrays import Array, H
+from ..contracts.design import Design
+from ..contracts.errors import InputError
+from ..contracts.family import Predicts, Solves
+from ..contracts.noise import Noise
+from ..contracts.verdict import Finding, Verdict
+from . import checks
+from .accuracy import Accuracy, check_level, quantile
+from .band import half_widths
+from .outcome import Choices, Curve
+from .reference import Reference
+from .study import Study
+from .summary import summarise
+from .view import View
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from matplotlib.figure import Figure
+
+
+class Interval(NamedTuple):
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """A choice of h, the fit it gives, and how far to trust it; all in the caller's units, shape and row order."""
+
+    study: Study
+    log_h: Array
+    view: View = field(default_factory=View)
+
+    @functools.cached_property
+    def _accuracy(self) -> Accuracy:
+        return Accuracy(self.study, self.log_h)
+
+    def _shaped(self, values: Array) -> Any:
+        """Drop the last axis, of parameters, where h is a float."""
+        if self.study.problem.is_vector:
+            return values
+        return float(values[0]) if values.ndim == 1 else values[..., 0]
+
+    def _checked_h(self, h: H, *, ends: bool = False) -> Array:
+        count = len(self.log_h)
+        try:
+            values = np.broadcast_to(np.asarray(h, dtype=float), (count,))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"h must be {'a number' if count == 1 else f'{count} numbers'}, not {h!r}"
+            ) from error
+        if not np.all(values >= 0):
+            raise InputError(f"h must be positive, not {h!r}")
+        low, high = self.study.problem.bounds.T
+        return values if ends else np.where(values == 0, low, np.where(np.isinf(values), high, values))
+
+    @property
+    def data(self) -> Array:
+        """The y that the engine saw, with NaN where it was missing."""
+        problem = self.study.problem
+        return problem.y if problem.design.mask is None else np.where(problem.design.mask, problem.y, np.nan)
+
+    @property
+    def design(self) -> Design:
+        """The shape, x, weights, mask and channel axis that go with `data`."""
+        return self.study.problem.design
+
+    @property
+    def h(self) -> H:
+        """The choice: a float, or an array with one entry for each parameter. Larger is smoother."""
+        return self.study.problem.h(self.log_h)
+
+    @functools.cached_property
+    def edf(self) -> float:
+        """The fit's effective degrees of freedom, tr A_h."""
+        edf = self.study.evaluator.edf(self.h)
+        return float(self._accuracy.terms.edf if edf is None else edf)
+
+    @property
+    def sigma(self) -> float:
+        """The root-mean-square noise level, at unit weight."""
+        return float(np.sqrt(self.study.outcome.variance))
+
+    @property
+    def noise(self) -> Noise:
+        """The fitted noise model."""
+        return self.study.problem.design.noise
+
+    @property
+    def score(self) -> float:
+        """The criterion's value at h."""
+        outcome = self.study.outcome
+        if np.array_equal(self.log_h, outcome.choice):
+            return outcome.score
+        return float(Reference(self.study.problem).criterion_score(self._accuracy.terms, outcome.variance))
+
+    @property
+    def curves(self) -> tuple[Curve, ...]:
+        """The criterion along each parameter, as `(h, score, edf)`."""
+        return self.study.outcome.curves
+
+    @functools.cached_property
+    def fit(self) -> Any:
+        """A_h y, with missing values filled in."""
+        return self.view.output(self.study.fit(self.h))
+
+    def at(self, h: H) -> Any:
+        """The fit at another h. An open end of the interval, 0 or inf, stands for that end of the range."""
+        return self.view.output(self.study.evaluator.fit(self._shaped(self._checked_h(h))))
+
+    def predict(self, x: Any, derivative: int = 0) -> Array:
+        """The fit, or a derivative of it, at new points."""
+        problem = self.study.problem
+        if not (predictor := problem.offer(Predicts)):
+            raise InputError(f"the family {problem.family.name!r} cannot predict at new points")
+        if derivative not in range(4):
+            raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
+        positions = self.view.positions(x)
+        point_shape = () if problem.design.x is None else problem.design.x.shape[1:]
+        leading = positions.shape[: max(positions.ndim - len(point_shape), 0)]
+        if positions.shape[len(leading) :] != point_shape:
+            raise InputError(
+                f"each new point needs {point_shape[0]} coordinates, but x has shape {positions.shape}"
+            )
+        points = positions.reshape(-1, *point_shape)
+        known = np.isfinite(points).all(axis=tuple(range(1, points.ndim)))
+        values = np.full(len(points), np.nan)
+        if known.any():
+            values[known] = predictor.predict(problem.filled(problem.y), self.h, points[known], derivative)
+        return values.reshape(leading)
+
+    @functools.cached_property
+    def solution(self) -> Array | None:
+        """The recovered unknown of an inverse problem; None for other tasks."""
+        problem = self.study.problem
+        solver = problem.offer(Solves)
+        return solver.solve(problem.filled(problem.y), self.h) if solver else None
+
+    @property
+    def choices(self) -> Choices:
+        """The replicates' choices of h: `rand` and `aug`, each `(B,)` or `(B, k)`."""
+        return Choices(*(self._shaped(np.exp(kind)) for kind in self.study.outcome.replicates))
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """`(low, high)` for the h that minimises this data set's loss. An open end is 0 or inf."""
+        return Interval(*(self._shaped(np.exp(end)) for end in self._accuracy.log_interval(level)))
+
+    @property
+    def sd(self) -> Any:
+        """The standard error of h, corrected for bias and including any probe error."""
+        return self._shaped(np.sqrt(np.diag(self._accuracy.covariance(log=False))))
+
+    @property
+    def log_cov(self) -> Array:
+        """The `(k, k)` covariance of the error in log h."""
+        return self._accuracy.covariance(log=True)
+
+    @property
+    def correlations(self) -> Array:
+        """The `(k, k)` correlations of the errors in log h."""
+        covariance = self.log_cov
+        scales = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+        return np.where(np.eye(len(scales), dtype=bool), 1.0, covariance / scales / scales[:, None])
+
+    def contains(self, h: H, level: float = 0.95) -> bool:
+        """Whether h lies in the joint region for the best h; for one parameter, in the interval."""
+        with np.errstate(divide="ignore"):
+            log_h = np.log(self._checked_h(h, ends=True))
+        return self._accuracy.contains(log_h, level)
+
+    @property
+    def risk(self) -> float:
+        """The estimated mean squared error of the fit."""
+        return self._accuracy.risk
+
+    @property
+    def regret(self) -> float:
+        """The part of the risk that is owed to not knowing the best h."""
+        return self._accuracy.regret
+
+    def excess(self, level: float = 0.98) -> float:
+        """A bound on the loss over the best h's, relative to that loss, which holds with this probability."""
+        return self._accuracy.excess(level)
+
+    def parsimonious(self, alpha: float = 0.16) -> Self:
+        """A smoother fit that is nearly as good: the upper alpha point of the randomized choices."""
+        return replace(self, log_h=np.maximum(self._randomized_point(alpha, upper=True), self.log_h))
+
+    def detailed(self, alpha: float = 0.16) -> Self:
+        """A more detailed fit that is nearly as good: the lower alpha point of the randomized choices."""
+        return replace(self, log_h=np.minimum(self._randomized_point(alpha, upper=False), self.log_h))
+
+    def _randomized_point(self, alpha: float, *, upper: bool) -> Array:
+        check_level(alpha, "alpha")
+        self._accuracy.require_replicates()
+        return quantile(self.study.outcome.replicates.rand, 1 - alpha if upper else alpha)
+
+    def band(self, level: float = 0.95) -> Interval:
+        """`(low, high)` around the fit, covering the truth at this share of the samples on average."""
+        fit, half = self.study.fit(self.h), half_widths(self._accuracy, level)
+        return Interval(self.view.output(fit - half), self.view.output(fit + half))
+
+    @functools.cached_property
+    def findings(self) -> list[Finding]:
+        """The reasons, each with the best verdict that it allows; the worst first."""
+        return checks.findings(self._accuracy)
+
+    @property
+    def verdict(self) -> Verdict:
+        """`"reliable"`, `"uncertain"` or `"unreliable"`."""
+        return self.findings[0].verdict
+
+    @property
+    def reasons(self) -> list[str]:
+        """Plain sentences that explain the verdict, with advice."""
+        return [finding.text for finding in self.findings]
+
+    def to_dict(self) -> dict[str, Any]:
+        """A summary that is ready for strict JSON; infinity and anything not estimated are None."""
+        return summarise(self)
+
+    def plot(self) -> Figure:
+        """A matplotlib figure of the fit and of the criterion."""
+        from ..report import plot
+
+        return plot(self)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML file."""
+        from ..report import write_report
+
+        write_report(self, path)
+
+    def _repr_html_(self) -> str:
+        from ..report import notebook_html
+
+        return notebook_html(self)
+
+    def __repr__(self) -> str:
+        def show(values: Any) -> str:
+            return np.array2string(np.asarray(values), separator=", ", formatter={"float": "{:.4g}".format})
+
+        parts = [f"family={self.study.problem.family.name!r}", f"h={show(self.h)}"]
+        if self.study.problem.replicates > 1:
+            parts.append("interval=({}, {})".format(*map(show, self.interval())))
+        parts += [f"edf={self.edf:.4g}", f"sigma={self.sigma:.4g}", f"verdict={str(self.verdict)!r}"]
+        return f"{type(self).__name__}({', '.join(parts)})"

@@ -1,0 +1,88 @@
+"""Running a problem through the engine."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..contracts.arrays import Array, H
+from ..contracts.family import Grows
+from .evaluators import pick_evaluator
+from .evaluators.base import Evaluator
+from .outcome import Choices, Outcome
+from .problem import Problem
+from .reference import Reference
+from .scalar import ScalarSearch
+from .vector import VectorSearch
+
+# Residuals this small beside the data are rounding.
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A finished search, which all Selections of the same run share.
+
+    Attributes:
+        variance_ratio: Girard's v1 / v2 at the reference choice.
+        noise_free: Whether even the smoothest fit reproduces the data, so that there was nothing to choose.
+    """
+
+    problem: Problem
+    evaluator: Evaluator
+    outcome: Outcome
+    variance_ratio: float = 0.0
+    noise_free: bool = False
+    _latest: dict[bytes, Array] = field(default_factory=dict, repr=False)
+
+    def fit(self, h: H) -> Array:
+        """A_h y. The latest is kept, so that dressing a Selection anew costs no product."""
+        key = np.asarray(h, dtype=float).tobytes()
+        if key not in self._latest:
+            self._latest.clear()
+            self._latest[key] = self.evaluator.fit(h)
+        return self._latest[key]
+
+
+def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
+    """Choose h and replicate the choice, growing the smoother's basis for as long as it asks."""
+    evaluator = evaluator or pick_evaluator(problem)
+    if _is_noise_free(evaluator):
+        return Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
+    search = (ScalarSearch if len(problem.bounds) == 1 else VectorSearch)(evaluator)
+    if (grower := problem.offer(Grows)) and (larger := grower.grow(problem.y, problem.h(search.centre))):
+        return run(replace(problem, smoother=larger))
+    outcome = search.finish()
+    ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
+    return Study(problem, evaluator, outcome, ratio)
+
+
+def _is_noise_free(evaluator: Evaluator) -> bool:
+    problem = evaluator.problem
+    terms = evaluator.terms_at_log(problem.log_bounds[:, 1])
+    if terms.edf > terms.n - 0.5 and not problem.constant:
+        return False
+    sample = slice(None, None, max(problem.design.size // 1000, 1))
+    typical = float(np.mean(problem.weigh(problem.y).ravel()[sample] * problem.y.ravel()[sample]))
+    return bool(problem.constant or terms.rss <= ROUNDING**2 * typical * problem.design.size)
+
+
+def _smoothest(evaluator: Evaluator) -> Outcome:
+    """Every h is as good as any other, so the replicates lie at both ends of the range."""
+    problem = evaluator.problem
+    top = problem.log_bounds[:, 1]
+    ends = problem.log_bounds.T[np.arange(problem.replicates) % 2]
+    gaps = np.zeros(problem.replicates)
+    return Outcome(
+        choice=top,
+        score=float(
+            np.nan_to_num(
+                Reference(problem).score(replace(evaluator.terms_at_log(top), variance=0.0)), posinf=0.0
+            )
+        ),
+        centre=top,
+        variance=0.0,
+        replicates=Choices(ends, ends),
+        gaps=Choices(gaps, gaps),
+        terms=evaluator.terms_at_log,
+        curves=(),
+    )

@@ -1,0 +1,39 @@
+"""How a task shows the engine's arrays to its caller."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..contracts.arrays import Array
+from ..contracts.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class View:
+    """Tasks subclass this to restore labels and dropped rows, or to accept dates.
+
+    Attributes:
+        task: The name of the task's function.
+        x_names: What to call x's columns in plots and reports.
+        y_name: What to call y.
+    """
+
+    task: str = "select"
+    x_names: tuple[str, ...] = ()
+    y_name: str = "y"
+
+    def output(self, values: Array) -> Any:
+        """Values shaped like the engine's y, in the caller's form."""
+        return values
+
+    def positions(self, x: Any) -> Array:
+        """The caller's new x, as the smoother takes it."""
+        try:
+            return np.asarray(x, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"x must be numeric: {error}") from error
+
+    def display_x(self, x: Array) -> Any:
+        """The inverse of `positions`, for the axis of a plot."""
+        return x

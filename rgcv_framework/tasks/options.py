@@ -1,0 +1,201 @@
+"""From a user's arguments to the engine's problem."""
+
+import inspect
+import math
+from concurrent.futures import Executor
+from dataclasses import fields, replace
+from numbers import Integral, Real
+from typing import Any, TypedDict, Unpack, cast
+
+import numpy as np
+
+from .. import registry
+from ..contracts.arrays import Array
+from ..contracts.criterion import Criterion
+from ..contracts.design import Design, Layout
+from ..contracts.errors import InputError
+from ..contracts.family import Anisotropic, Family, Smoother
+from ..contracts.noise import Noise, WhiteNoise
+from ..engine.problem import Problem
+from ..engine.streams import Streams
+from ..engine.workers import Workers
+from . import inputs
+from .functions import FunctionFamily
+
+MOST_REPLICATES = 100_000
+
+
+class Options(TypedDict, total=False):
+    """The options of every task.
+
+    Attributes:
+        criterion: A name or a configured criterion. By default C_L where the noise level is known, else GCV.
+        sigma: The known standard deviation of white noise, in the data's units.
+        noise: A name or a configured noise model; "auto" by default. `sigma`, or a criterion that
+            does not use the noise level, means white.
+        bounds: `(low, high)` for h, or one pair for each parameter. By default the family's.
+        focus: Loss weights shaped like y: where the fit should be good.
+        replicates: 200 by default; 0 selects without estimating accuracy.
+        tolerance: The excess loss, relative to the best h's, that "reliable" allows: 0.06 for images, else 0.5.
+        rng: A seed or Generator; 0 by default.
+        workers: A count or an Executor. By default built-ins use all cores, and your own code only one.
+        progress: Show a progress bar.
+    """
+
+    criterion: Any
+    sigma: float | None
+    noise: Any
+    bounds: Any
+    focus: Any
+    replicates: int
+    tolerance: float | None
+    rng: Any
+    workers: int | Executor | None
+    progress: bool
+
+
+def make_problem(
+    y: Any,
+    family: Any,
+    x: Any = None,
+    weights: Any = None,
+    channel_axis: int | None = None,
+    **options: Unpack[Options],
+) -> Problem:
+    """Check everything, fit the noise, and bind the family."""
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise InputError(
+            f"unknown option {unknown[0]!r}; the options are {', '.join(Options.__annotations__)}. "
+            "A family's own options go in rgcv.family(name, ...)"
+        )
+    bounds = None if options.get("bounds") is None else inputs.bounds_array(options["bounds"])
+    family = _family(family, bounds)
+    named = options.get("criterion", "auto")
+    criterion = None if named is None or named == "auto" else _plugin(named, "criterion")
+    replicates = options.get("replicates", 200)
+    if not (isinstance(replicates, Integral) and 0 <= replicates <= MOST_REPLICATES):
+        raise InputError(
+            f"replicates must be a whole number from 0 to {MOST_REPLICATES:,}, not {replicates!r}"
+        )
+    workers = Workers.from_options(options.get("workers"), options.get("progress", False))
+    streams = Streams.from_option(options.get("rng", 0))
+
+    data = inputs.observations(y, weights)
+    layout = Layout(
+        shape=data.y.shape,
+        x=None if x is None else inputs.positions(x, data.y.shape),
+        weights=data.weights,
+        mask=data.mask,
+        channel_axis=_channel_axis(channel_axis, data.y.ndim),
+        threads=workers.threads,
+    )
+    focus = _focus(options.get("focus"), layout)
+    if focus is not None and "likelihood" in getattr(criterion, "needs", ()):
+        raise InputError("a likelihood concerns all the data, so this criterion cannot take a focus")
+    tolerance = options.get("tolerance")
+    tolerance = (0.06 if layout.is_image else 0.5) if tolerance is None else _positive(tolerance, "tolerance")
+    noise = _fit_noise(data, layout, criterion, options.get("noise"), options.get("sigma"))
+    design = Design(noise=noise, **{field.name: getattr(layout, field.name) for field in fields(layout)})
+    return Problem(
+        y=data.y,
+        design=design,
+        family=family,
+        smoother=_bind(family, design, bounds),
+        criterion=criterion or registry.criterion("cl" if noise.known else "gcv"),
+        focus=focus,
+        given_bounds=bounds,
+        replicates=int(replicates),
+        tolerance=tolerance,
+        streams=streams,
+        workers=workers,
+        constant=data.constant,
+    )
+
+
+def _positive(value: Any, name: str) -> float:
+    if not (
+        isinstance(value, Real)
+        and inputs.SMALLEST < value
+        and math.isfinite(value)
+        and value < inputs.LARGEST
+    ):
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def _plugin(given: Any, kind: str) -> Any:
+    """A configured plugin, from a name, a class or an instance."""
+    if isinstance(given, str):
+        return registry.registry().build(kind, given, {})
+    method = registry.KINDS[kind].method
+    if not (hasattr(given, method) and hasattr(given, "name")):
+        raise InputError(
+            f"a {kind} is a registered name, or has a `name` and a `{method}` method; not {given!r}"
+        )
+    return given() if inspect.isclass(given) else given
+
+
+def _family(given: Any, bounds: Array | None) -> Family:
+    if callable(given) and not hasattr(given, "bind"):
+        if bounds is None:
+            raise InputError("a function has no default range of h; pass bounds=(low, high)")
+        return cast(Family, FunctionFamily(given, bounds))
+    return cast(Family, _plugin(given, "family"))
+
+
+def _bind(family: Family, design: Design, bounds: Array | None) -> Smoother:
+    smoother = family.bind(design)
+    if not (hasattr(smoother, "bounds") and hasattr(smoother, "apply")):
+        raise InputError(f"the family {family.name!r} must bind to a smoother that has `bounds` and `apply`")
+    pairs = bounds is not None and bounds.ndim == 2
+    if pairs and np.size(bounds) > 2 and isinstance(smoother, Anisotropic):
+        smoother = smoother.per_axis()
+    default = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}")
+    if pairs and np.size(bounds) != default.size:
+        raise InputError(
+            f"bounds has {np.size(bounds) // 2} pairs, but h has {default.size // 2} parameters here"
+        )
+    return smoother
+
+
+def _channel_axis(axis: Any, dimensions: int) -> int | None:
+    if axis is None:
+        return None
+    if not (isinstance(axis, Integral) and -dimensions <= int(axis) < dimensions):
+        raise InputError(f"channel_axis is {axis!r}, but the data have {dimensions} axes")
+    return int(axis) % dimensions
+
+
+def _focus(given: Any, layout: Layout) -> Array | None:
+    if given is None:
+        return None
+    focus = inputs.loss_weights(given, "focus", layout.shape)
+    if layout.mask is not None:
+        focus *= layout.mask
+    if not focus.any():
+        raise InputError("focus is zero wherever there are data")
+    return np.asarray(focus / focus.max())
+
+
+def _fit_noise(
+    data: inputs.Observations, layout: Layout, criterion: Criterion | None, given: Any, sigma: Any
+) -> Noise:
+    if isinstance(given, Noise):
+        return given if given.shape == layout.shape else given.transfer(data.y)
+    automatic = given is None or given == "auto"
+    if sigma is not None:
+        if not (automatic or given == "white"):
+            raise InputError("sigma is the level of white noise; give it or another noise model, not both")
+        model = registry.noise("white", sigma=_positive(sigma, "sigma"))
+    elif automatic:
+        assumes_white = criterion is not None and "level" not in getattr(criterion, "needs", ())
+        model = registry.noise("white" if assumes_white else "auto")
+    else:
+        model = _plugin(given, "noise model")
+    if data.constant:
+        # Any positive scale will do: it only sets the range of h.
+        return WhiteNoise(shape=layout.shape, sigma=1e-3 * abs(float(data.y.flat[0])) + 1e-3, known=False)
+    noise = model.fit(data.y, layout)
+    if not (isinstance(noise, Noise) and 0 <= noise.sigma < math.inf):
+        raise InputError(f"the noise model {model.name!r} must return an rgcv.Noise with a finite sigma")
+    return noise if noise.sigma > 0 else replace(noise, sigma=1e-9 * float(np.ptp(data.y)))
