@@ -1,0 +1,322 @@
+"""Compiled loops of the `patch` denoiser.
+
+Planes are flat. A patch is read as runs of `RUN` adjacent samples, at offsets `runs` from its corner,
+into one row of `WIDTH` floats; a smaller patch leaves the end of the row at zero. A plane's `variance`
+has one value per sample, or just one. Both filters add up the noise that they remove, and its weights.
+"""
+
+import numpy as np
+
+from rgcv_framework.contracts.arrays import Array
+
+from .geometry import RUN, SEGMENT, WIDTH
+from .lanes import full, kernel, load, store
+
+#: Patches filtered together.
+GROUP = 64
+DOUBLE_WIDTH = 2 * WIDTH
+ZERO, ONE = np.float32(0), np.float32(1)
+#: The distance to a candidate outside the image.
+FAR = np.float32(1e35)
+#: Added to a covariance's diagonal, as a share of its trace, to keep it definite in float32.
+RIDGE = np.float32(1e-6)
+#: Jacobi's method converges quadratically, and a rough rotation is still a rotation.
+JACOBI_SWEEPS = 4
+CACHE_LINE = 64
+
+
+@kernel
+def _rows(count: int) -> Array:
+    """Zeroed rows that start on a cache line, where vector loads are faster."""
+    memory = np.zeros((count + 1) * WIDTH, np.float32)
+    start = -np.int64(memory.ctypes.data) % CACHE_LINE // memory.itemsize
+    return memory[start : start + count * WIDTH].reshape(count, WIDTH)
+
+
+@kernel
+def _read(rows: Array, plane: Array, corners: Array, runs: Array) -> None:
+    for k in range(len(corners)):
+        corner = corners[k]
+        for r in range(len(runs)):
+            store(rows, k * WIDTH + r * RUN, load(plane, corner + runs[r], RUN))
+
+
+@kernel
+def _add(plane: Array, rows: Array, corners: Array, runs: Array) -> None:
+    for k in range(len(corners)):
+        corner = corners[k]
+        for r in range(len(runs)):
+            at = corner + runs[r]
+            store(plane, at, load(plane, at, RUN) + load(rows, k * WIDTH + r * RUN, RUN))
+
+
+@kernel
+def _multiply(product: Array, left: Array, right: Array) -> None:
+    """The matrix product, two rows at a time so that the multipliers never wait."""
+    for i in range(0, len(left), 2):
+        upper = lower = full(0, WIDTH)
+        for k in range(len(right)):
+            row = load(right, k * WIDTH, WIDTH)
+            upper = upper + left[i, k] * row
+            lower = lower + left[i + 1, k] * row
+        store(product, i * WIDTH, upper)
+        store(product, (i + 1) * WIDTH, lower)
+
+
+@kernel
+def _sum(row: Array) -> np.float32:
+    store(row, 0, load(row, 0, 16) + load(row, 16, 16) + load(row, 32, 16) + load(row, 48, 16))
+    store(row, 0, load(row, 0, 4) + load(row, 4, 4) + load(row, 8, 4) + load(row, 12, 4))
+    return np.float32(row[0] + row[1] + row[2] + row[3])
+
+
+@kernel
+def _mean_variance(variance: Array, corner: int, runs: Array) -> np.float32:
+    if variance.size == 1:
+        return np.float32(variance[0])
+    total = ZERO
+    for run in runs:
+        total += variance[corner + run + 1] + variance[corner + run + 2]
+    return np.float32(total / (2 * len(runs)))
+
+
+@kernel
+def shrink_blocks(
+    total: Array,
+    mass: Array,
+    noisy: Array,
+    pilot: Array,
+    variance: Array,
+    corners: Array,
+    runs: Array,
+    taper: Array,
+    basis: Array,
+    spectrum: Array,
+) -> None:
+    """Shrink each block's coefficients: by Wiener's rule given a pilot, by a smooth threshold given none.
+
+    `spectrum` times the block's variance is the power at which a coefficient is halved.
+    """
+    forward, backward = _rows(WIDTH), _rows(WIDTH)
+    for i in range(WIDTH):
+        for j in range(WIDTH):
+            forward[j, i] = backward[i, j] = basis[i, j]
+    rows, own, guide, scratch = _rows(GROUP), _rows(GROUP), _rows(GROUP), np.zeros(WIDTH, np.float32)
+    # The block's mean is never shrunk, so the fit follows any offset.
+    details = np.ones(WIDTH, np.float32)
+    details[0] = 0
+    for start in range(0, len(corners), GROUP):
+        batch = corners[start : start + GROUP]
+        _read(rows, noisy, batch, runs)
+        _multiply(own, rows, forward)
+        if pilot.size:
+            _read(rows, pilot, batch, runs)
+            _multiply(guide, rows, forward)
+        for k in range(len(batch)):
+            noise = load(spectrum, 0, WIDTH) * _mean_variance(variance, batch[k], runs)
+            coefficients = load(own, k * WIDTH, WIDTH)
+            signal = load(guide, k * WIDTH, WIDTH) if pilot.size else coefficients
+            loss = noise / (signal * signal + noise)
+            if not pilot.size:
+                lost, kept = loss * loss, (1 - loss) * (1 - loss)
+                loss = lost * lost / (lost * lost + kept * kept)
+            loss = loss * load(details, 0, WIDTH)
+            store(scratch, 0, (1 - loss) * (1 - loss) * noise)
+            weight = spectrum[0] / _sum(scratch)  # Blocks that keep less noise count for more.
+            store(own, k * WIDTH, coefficients * loss * weight)
+            store(guide, k * WIDTH, load(taper, 0, WIDTH) * weight)
+        _multiply(rows, own, backward)
+        for k in range(len(batch)):
+            store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) * load(taper, 0, WIDTH))
+        _add(total, rows, batch, runs)
+        _add(mass, guide, batch, runs)
+
+
+@kernel
+def _add_distances(distances: Array, guide: Array, corner: int, segments: Array, runs: Array) -> None:
+    """Squared distances from one patch to the `SEGMENT` patches that start at each of `segments`."""
+    last = len(segments) - 1
+    for s in range(0, len(segments), 2):
+        one, other = segments[s], segments[min(s + 1, last)]
+        first = second = full(0, SEGMENT)
+        for run in runs:
+            for j in range(RUN):
+                value = guide[np.uint64(corner + run + j)]
+                near = load(guide, one + run + j, SEGMENT) - value
+                far = load(guide, other + run + j, SEGMENT) - value
+                first, second = first + near * near, second + far * far
+        store(distances, s * SEGMENT, load(distances, s * SEGMENT, SEGMENT) + first)
+        if s < last:
+            store(distances, (s + 1) * SEGMENT, load(distances, (s + 1) * SEGMENT, SEGMENT) + second)
+
+
+@kernel
+def _choose(members: Array, weights: Array, distances: Array, segments: Array, ramp: float) -> int:
+    """Take the nearest patches. Weights reach zero at the first one left out, so no swap makes a jump."""
+    # Positive floats sort like their bits, so the cut-off is built bit by bit from vectorised counts.
+    bits, limit = distances.view(np.uint32), np.uint32(0)
+    for bit in range(30, -1, -1):
+        trial, below = np.uint32(limit | (1 << bit)), np.int32(0)
+        for i in range(len(bits)):
+            below = np.int32(below + np.int32(bits[i] < trial))
+        if below <= GROUP and trial <= np.float32(FAR).view(np.uint32):
+            limit = trial
+    cutoff, count = np.uint32(limit).view(np.float32), 0
+    for k in range(GROUP):
+        weights[k] = 0
+    for i in range(len(bits)):
+        if bits[i] < limit:
+            members[count] = segments[i // SEGMENT] + i % SEGMENT
+            weights[count] = min(1, ramp * (1 - distances[i] / cutoff))
+            count += 1
+    return count
+
+
+@kernel
+def _centre(rows: Array, shares: Array) -> None:
+    mean = full(0, WIDTH)
+    for k in range(len(shares)):
+        mean = mean + load(rows, k * WIDTH, WIDTH) * shares[k]
+    for k in range(len(shares)):
+        store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) - mean)
+    for k in range(len(shares), GROUP):
+        store(rows, k * WIDTH, full(0, WIDTH))
+
+
+@kernel
+def _rotate(matrix: Array, a: int, b: int, cosine: float, sine: float) -> None:
+    for c in range(len(matrix)):
+        p, q = matrix[b, c], matrix[a, c]
+        matrix[b, c], matrix[a, c] = cosine * p + sine * q, cosine * q - sine * p
+
+
+@kernel
+def _find_axes(axes: Array, scatter: Array, patches: Array, shares: Array, scratch: Array) -> None:
+    """The group's principal directions across channels, one a row, by Jacobi's method."""
+    for a in range(len(patches)):
+        for b in range(a + 1):
+            total = full(0, WIDTH)
+            for k in range(len(shares)):
+                first, second = (a * GROUP + k) * WIDTH, (b * GROUP + k) * WIDTH
+                total = total + load(patches, first, WIDTH) * load(patches, second, WIDTH) * shares[k]
+            store(scratch, 0, total)
+            scatter[a, b] = scatter[b, a] = _sum(scratch)
+            axes[a, b] = axes[b, a] = a == b
+    for _ in range(JACOBI_SWEEPS):
+        for a in range(len(patches)):
+            for b in range(a):
+                angle = np.arctan2(2 * scatter[a, b], scatter[b, b] - scatter[a, a]) / 2
+                cosine, sine = np.cos(angle), np.sin(angle)
+                _rotate(axes, a, b, cosine, sine)
+                _rotate(scatter, a, b, cosine, sine)
+                _rotate(scatter.T, a, b, cosine, sine)
+
+
+@kernel
+def _combine(result: Array, stack: Array, factors: Array) -> None:
+    """A linear combination of a stack of matrices."""
+    for k in range(len(result)):
+        total = full(0, WIDTH)
+        for c in range(len(stack)):
+            total = total + load(stack, (c * stack.shape[1] + k) * WIDTH, WIDTH) * factors[c]
+        store(result, k * WIDTH, total)
+
+
+@kernel
+def _noise_share(share: Array, signal: Array, noise: Array, system: Array, pivots: Array) -> None:
+    """(signal + noise)^-1 noise, by elimination. Symmetry gives each multiplier from a finished row."""
+    size, ridge = len(share), ZERO
+    for i in range(size):
+        ridge += RIDGE * signal[i, i]
+    for i in range(size):
+        store(system, i * DOUBLE_WIDTH, load(signal, i * WIDTH, WIDTH) + load(noise, i * WIDTH, WIDTH))
+        store(system, i * DOUBLE_WIDTH + WIDTH, load(noise, i * WIDTH, WIDTH))
+        system[i, i] += ridge
+    for i in range(size):
+        row = load(system, i * DOUBLE_WIDTH, DOUBLE_WIDTH)
+        for k in range(i):
+            row = row - load(system, k * DOUBLE_WIDTH, DOUBLE_WIDTH) * (system[k, i] * pivots[k])
+        store(system, i * DOUBLE_WIDTH, row)
+        pivots[i] = ONE / system[i, i]
+    for i in range(size - 1, -1, -1):
+        right = load(system, i * DOUBLE_WIDTH + WIDTH, WIDTH)
+        for k in range(size - 1, i, -1):
+            right = right - load(share, k * WIDTH, WIDTH) * system[i, k]
+        store(share, i * WIDTH, right * pivots[i])
+
+
+@kernel
+def filter_groups(
+    total: Array,
+    mass: Array,
+    noisy: Array,
+    pilot: Array,
+    variance: Array,
+    searches: Array,
+    segments: Array,
+    lanes: int,
+    penalties: Array,
+    ramp: float,
+    runs: Array,
+    covariance: Array,
+) -> None:
+    """Wiener-filter each group of similar patches, with the covariance of the pilot's patches.
+
+    Arrays have channels first. A row of `searches` holds a patch's corner, its search window's corner,
+    and that window's place in `penalties`. The two rows of `segments` are offsets from those last two,
+    and `lanes` patches of each segment lie inside the image.
+    """
+    channels, size = len(noisy), len(runs) * RUN
+    models = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
+    patches = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
+    removed = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
+    rows, weighted, signal, noise, share = _rows(GROUP), _rows(GROUP), _rows(size), _rows(size), _rows(size)
+    system, scratch = _rows(2 * size).reshape(size, DOUBLE_WIDTH), np.zeros(WIDTH, np.float32)
+    members, starts = np.zeros(GROUP, np.int64), np.zeros(segments.shape[1], np.int64)
+    weights, shares = np.zeros(GROUP, np.float32), np.zeros(GROUP, np.float32)
+    levels, factors = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
+    axes, scatter = np.zeros((channels, channels), np.float32), np.zeros((channels, channels), np.float32)
+    distances = np.zeros(len(starts) * SEGMENT, np.float32)
+    for g in range(len(searches)):
+        for s in range(len(starts)):
+            starts[s] = searches[g, 1] + segments[0, s]
+            store(distances, s * SEGMENT, load(penalties, searches[g, 2] + segments[1, s], SEGMENT))
+            for lane in range(lanes, SEGMENT):
+                distances[s * SEGMENT + lane] = FAR
+        for c in range(channels):
+            _add_distances(distances, pilot[c], searches[g, 0], starts, runs)
+        count = _choose(members, weights, distances, starts, ramp)
+        group, whole = members[:count], weights.sum()
+        for k in range(GROUP):
+            shares[k] = weights[k] / whole
+        for c in range(channels):
+            _read(models[c], pilot[c], group, runs)
+            _read(patches[c], noisy[c], group, runs)
+            _centre(models[c], shares[:count])
+            _centre(patches[c], shares[:count])
+            level, plane = ZERO, variance[c]
+            for k in range(count):
+                level += shares[k] * _mean_variance(plane, group[k], runs)
+            levels[c] = level
+        _find_axes(axes, scatter, models, shares, scratch)
+        for c in range(channels):
+            _combine(rows, models, axes[c])
+            for k in range(GROUP):
+                store(weighted, k * WIDTH, load(rows, k * WIDTH, WIDTH) * shares[k])
+            _multiply(signal, weighted.T[:size], rows)
+            for other in range(channels):
+                factors[other] = axes[c, other] * axes[c, other] * levels[other]
+            _combine(noise, covariance, factors)
+            _noise_share(share, signal, noise, system, scratch)
+            _combine(rows, patches, axes[c])
+            _multiply(removed[c], rows, share)
+        for k in range(GROUP):
+            store(weighted, k * WIDTH, full(weights[k], WIDTH))
+        _add(mass, weighted, group, runs)
+        for c in range(channels):
+            for other in range(channels):
+                factors[other] = axes[other, c]
+            _combine(rows, removed, factors)
+            for k in range(count):
+                store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) * weights[k])
+            _add(total[c], rows, group, runs)
