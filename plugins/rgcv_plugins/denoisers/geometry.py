@@ -87,10 +87,10 @@ class Patches:
 
 
 class Windows:
-    """A search window of at most `volume` corners around each of a set of patches that covers the grid."""
+    """A search window of at most `volume` corners around each of the patches that lie `spacing` sides apart."""
 
-    def __init__(self, patches: Patches, volume: int) -> None:
-        self.patches = patches
+    def __init__(self, patches: Patches, volume: int, spacing: float) -> None:
+        self.patches, self.spacing = patches, spacing
         self.sides = box(patches.counts, volume, SEGMENT)
         self.lanes = min(SEGMENT, patches.counts[-1])
         moves = np.ix_(*(np.arange(1 - side, side) for side in self.sides))
@@ -105,8 +105,7 @@ class Windows:
         patches = self.patches
         corners, origins, moves = [], [], []
         for axis, (count, side) in enumerate(zip(patches.counts, self.sides, strict=True)):
-            # Each group updates all its members, so the patches themselves need hardly overlap.
-            corner = covering(count, patches.sides[axis] - (patches.sides[axis] > RUN))
+            corner = covering(count, round(self.spacing * patches.sides[axis]))
             origin = (corner - side // 2).clip(0, max(0, count - side))
             kept = (axis != patches.strip_axis) | ((start <= origin) & (origin < stop))
             corners.append(corner[kept])

@@ -1,4 +1,8 @@
-"""The default denoiser: Wiener filters learnt from groups of similar patches, at several scales."""
+"""The default denoiser: Wiener filters learnt from groups of similar patches, at several scales.
+
+The group filter is that of non-local Bayes (Lebrun, Buades and Morel, 2013), with soft membership so that
+the fit is continuous in the data. The constants were tuned on photographs with simulated white noise.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,19 +17,18 @@ from .geometry import RUN
 from .planes import Planes
 from .scale import Grouping, Scale
 
+#: The first pass keeps the coefficients that are larger than this many times their noise.
 THRESHOLD = 2.7
-WIENER = 1.0
-SMALL = Grouping(volume=16, strength=1.0, nearness=0.03, ramp=10.0)
-LARGE = Grouping(volume=64, strength=0.6, nearness=0.03, ramp=4.0)
-FEEDBACK = 0.6
+#: Small patches, then large ones: the second pass gains most where its errors differ from the first's.
+SMALL = Grouping(volume=16, spacing=1.25, ramp=2.0, feedback=1.0, strength=1.0)
+LARGE = Grouping(volume=64, spacing=1.125, ramp=4.0, feedback=0.6, strength=0.65)
+#: Resolutions, each half the one before. The coarse ones remove blotches wider than a patch.
 SCALES = 3
-EARLY = (1.0, 2.0)
-LATE = (0.7, 2.0)
-GROUP_SHARE = 0.75
-LAST = 0.8
+#: Beyond this distance a sample moves the fit by a negligible share of the noise.
+REACH = 32
 #: Samples of noise from which its correlation is measured, to about half a percent.
 TEXTURE_SAMPLES = 1 << 16
-#: No plane counts as having less than this share of the channels' noise variance, nor any sample of its plane's.
+#: No mixture of channels, and no sample, counts as having less than this share of the mean noise variance.
 VARIANCE_FLOOR = 1e-3
 
 
@@ -39,6 +42,11 @@ class Patch:
 
 
 class PatchSmoother:
+    """The fit is `estimate` at h = 1. From there it moves as a Wiener filter of blocks does with its strength.
+
+    Far from h = 1 only that filter is left, so the fit runs from the data to their local mean.
+    """
+
     linear = False
     thread_safe = True
     bounds = (0.05, 20.0)
@@ -49,32 +57,33 @@ class PatchSmoother:
         self.texture = None if design.noise.independent else self._whiten()
 
     def reach(self, h: float) -> int:
-        return 32
+        return REACH
 
     def apply(self, v: Array, h: float) -> Array:
-        removed, subtract = self._removal(v)
-        noise = removed(h)
-        del removed  # Frees two copies of the image before the result takes its memory.
+        noisy, subtract = self.planes.split(v)
+        noise = self._noise_path(noisy)(h)
+        del noisy  # A large image needs the room for its result.
         return subtract(noise)
 
     def path(self, v: Array) -> Callable[[float], Array]:
-        removed, subtract = self._removal(v)
-        return lambda h: subtract(removed(h))
+        noisy, subtract = self.planes.split(v)
+        noise_at = self._noise_path(noisy)
+        return lambda h: subtract(noise_at(h))
 
-    def _removal(self, v: Array) -> tuple[Callable[[float], Array], Callable[[Array], Array]]:
-        """The noise in v's planes as a cheap function of h, and the function that takes it from v."""
-        planes, subtract = self.planes.split(v)
-        noisy = widened(planes)
+    def _noise_path(self, planes: Array) -> Callable[[float], Array]:
+        """The noise in the planes, as a cheap function of h."""
+        noisy, finest = widened(planes), self.scales[0]
         pilot = estimate(noisy, self.scales)
+        missed = finest.smooth(noisy, pilot, 1.0)
+        missed -= pilot
 
-        def removed(h: float) -> Array:
-            share = GROUP_SHARE * (2 * h / (1 + h * h)) ** 2
-            noise = self.scales[0].shrink(noisy, pilot, LAST * h)
-            for plane, own, fitted in zip(noise, noisy, pilot, strict=True):
-                plane += np.float32(share) * (own - fitted - plane)
-            return noise[..., : self.planes.grid[-1]]
+        def noise_at(h: float) -> Array:
+            noise = finest.block_noise(noisy, pilot, h)
+            for plane, correction in zip(noise, missed, strict=True):
+                plane += np.float32(2 * h / (1 + h * h)) * correction
+            return noise[..., : planes.shape[-1]]
 
-        return removed, subtract
+        return noise_at
 
     @cached_property
     def scales(self) -> list[Scale]:
@@ -111,22 +120,21 @@ class PatchSmoother:
 def widened(planes: Array) -> Array:
     """The planes, mirrored if they are too narrow to hold a patch."""
     missing = RUN - planes.shape[-1]
-    return (
-        planes if missing <= 0 else np.pad(planes, [(0, 0)] * (planes.ndim - 1) + [(0, missing)], "symmetric")
-    )
+    if missing <= 0:
+        return planes
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 1) + [(0, missing)], "symmetric")
 
 
 def estimate(noisy: Array, scales: list[Scale]) -> Array:
     """The fit for noise at its stated level. Each pass is the next one's pilot."""
     scale, *coarser = scales
     coarse = estimate(scale.halve(noisy), coarser) if coarser else None
-    fit = noisy - scale.shrink(noisy, None, THRESHOLD)
-    fit = noisy - scale.shrink(noisy, fit, WIENER)
+    fit = scale.smooth(noisy, None, THRESHOLD)
+    fit = scale.smooth(noisy, fit, 1.0)
     if coarse is not None:
-        scale.adopt(fit, coarse, *EARLY)
-    fit = noisy - scale.group(noisy, fit, SMALL)
-    target = fit + np.float32(FEEDBACK) * (noisy - fit)
-    target -= scale.group(target, fit, LARGE)
+        scale.adopt(fit, coarse)
+    fit = scale.regroup(noisy, fit, SMALL)
+    fit = scale.regroup(noisy, fit, LARGE)
     if coarse is not None:
-        scale.adopt(target, coarse, *LATE)
-    return target
+        scale.adopt(fit, coarse)
+    return fit

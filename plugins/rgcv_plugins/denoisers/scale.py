@@ -18,9 +18,19 @@ BLOCK_PERIOD = 5
 TAPER = 2.0
 #: White noise added to the model, as a share of its power, so that no frequency is taken as exact.
 WHITE_FLOOR = 1e-3
+#: A strength of zero would divide zero by zero.
+WEAKEST = 1e-6
 #: Axes shorter than this are not halved.
 SHORTEST_HALVED = 32
-WINDOW = 1024
+#: The blur, in samples, that limits a coarser fit to the frequencies where it is the better one.
+CROSSOVER = 2.2
+#: Candidates searched for each group: 48 x 48 in a picture.
+WINDOW = 2304
+#: The cost of a squared step from the patch, beside squared differences in units of the noise.
+#: It stops flat regions from matching on leftover noise.
+NEARNESS = 0.03
+#: The pilot's weight, beside about 1 for each group. It stands in where no group reaches.
+PILOT_WEIGHT = 0.1
 
 
 class Grouping(NamedTuple):
@@ -28,20 +38,21 @@ class Grouping(NamedTuple):
 
     Attributes:
         volume: Samples in a patch.
-        strength: The noise level assumed, relative to the image's.
-        nearness: The cost of a squared step from the patch, beside squared differences in noise units.
-            It stops flat regions from matching on leftover noise.
+        spacing: Between the patches that start groups, in sides. A group updates all its members.
         ramp: Weights fall to zero over the last 1 / ramp of the distances in a group.
+        feedback: The share of the pilot's residual that is put back before filtering.
+        strength: The noise level then assumed, relative to the image's.
     """
 
     volume: int
-    strength: float
-    nearness: float
+    spacing: float
     ramp: float
+    feedback: float
+    strength: float
 
 
 class Scale:
-    """Filters for planes on one grid. Each returns the noise that it would remove.
+    """Filters for planes on one grid.
 
     Args:
         variance: The planes' relative noise variance, of their shape or with one value per plane.
@@ -72,44 +83,54 @@ class Scale:
             inside += self.autocovariance[:, *(places[:, :, None] - places[:, None])] + WHITE_FLOOR * identity
         return result
 
-    def shrink(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
-        """Shrink the DCT of sliding blocks: Wiener's rule given a pilot, else a threshold at `strength`."""
+    def smooth(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
+        noise = self.block_noise(noisy, pilot, strength)
+        fit: Array = np.subtract(noisy, noise, out=noise)
+        return fit
+
+    def block_noise(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
+        """What shrinking the DCT of sliding blocks removes: by Wiener's rule, or with no pilot a threshold."""
         from .patch_kernels import shrink_blocks
 
-        total, mass = np.zeros(noisy.shape, np.float32), np.zeros(noisy.shape, np.float32)
-        spectra = self.spectra * np.float32(strength**2)
+        total = np.zeros(noisy.shape, np.float32)
+        spectra = self.spectra * np.float32(max(strength, WEAKEST) ** 2)
 
-        def work(start: int, stop: int) -> None:
+        def work(c: int, mass: Array, start: int, stop: int) -> None:
+            guide = np.empty(0, np.float32) if pilot is None else pilot[c]
+            planes = (plane.ravel() for plane in (total[c], mass, noisy[c], guide, self.variance[c]))
             corners = self.blocks.lattice(start, stop, BLOCK_PERIOD)
-            for c in range(len(noisy)):
-                guide = np.empty(0, np.float32) if pilot is None else pilot[c]
-                planes = (plane.ravel() for plane in (total[c], mass[c], noisy[c], guide, self.variance[c]))
-                shrink_blocks(*planes, corners, self.blocks.runs, self.taper, self.basis, spectra[c])
+            shrink_blocks(*planes, corners, self.blocks.runs, self.taper, self.basis, spectra[c])
 
-        self.blocks.in_strips(work, 0, self.threads)
-        total /= mass
+        for c, plane in enumerate(total):
+            mass = np.zeros(self.grid, np.float32)
+            self.blocks.in_strips(functools.partial(work, c, mass), 0, self.threads)
+            plane /= mass
         return total
 
-    def group(self, noisy: Array, pilot: Array, settings: Grouping) -> Array:
-        """Wiener-filter groups of patches that are similar in the pilot."""
+    def regroup(self, noisy: Array, pilot: Array, grouping: Grouping) -> Array:
+        """A better fit than the pilot, from groups of patches that are similar in it."""
         from .patch_kernels import filter_groups
 
-        patches = Patches(self.grid, settings.volume)
-        windows = Windows(patches, WINDOW)
-        total, mass = np.zeros(noisy.shape, np.float32), np.zeros(self.grid, np.float32)
-        sums, noisy, pilot, variance = (a.reshape(len(a), -1) for a in (total, noisy, pilot, self.variance))
+        patches = Patches(self.grid, grouping.volume)
+        windows = Windows(patches, WINDOW, grouping.spacing)
+        total, mass = noisy - pilot, np.full(self.grid, PILOT_WEIGHT, np.float32)
+        total *= np.float32(grouping.feedback)
+        target = pilot + total
+        total *= np.float32(PILOT_WEIGHT)
+        sums, data, guide, variance = (a.reshape(len(a), -1) for a in (total, target, pilot, self.variance))
         if windows.lanes < SEGMENT:  # The last vector load would pass the end.
-            pilot = np.pad(pilot, [(0, 0), (0, SEGMENT)])
-        penalties = windows.lengths.ravel() * np.float32(settings.nearness)
-        covariance = self.covariance(patches) * np.float32(settings.strength**2)
+            guide = np.pad(guide, [(0, 0), (0, SEGMENT)])
+        penalties = windows.lengths.ravel() * np.float32(NEARNESS)
+        covariance = self.covariance(patches) * np.float32(grouping.strength**2)
 
         def work(start: int, stop: int) -> None:
-            search = windows.searches(start, stop), windows.segments, windows.lanes, penalties, settings.ramp
-            filter_groups(sums, mass.ravel(), noisy, pilot, variance, *search, patches.runs, covariance)
+            search = windows.searches(start, stop), windows.segments, windows.lanes, penalties, grouping.ramp
+            filter_groups(sums, mass.ravel(), data, guide, variance, *search, patches.runs, covariance)
 
         patches.in_strips(work, windows.sides[patches.strip_axis], self.threads)
         total /= mass
-        return total
+        fit: Array = np.subtract(target, total, out=target)
+        return fit
 
     def halve(self, planes: Array) -> Array:
         """Sums of pairs along each long axis, scaled so that white noise keeps its level."""
@@ -126,14 +147,14 @@ class Scale:
             variance = self.halve(variance) / np.float32(2 ** (len(self.halved_axes) / 2))
         return Scale(grid, variance, None if self.texture is None else self.halve(self.texture), self.threads)
 
-    def adopt(self, fit: Array, coarse: Array, share: float, blur: float) -> None:
-        """Move the low frequencies of `fit` towards those of a fit at the next coarser scale, in place."""
-        changes = (coarse - self.halve(fit)) * np.float32(share / 2 ** (len(self.halved_axes) / 2))
+    def adopt(self, fit: Array, coarse: Array) -> None:
+        """Replace the low frequencies of `fit` by those of a fit at the next coarser scale, in place."""
+        changes = (coarse - self.halve(fit)) / np.float32(2 ** (len(self.halved_axes) / 2))
         axes = [axis - 1 for axis in self.halved_axes]
         for plane, change in zip(fit, changes, strict=True):
             for axis in axes:
                 change = change.take(np.arange(self.grid[axis]) // 2, axis, mode="clip")
-            plane += ndimage.gaussian_filter(change, blur, truncate=3, axes=axes)
+            plane += ndimage.gaussian_filter(change, CROSSOVER, truncate=3, axes=axes)
 
 
 def autocovariance(field: Array) -> Array:
