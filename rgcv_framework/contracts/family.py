@@ -55,6 +55,7 @@ class Traits:
         handles_missing: It ignores and fills samples outside `design.mask`. Otherwise the engine fills
             them from their neighbours before each product.
         thread_safe: The engine may call it from several threads without being asked to.
+        costly: A product is dear, as with an iterative solve, so large data get few probes and few nodes.
         smooth_in_h: False if A_h is a step function of h, so that nothing may be interpolated.
         limit: What the fit has become at the upper default bound, such as "a straight line".
             A choice there is then an answer, not a failed search.
@@ -64,6 +65,7 @@ class Traits:
     linear: bool | None = None
     handles_missing: bool = False
     thread_safe: bool = False
+    costly: bool = False
     smooth_in_h: bool = True
     limit: str | None = None
     perturbation: float = 0.01

@@ -117,7 +117,7 @@ class Accuracy:
         problem, variance = self.problem, self.outcome.variance
         terms = self.centre_terms
         estimate = (terms.rss + variance * (2 * terms.edf - problem.probe_power)) / problem.n
-        spread = 2 * self.reference.error_unit(variance) * variance
+        spread = 2 * self.reference.error_unit(variance) * variance / self.study.evaluator.share
         level = variance * np.sqrt(np.mean((self.reference.level_factors - 1) ** 2)) * abs(1 - 2 * terms.t)
         return float(estimate), float(np.sqrt(spread + level**2))
 

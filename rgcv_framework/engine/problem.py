@@ -200,6 +200,10 @@ class Problem:
             raise InputError(f"{culprit} returned NaN or infinity at h = {h}; narrow the bounds or mend it")
         return values.astype(float, copy=False)
 
+    @property
+    def costly(self) -> bool:
+        return self.traits.costly or not self.linear
+
     @functools.cached_property
     def linear(self) -> bool:
         if self.traits.linear is not None:

@@ -1,5 +1,6 @@
 """Checks on the arrays that users pass."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ def real_array(values: Any, name: str) -> Array:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
         if isinstance(values, np.ma.MaskedArray):
-            return np.ascontiguousarray(values.astype(float).filled(np.nan))
+            return np.ascontiguousarray(np.ma.filled(values.astype(float), np.nan))
         return np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
@@ -106,3 +107,11 @@ def bounds_array(bounds: Any, name: str = "bounds") -> Array:
     if np.any(low >= high):
         raise InputError(f"{name} must be (low, high) with low below high, not {array.tolist()}")
     return array
+
+
+def channel_axis(axis: Any, dimensions: int) -> int | None:
+    if axis is None:
+        return None
+    if not (isinstance(axis, Integral) and -dimensions <= int(axis) < dimensions):
+        raise InputError(f"channel_axis is {axis!r}, but the data have {dimensions} axes")
+    return int(axis) % dimensions

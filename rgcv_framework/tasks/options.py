@@ -86,7 +86,7 @@ def make_problem(
         x=None if x is None else inputs.positions(x, data.y.shape),
         weights=data.weights,
         mask=data.mask,
-        channel_axis=_channel_axis(channel_axis, data.y.ndim),
+        channel_axis=inputs.channel_axis(channel_axis, data.y.ndim),
         threads=workers.threads,
     )
     focus = _focus(options.get("focus"), layout)
@@ -113,12 +113,7 @@ def make_problem(
 
 
 def _positive(value: Any, name: str) -> float:
-    if not (
-        isinstance(value, Real)
-        and inputs.SMALLEST < value
-        and math.isfinite(value)
-        and value < inputs.LARGEST
-    ):
+    if not (isinstance(value, Real) and inputs.SMALLEST < float(value) < inputs.LARGEST):
         raise InputError(f"{name} must be a positive number, not {value!r}")
     return float(value)
 
@@ -147,23 +142,13 @@ def _bind(family: Family, design: Design, bounds: Array | None) -> Smoother:
     smoother = family.bind(design)
     if not (hasattr(smoother, "bounds") and hasattr(smoother, "apply")):
         raise InputError(f"the family {family.name!r} must bind to a smoother that has `bounds` and `apply`")
-    pairs = bounds is not None and bounds.ndim == 2
-    if pairs and np.size(bounds) > 2 and isinstance(smoother, Anisotropic):
+    pairs = len(bounds) if bounds is not None and bounds.ndim == 2 else 0
+    if pairs > 1 and isinstance(smoother, Anisotropic):
         smoother = smoother.per_axis()
-    default = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}")
-    if pairs and np.size(bounds) != default.size:
-        raise InputError(
-            f"bounds has {np.size(bounds) // 2} pairs, but h has {default.size // 2} parameters here"
-        )
+    count = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}").size // 2
+    if pairs not in (0, count):
+        raise InputError(f"bounds has {pairs} pairs, but h has {count} parameters here")
     return smoother
-
-
-def _channel_axis(axis: Any, dimensions: int) -> int | None:
-    if axis is None:
-        return None
-    if not (isinstance(axis, Integral) and -dimensions <= int(axis) < dimensions):
-        raise InputError(f"channel_axis is {axis!r}, but the data have {dimensions} axes")
-    return int(axis) % dimensions
 
 
 def _focus(given: Any, layout: Layout) -> Array | None:
@@ -181,7 +166,7 @@ def _fit_noise(
     data: inputs.Observations, layout: Layout, criterion: Criterion | None, given: Any, sigma: Any
 ) -> Noise:
     if isinstance(given, Noise):
-        return given if given.shape == layout.shape else given.transfer(data.y)
+        return given.transfer(data.y)
     automatic = given is None or given == "auto"
     if sigma is not None:
         if not (automatic or given == "white"):

@@ -60,7 +60,7 @@ class Convolution(GridFilter):
         self.smooth_in_h = shape.continuous
 
     def reach(self, h: H) -> int:
-        return math.ceil(min(self.shape.radius, 4.0) * np.max(h))
+        return math.ceil(min(self.shape.radius, 4.0) * float(np.max(h)))
 
     def gains(self, h: H) -> Array:
         return np.asarray(

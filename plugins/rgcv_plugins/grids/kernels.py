@@ -39,11 +39,11 @@ def _gaussian(u: Array) -> Array:
 
 
 def _fourth_order(u: Array) -> Array:
-    return 0.5 * (3 - u**2) * _gaussian(u)
+    return np.asarray(0.5 * (3 - u**2) * _gaussian(u))
 
 
 def _fourth_order_transform(frequency: Array) -> Array:
-    return (1 + 0.5 * frequency**2) * _gaussian_transform(frequency)
+    return np.asarray((1 + 0.5 * frequency**2) * _gaussian_transform(frequency))
 
 
 def _epanechnikov(u: Array) -> Array:

@@ -27,7 +27,7 @@ def pick_evaluator(problem: Problem) -> Evaluator:
     large_image = design.is_image and design.size > 2**15 and problem.offer(capabilities.Local)
     if spectral and not (large_image and "likelihood" not in problem.needs):
         return ProbedSpectralEvaluator(problem)
-    budget = COSTLY_PROBE_VALUES if large_image or not problem.linear else LINEAR_PROBE_VALUES
+    budget = COSTLY_PROBE_VALUES if large_image or problem.costly else LINEAR_PROBE_VALUES
     probes = max(round(budget / design.size), 1)
     if design.size >= TILED_FROM_SIZE and probes < max(problem.replicates, 16):
         return TiledEvaluator(problem, probes)

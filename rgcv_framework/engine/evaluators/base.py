@@ -64,6 +64,8 @@ class Evaluator(ABC):
     """Computes the terms of one problem. Nothing above it asks what kind of smoother they came from."""
 
     effort = CHEAP
+    #: The share of the data that the terms rest on.
+    share = 1.0
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

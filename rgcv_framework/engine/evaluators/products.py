@@ -207,9 +207,19 @@ class ProductsEvaluator(Evaluator):
         v2, v1 = (problem.inner(half, half) for half in np.split(focused, 2))
         return min(v1 / v2, 1.0) if v2 > 0 else 0.0
 
+    def node(self, h: H) -> Node:
+        self.terms_at([h])
+        return self.nodes[_key(h)]
+
+    def nearest_h(self, h: H) -> H:
+        """The h closest to this one at which the terms are known already."""
+        nearest = min(
+            map(np.frombuffer, self.nodes), key=lambda known: float(np.abs(np.log(known / h)).sum())
+        )
+        return nearest if self.problem.is_vector else float(nearest[0])
+
     def _nearest_edf(self, h: H) -> float:
-        key = min(self.nodes, key=lambda key: float(np.abs(np.log(np.frombuffer(key) / h)).sum()))
-        return float(self.nodes[key].terms.edf)
+        return float(self.terms(self.nearest_h(h) if self.nodes else h).edf)
 
     def edf(self, h: H) -> float | None:
         problem = self.problem

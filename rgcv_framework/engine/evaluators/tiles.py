@@ -30,7 +30,7 @@ class TiledEvaluator(ProductsEvaluator):
         self.labels = (tile_labels(problem.design) if labels is None else labels).ravel()
         self.tile_count = int(self.labels.max()) + 1
         self.settled = False
-        if not problem.linear:
+        if problem.costly:
             self.effort = COSTLY
 
     def _tile_sums(self, values: Array) -> Array:
@@ -50,6 +50,9 @@ class TiledEvaluator(ProductsEvaluator):
         pieces = np.moveaxis(sums[..., 1:], 1, -1).reshape(-1, sums.shape[1])
         rng = self.problem.streams.generator(Stream.MULTIPLIERS, stream_index)
         return np.asarray(rng.standard_normal((self.rows, len(pieces))) @ pieces / math.sqrt(len(sums)))
+
+    def variance_ratio(self, h: H) -> float:
+        return 0.0 if self.effort is COSTLY else super().variance_ratio(h)
 
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         if not self.settled:

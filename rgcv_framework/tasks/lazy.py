@@ -1,0 +1,143 @@
+"""Denoising a Dask array that need not fit in memory."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from dask.base import compute
+
+from ..contracts.arrays import Array, H
+from ..contracts.design import Layout
+from ..contracts.errors import InputError
+from ..contracts.family import Family, Local
+from ..contracts.noise import Noise
+from ..engine.band import half_widths
+from ..engine.evaluators.sampled import MosaicEvaluator
+from ..engine.mosaic import Mosaic, first_margin
+from ..engine.problem import Problem
+from ..engine.selection import Interval, Selection
+from ..engine.streams import Stream, Streams
+from ..engine.study import Study, run
+from ..engine.view import View
+from . import inputs
+from .functions import FunctionFamily
+from .options import Options, make_problem
+
+# Chunks are split to about this many values, since a denoiser holds some ten copies of each.
+CHUNK_VALUES = 2**22
+# The share of the noise's level below which a function's response to a distant sample counts as none.
+FAINT_RESPONSE = 1e-3
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LazySelection(Selection):
+    """`fit`, `at` and `band` are Dask arrays. `data`, plots and reports show the sampled tiles."""
+
+    image: Any
+
+    @functools.cached_property
+    def fit(self) -> Any:
+        return self.at(self.h)
+
+    @functools.cached_property
+    def edf(self) -> float:
+        return float(self._accuracy.terms.t * self.image.size)
+
+    def at(self, h: H) -> Any:
+        problem = self.study.problem
+        h = self._shaped(self._checked_h(h))
+        design, reach = problem.design, _reach(problem, h)
+        depths = {
+            axis: min(reach, self.image.shape[axis]) * (axis in design.axes)
+            for axis in range(self.image.ndim)
+        }
+        whole = {
+            axis: -1
+            for axis, depth in depths.items()
+            if axis not in design.axes or 3 * depth > self.image.shape[axis]
+        }
+        image = self.image.rechunk(whole)
+        if math.prod(image.chunksize) > CHUNK_VALUES:
+            chunks = {axis: whole.get(axis, "auto") for axis in depths}
+            image = image.rechunk(chunks, block_size_limit=CHUNK_VALUES * image.dtype.itemsize)
+        smooth = functools.partial(
+            _smooth_block, problem.family, design.noise, design.channel_axis, problem.given_bounds, h
+        )
+        depths = {axis: depth * (image.numblocks[axis] > 1) for axis, depth in depths.items()}
+        return image.map_overlap(smooth, depth=depths, boundary="none", meta=np.empty((0,) * image.ndim))
+
+    def band(self, level: float = 0.95) -> Interval:
+        half = float(np.sqrt(np.mean(half_widths(self._accuracy, level) ** 2)))
+        return Interval(self.fit - half, self.fit + half)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"shape": list(self.image.shape)}
+
+
+def denoise_lazily(image: Any, family: Any, channel_axis: int | None, options: Options) -> LazySelection:
+    if options.get("focus") is not None:
+        raise InputError(
+            "a Dask array cannot take a focus; select on the part that matters, or compute it first"
+        )
+    if math.isnan(image.size):
+        raise InputError("the Dask array's chunks have unknown sizes; call compute_chunk_sizes() first")
+    options = options | {"rng": Streams.from_option(options.get("rng", 0)).seed}
+    layout = Layout(shape=image.shape, channel_axis=inputs.channel_axis(channel_axis, image.ndim))
+    # Wider tiles than in memory, since the noise is fitted on them too.
+    margin = 2 * first_margin(layout) if len(layout.axes) == 2 else first_margin(layout)
+    while True:
+        study = _study(image, family, layout, margin, options)
+        problem = study.problem
+        reach = _reach(problem, problem.h(study.outcome.choice))
+        # A linear filter's response has all but died out at a third of its reach.
+        if (
+            problem.design.shape == image.shape
+            or study.noise_free
+            or not problem.linear
+            or reach <= 3 * margin
+        ):
+            return LazySelection(study, study.outcome.choice, View(task="denoise"), image=image)
+        margin = math.ceil(reach / 2)
+
+
+def _study(image: Any, family: Any, layout: Layout, margin: int, options: Options) -> Study:
+    mosaic = Mosaic.plan(layout, margin, Streams(options["rng"]).generator(Stream.SAMPLE))
+    if mosaic is None:
+        return run(make_problem(image, family, channel_axis=layout.channel_axis, **options))
+    y = mosaic.assemble(compute(*(image[window] for window in mosaic.windows)))
+    problem = make_problem(y, family, channel_axis=layout.channel_axis, **options)
+    mask = problem.design.mask
+    problem = replace(problem, focus=mosaic.focus(y.shape) * (1.0 if mask is None else mask))
+    return run(problem, MosaicEvaluator(problem, mosaic))
+
+
+def _reach(problem: Problem, h: H) -> int:
+    """The overlap that chunks need: as the family declares it, or as far as a change of one sample is felt."""
+    if local := problem.offer(Local):
+        return int(local.reach(h))
+    design = problem.design
+    if not isinstance(problem.family, FunctionFamily) and design.mask is None:
+        raise InputError(
+            f"the family {problem.family.name!r} does not declare its reach, so it cannot work on chunks"
+        )
+    centre = tuple(length // 2 for length in design.shape)
+    nudged = problem.y.copy()
+    nudged[centre] += design.noise.sigma
+    change = np.abs(problem.apply(nudged, h) - problem.apply(problem.y, h))
+    felt = np.nonzero(change >= FAINT_RESPONSE * change.max())
+    return 2 * max(int(np.abs(felt[axis] - centre[axis]).max()) for axis in design.axes) + first_margin(
+        design
+    )
+
+
+def _smooth_block(
+    family: Family, noise: Noise, channel_axis: int | None, bounds: Array | None, h: H, block: Array
+) -> Array:
+    if np.count_nonzero(~np.isnan(block)) < inputs.FEWEST_VALUES:
+        return block.astype(float)
+    problem = make_problem(block, family, channel_axis=channel_axis, noise=noise, bounds=bounds, workers=1)
+    return problem.apply(problem.y, h)
