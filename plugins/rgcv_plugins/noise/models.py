@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 from rgcv_framework.contracts.noise import Noise, WhiteNoise
 
+from . import findings
+from .correlated import fit_correlated
+from .independent import best_independent, one_level
 from .rough import rough_scale
+from .survey import Survey
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,10 @@ class White:
     def fit(self, y: Array, layout: Layout) -> Noise:
         if self.sigma is not None:
             return WhiteNoise(shape=y.shape, sigma=float(self.sigma))
-        rough = rough_scale(y, layout)
-        if not layout.is_image or min(y.shape[axis] for axis in layout.axes[-2:]) < 32:
-            return WhiteNoise(shape=y.shape, sigma=rough, known=False)
-        detail = np.diff(np.diff(y, 2, layout.axes[-1]), 2, layout.axes[-2]) / 6
-        return WhiteNoise(shape=y.shape, sigma=float(np.median(np.abs(detail)) / 0.6745) or rough)
+        survey = Survey.of(y, layout)
+        if survey is None or not survey.noisy:
+            return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
+        return one_level(survey, [])
 
 
 @dataclass(frozen=True)
@@ -32,4 +33,7 @@ class Auto:
     name: ClassVar[str] = "auto"
 
     def fit(self, y: Array, layout: Layout) -> Noise:
-        return White().fit(y, layout)
+        survey = Survey.of(y, layout)
+        if survey is None or not survey.noisy:
+            return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
+        return fit_correlated(survey) if survey.is_correlated else best_independent(survey)

@@ -1,0 +1,118 @@
+"""Noise that is shared between neighbours or channels, from a survey of an image."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rgcv_framework.contracts.arrays import Array
+
+from . import findings, spectrum
+from .fitted import CorrelatedNoise, Doubt
+from .independent import curve_of, doubt_about, smoothing_width, variance_map, without_channel_axis
+from .level import Curve, Level, fit_level
+from .sharing import independent_parts
+from .survey import Channel, Survey
+from .texture import Texture
+from .tiles import Tiles, plane_axes
+
+#: The doubt about the log of the power at low frequencies, where noise and picture look alike.
+SPECTRUM_DOUBT = 0.2
+#: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
+WIDTH = 3.0
+NO_FILTER = np.ones((1, 1))
+
+
+class Part(NamedTuple):
+    """One independent field of noise."""
+
+    curve: Curve
+    kernel: Array
+
+
+def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
+    """With `asked`, any spectrum that is not flat is taken for the noise's."""
+    channels, correlation = survey.channels, survey.channel_correlation
+    spatial = [channel.is_coloured if asked else channel.is_correlated for channel in channels]
+    by_parts = correlation is not None and (any(spatial) or survey.is_camera_like)
+    if by_parts:
+        curves, kernels, mixing = _shared_parts(channels)
+    else:
+        parts = [
+            _spatial_part(channel) if is_spatial else Part(curve_of(channel.level), NO_FILTER)
+            for channel, is_spatial in zip(channels, spatial, strict=True)
+        ]
+        curves, kernels = [part.curve for part in parts], [part.kernel for part in parts]
+        mixing = np.eye(len(channels)) if correlation is None else _root(correlation)
+
+    levels = [channel.level for channel in channels]
+    if by_parts or any(spatial):
+        width, doubt, doubts = WIDTH, Doubt(either_way=SPECTRUM_DOUBT), [findings.SPECTRUM_IS_ESTIMATED]
+    else:
+        width, doubt = max(map(smoothing_width, levels)), doubt_about(survey, levels)
+        doubts = findings.about_readings(survey)
+        if survey.slice_kernels:
+            doubt = doubt._replace(either_way=np.hypot(doubt.either_way, SPECTRUM_DOUBT / 2))
+    mapping = variance_map(survey, curves, width, shared=by_parts)
+    variances, sigma = mapping(survey.y, survey.layout.mask)
+    pattern = _texture(survey, kernels, mixing)
+    return CorrelatedNoise(
+        shape=survey.y.shape,
+        sigma=sigma,
+        variances=variances,
+        mapping=mapping,
+        pattern=pattern,
+        doubt=doubt,
+        findings=(findings.correlated(pattern, any(len(curve.knots) > 1 for curve in curves)), *doubts),
+    )
+
+
+def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Array]:
+    """The level against brightness, and the spectrum relative to that level."""
+    shape = spectrum.without_picture(first)
+    level = fit_level(tiles, spectrum.spectrum_patches(tiles, power, shape / spectrum.mean_power(shape)))
+    return level, spectrum.without_picture(spectrum.flat_spectrum(tiles, power, level.curve))
+
+
+def _spatial_part(channel: Channel) -> Part:
+    level, relative = _fit_spectrum(channel.tiles, channel.power, channel.spectrum)
+    return Part(curve_of(level).times(spectrum.mean_power(relative)), spectrum.kernel_of(relative))
+
+
+def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Array]:
+    """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
+    (first, *others), mixing = independent_parts([channel.tiles for channel in channels])
+    power = spectrum.tile_power(first)
+    level, leading = _fit_spectrum(first, power, spectrum.flat_spectrum(first, power))
+    # Pictures have little detail in colour, so only the very lowest frequencies of those parts are suspect.
+    spectra = [leading] + [
+        spectrum.without_picture(spectrum.flat_spectrum(part, spectrum.tile_power(part), level.curve), rings=(1,))
+        for part in others
+    ]
+    mixing = mixing * np.sqrt([spectrum.mean_power(relative) for relative in spectra])
+    scales = np.linalg.norm(mixing, axis=1)
+    curves = [curve_of(level).times(scale**2) for scale in scales]
+    return curves, [spectrum.kernel_of(relative) for relative in spectra], mixing / scales[:, None]
+
+
+def _root(correlation: Array) -> Array:
+    powers, directions = np.linalg.eigh(correlation)
+    root: Array = (directions * np.sqrt(np.maximum(powers, 0.0))) @ directions.T
+    return root
+
+
+def _texture(survey: Survey, kernels: list[Array], mixing: Array) -> Texture:
+    """Give the filters y's axes, and each channel without noise a white field of its own."""
+    layout = survey.layout
+    ndim = len(layout.shape) - (layout.channel_axis is not None)
+
+    def along(kernel: Array, axes: tuple[int, ...]) -> Array:
+        own = [without_channel_axis(axis, layout.channel_axis) for axis in axes]
+        return np.expand_dims(kernel, tuple(axis for axis in range(ndim) if axis not in own))
+
+    silent = [index for index in range(survey.count) if index not in survey.noisy]
+    filters = [along(kernel, plane_axes(layout)) for kernel in kernels + [NO_FILTER] * len(silent)]
+    for axis, across in survey.slice_kernels.items():
+        filters = [kernel * along(across, (axis,)) for kernel in filters]
+    identity = np.eye(survey.count)
+    full = np.hstack([identity[:, list(survey.noisy)] @ mixing, identity[:, silent]])
+    return Texture(filters, full, layout.channel_axis)
