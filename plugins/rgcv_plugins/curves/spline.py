@@ -1,32 +1,80 @@
 """The cubic smoothing spline, with a basis that grows until it no longer limits the fit."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
-from rgcv_framework import Design
+from rgcv_framework import Design, Finding, InputError, Verdict
 from rgcv_framework.contracts.arrays import Array
 
 from .samples import distinct, positions, precisions
+from .spline_banded import BandedSpline
+from .spline_growth import KNOTS_PER_EDF, knots_wanted
 from .spline_solvers import SpectralSpline, SplineSmoother
 from .spline_space import SplineSpace
 
+#: Up to this many distinct x, all are knots from the start; beyond it, `FIRST_KNOTS` are.
 EXACT_UP_TO = 400
 FIRST_KNOTS = 160
+MOST_KNOTS = 2**18
+#: Diagonalising costs knots^3 once, and the banded solver about this much for each sample.
+BANDED_COST = 20_000
+MOST_SPECTRAL_KNOTS = 2000
 
 
 @dataclass(frozen=True)
 class Spline:
-    """The cubic smoothing spline: h is lambda in `sum w (y - f)^2 + lambda integral f''^2`."""
+    """The cubic smoothing spline: h is lambda in `sum w (y - f)^2 + lambda integral f''^2`.
+
+    Args:
+        knots: How many knots to start from. As many as there are distinct x give the exact spline.
+    """
 
     name = "spline"
+    knots: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.knots is not None and not (isinstance(self.knots, Integral) and self.knots >= 4):
+            raise InputError(f"knots must be a whole number of at least 4, not {self.knots!r}")
 
     def bind(self, design: Design) -> SplineSmoother:
         values = distinct(positions(design, "the family 'spline'"), precisions(design), 3, "a spline")
-        knots = EXACT_UP_TO if len(values) <= EXACT_UP_TO else FIRST_KNOTS
-        return SpectralSpline(SplineSpace(design, knots, values), _larger)
+        knots = self.knots or (EXACT_UP_TO if len(values) <= EXACT_UP_TO else FIRST_KNOTS)
+        return _spline(design, values, knots)
 
 
-def _larger(smoother: SplineSmoother, y: Array, h: float) -> SplineSmoother | None:
-    space = smoother.space
-    if space.complete or smoother.trace(h) < space.basis.size / 5 or space.basis.size > 1000:
-        return None
-    return SpectralSpline(SplineSpace(space.design, 3 * space.basis.size, space.values), _larger)
+class _Growing(SplineSmoother):
+    def grow(self, y: Array, h: float) -> SplineSmoother | None:
+        space = self.space
+        if space.complete or space.asked >= MOST_KNOTS:
+            return None
+        residuals = (y - self.apply(y, self.bounds[0])).ravel()
+        wanted = knots_wanted(space, self.trace(h), y, residuals)
+        if wanted <= len(space.basis.knots):
+            return None
+        return _spline(space.design, space.values, min(max(wanted, 2 * space.asked), MOST_KNOTS))
+
+    def findings(self, h: float) -> list[Finding]:
+        space = self.space
+        if space.complete or space.asked < MOST_KNOTS or KNOTS_PER_EDF * self.trace(h) <= space.asked:
+            return []
+        text = (
+            f"The spline's {space.asked} knots limit the fit. Smooth shorter stretches, "
+            f"or ask for more with family('spline', knots={len(space.values)})."
+        )
+        return [Finding(Verdict.UNRELIABLE, text)]
+
+
+class _GrowingSpectral(_Growing, SpectralSpline):
+    pass
+
+
+class _GrowingBanded(_Growing, BandedSpline):
+    pass
+
+
+def _spline(design: Design, values: Array, knots: int) -> SplineSmoother:
+    space = SplineSpace(design, len(values) if knots > 0.7 * len(values) else knots, values)
+    count = len(space.basis.knots)
+    if count <= EXACT_UP_TO or (count <= MOST_SPECTRAL_KNOTS and count**3 <= BANDED_COST * design.size):
+        return _GrowingSpectral(space)
+    return _GrowingBanded(space)

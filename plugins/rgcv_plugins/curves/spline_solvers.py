@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -29,9 +28,8 @@ class SplineSmoother(ABC):
     thread_safe = True
     limit = "a straight line"
 
-    def __init__(self, space: SplineSpace, larger: Callable[..., "SplineSmoother | None"]) -> None:
+    def __init__(self, space: SplineSpace) -> None:
         self.space = space
-        self._larger = larger
 
     @property
     @abstractmethod
@@ -65,9 +63,6 @@ class SplineSmoother(ABC):
         fit: Array = matrix @ self._coefficients(space.moments(v.ravel()), h) / space.span**order
         return fit
 
-    def grow(self, y: Array, h: float) -> "SplineSmoother | None":
-        return self._larger(self, y, h)
-
     def _near_interpolation(self, rank: int, low: float, high: float) -> float:
         """The h in [low, high] at which the basis is all but used up.
 
@@ -86,10 +81,14 @@ class SpectralSpline(SplineSmoother):
 
     It takes the singular values of the penalty's inverse root, which favours the smooth modes
     and has twice the digits of an eigenproblem.
+
+    Attributes:
+        modes: B-spline coefficients of the orthonormal modes; the first two are straight lines.
+        halving: For each of the others, the h that halves it.
     """
 
-    def __init__(self, space: SplineSpace, larger: Callable[..., SplineSmoother | None]) -> None:
-        super().__init__(space, larger)
+    def __init__(self, space: SplineSpace) -> None:
+        super().__init__(space)
         root = _semidefinite_root(space.gram())
         lines = space.basis.lines()
         for _ in range(2):
@@ -100,30 +99,29 @@ class SpectralSpline(SplineSmoother):
         _, sizes, mixtures = linalg.svd(root @ bends, full_matrices=False, check_finite=False)
         kept = min(len(root) - 2, np.count_nonzero(sizes > MODE_RESOLUTION * sizes[0]))
         bends = bends @ (mixtures[:kept].T / sizes[:kept])
-        self._modes = np.hstack([lines, bends - lines @ (along_lines @ bends)])
-        #: For each penalised mode, the h that halves it.
-        self._halving = sizes[:kept] ** 2 * space.span**3
+        self.modes = np.hstack([lines, bends - lines @ (along_lines @ bends)])
+        self.halving = sizes[:kept] ** 2 * space.span**3
         self.group_sizes = np.ones(kept + 2, dtype=int)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
-        if not len(self._halving):
+        if not len(self.halving):
             return self.space.span**3, self.space.span**3 / LEAST_BEND
-        high = float(self._halving.sum()) / LEAST_BEND
-        return self._near_interpolation(len(self.group_sizes), 1e-3 * float(self._halving[-1]), high), high
+        high = float(self.halving.sum()) / LEAST_BEND
+        return self._near_interpolation(len(self.group_sizes), 1e-3 * float(self.halving[-1]), high), high
 
     def gains(self, h: float) -> Array:
-        return np.concatenate([[1.0, 1.0], self._halving / (self._halving + h)])
+        return np.concatenate([[1.0, 1.0], self.halving / (self.halving + h)])
 
     def trace(self, h: float) -> float:
         return float(self.gains(h).sum())
 
     def analyze(self, v: Array) -> Array:
-        coefficients: Array = self.space.moments(v.ravel()) @ self._modes
+        coefficients: Array = self.space.moments(v.ravel()) @ self.modes
         return coefficients
 
     def synthesize(self, coefficients: Array, h: float) -> Array:
-        fit: Array = self.space.matrix @ (self._modes @ (self.gains(h) * coefficients))
+        fit: Array = self.space.matrix @ (self.modes @ (self.gains(h) * coefficients))
         return fit.reshape(self.space.design.shape)
 
     def pool(self, first: Array, second: Array) -> Array:
@@ -131,11 +129,11 @@ class SpectralSpline(SplineSmoother):
         return products
 
     def _coefficients(self, moments: Array, h: float) -> Array:
-        coefficients: Array = self._modes @ (moments.T @ self._modes * self.gains(h)).T
+        coefficients: Array = self.modes @ (moments.T @ self.modes * self.gains(h)).T
         return coefficients
 
     def _covariances(self, h: float) -> Array:
-        windows = np.lib.stride_tricks.sliding_window_view(self._modes * np.sqrt(self.gains(h)), 4, axis=0)
+        windows = np.lib.stride_tricks.sliding_window_view(self.modes * np.sqrt(self.gains(h)), 4, axis=0)
         covariances: Array = windows.transpose(0, 2, 1) @ windows
         return covariances
 

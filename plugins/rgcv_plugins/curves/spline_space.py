@@ -19,12 +19,13 @@ class SplineSpace:
 
     Attributes:
         count: How many samples are observed.
+        asked: How many knots were asked for; a few fewer may have been placed.
         complete: Whether every distinct x is a knot, so that the spline is exact.
         grams: For each knot interval, the weighted products, `(4, 4)`, of its four B-splines.
     """
 
     def __init__(self, design: Design, knots: int, values: Array | None = None) -> None:
-        self.design = design
+        self.design, self.asked = design, knots
         x, self.weights = positions(design, "the family 'spline'"), precisions(design)
         self.values = distinct(x, self.weights, 3, "a spline") if values is None else values
         self.count = design.size if self.weights is None else int(np.count_nonzero(self.weights))
