@@ -23,7 +23,8 @@ _TIME = r"(?:,?[T ]\d\d?:?\d\d.*)?"
 YEAR_FIRST = re.compile(rf"\d{{4}}(?:[-/]\d\d?|([-/.])\d\d?\1\d\d?){_TIME}|\d{{4}}-?Q[1-4]")
 YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({_TIME})")
 NAMED_MONTH = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[-. ]+{_MONTH}[-., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?\w*,? )?\d{{4}}){_TIME}",
+    r"(?:[a-z]{3,9},? )?"  # a weekday
+    rf"(?:\d\d?[-. ]+{_MONTH}[-., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?\w*,? )?\d{{4}}){_TIME}",
     re.IGNORECASE,
 )
 CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)|(\d\d?):(\d\d)")

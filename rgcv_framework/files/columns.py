@@ -74,7 +74,7 @@ def dates(column: Sequence[str], order: str | None) -> Array:
         return _seconds(texts)
     texts = _year_first(texts, order)
     parsed = pd.to_datetime(pd.Series(texts), format="ISO8601", utc=True, errors="coerce")
-    others = [i for i in np.flatnonzero(parsed.isna()) if texts[i]]
+    others = [int(i) for i in np.flatnonzero(parsed.isna()) if texts[i]]
     for index in others:
         if not (cells.YEAR_FIRST.fullmatch(texts[index]) or cells.NAMED_MONTH.fullmatch(texts[index])):
             raise CellError(index, "is not a date; correct it or empty the cell")

@@ -19,7 +19,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 _DELIMITERS = "\t;|,"
 _LINES_TO_SNIFF = 200
 _FORMULA = re.compile(r"\s*[-=+@]\s*\S|[\t\r]")
-_HARMLESS = re.compile(r"\s*(?:[-+]inf|-+)\s*|sep=.", re.IGNORECASE)
+_HARMLESS = re.compile(r"\s*(?:-[\d.]+|[-+]inf|-+)\s*", re.IGNORECASE)
 
 #: For each row that gets them, the new cells: names or numbers.
 Additions = dict[int, list[str] | list[float]]
@@ -48,7 +48,8 @@ class Grid:
 
 
 def read_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
-    match = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=math.inf).best()
+    matches = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"it is not text in the encoding {encoding}; check --encoding")
     text = str(match)
@@ -85,7 +86,7 @@ def _swallows_rows(row: list[str], delimiter: str) -> bool:
 
 
 def _sniff(text: str) -> str:
-    """The delimiter that sets the most numbers free. Ties go against the comma, which may be a decimal one."""
+    """The delimiter that yields the most numbers. Ties go against the comma, which may be a decimal one."""
     if stated := re.match(r'"?sep=(.)"?[\r\n]', text):
         return stated[1]
     lines = text.splitlines()[:_LINES_TO_SNIFF]
@@ -138,6 +139,6 @@ def _spelled(value: str | float, mark: str) -> str:
 
 def _defused(cell: str) -> str:
     """Text that a spreadsheet would run as a formula, behind the apostrophe that keeps it text."""
-    if not _FORMULA.match(cell) or cell[1:].replace(".", "", 1).isdigit() and cell[0] == "-":
+    if not _FORMULA.match(cell) or _HARMLESS.fullmatch(cell) or cells.number(cell):
         return cell
-    return cell if cells.number(cell) or _HARMLESS.fullmatch(cell) else "'" + cell
+    return "'" + cell

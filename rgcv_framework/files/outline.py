@@ -38,7 +38,7 @@ def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Out
     """Find the table. The names in `wanted` help to find its header; `header_line` 0 means none."""
     rows = grid.rows
     filled = [i for i, row in enumerate(rows) if "".join(row).strip()]
-    numeric = _value_columns([rows[i] for i in sample(filled[len(filled) // 4 :])])
+    numeric = _value_columns([rows[i] for i in sample(filled[(len(filled) + 2) // 4 :])])
     if not numeric:
         raise InputError("it holds no column of numbers")
 
@@ -49,14 +49,14 @@ def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Out
         return any(cells.is_value(cell_at(rows[index], column)) for column in numeric)
 
     if header_line is None:
-        above, run = [], 0
+        opening: dict[int, int] = {}
+        run = 0
         for index in filled:
-            run = run + 1 if has_values(index) and not count_text(index) else 0
-            if run == _RUN:
+            opening[index] = count_text(index)
+            run = run + 1 if has_values(index) and not opening[index] else 0
+            if run == _RUN or (run and len(numeric) in opening.values()):
                 break
-            if count_text(index):
-                above.append(index)
-        header = _best_header({i: count_text(i) for i in above}, rows, {cells.name_key(n) for n in wanted})
+        header = _best_header(opening, rows, {cells.name_key(name) for name in wanted})
     elif header_line and header_line not in grid.lines:
         raise InputError(f"no row starts on line {header_line}; check --header")
     else:
@@ -69,8 +69,10 @@ def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Out
     end = len(below)
     while end > start and _is_footer(rows[below[end - 1]], has_values(below[end - 1]), numeric):
         end -= 1
-    names = None if header is None else rows[header]
-    body = [i for i in below[start:end] if rows[i] != names and (rows[i][0][:1] != "#" or _is_data(rows[i]))]
+    names = None if header is None else rows[header][:2]  # joined files repeat them
+    body = [
+        i for i in below[start:end] if rows[i][:2] != names and (rows[i][0][:1] != "#" or _is_data(rows[i]))
+    ]
     if not body:
         raise InputError("it holds no rows of data")
     return Outline(header, body, sorted(set(below).difference(body)) if len(body) < len(below) else [])
@@ -85,17 +87,21 @@ def _value_columns(rows: list[list[str]]) -> list[int]:
     return columns
 
 
-def _best_header(candidates: dict[int, int], rows: list[list[str]], wanted: set[str]) -> int | None:
-    """The row that names what is wanted, else the last with the most names over the numbers."""
+def _best_header(opening: dict[int, int], rows: list[list[str]], wanted: set[str]) -> int | None:
+    """The row that names what is wanted, else the last with the most names over the numbers.
+
+    `opening` has the count of names for each row from the top down into the data.
+    """
 
     def merit(index: int) -> tuple[int, bool, int, int]:
         row = rows[index]
         named = len(wanted.intersection(cells.name_key(cell.lstrip("# ")) for cell in row))
-        is_units = index - 1 in candidates and len(rows[index - 1]) == len(row) and all(rows[index - 1])
-        is_units = is_units and all(_UNIT.fullmatch(cell.strip()) for cell in row)
-        return named, not is_units, candidates[index], index
+        is_units = opening.get(index - 1, 0) >= opening[index] and all(
+            _UNIT.fullmatch(c.strip()) for c in row
+        )
+        return named, not is_units, opening[index], index
 
-    return max(candidates, key=merit, default=None)
+    return max((index for index, names in opening.items() if names), key=merit, default=None)
 
 
 def _is_data(row: list[str]) -> bool:
@@ -105,6 +111,6 @@ def _is_data(row: list[str]) -> bool:
 
 def _is_footer(row: list[str], has_values: bool, numeric: list[int]) -> bool:
     if not has_values:
-        return any(cells.is_text(cell_at(row, column)) for column in numeric) or row[0].startswith("`")
+        return any(cells.is_text(cell_at(row, column)) for column in numeric)
     first = next(cell.strip() for cell in row if cell.strip())
     return bool(_SUMMARY.fullmatch(first))

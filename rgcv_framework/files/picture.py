@@ -57,7 +57,7 @@ class Picture:
 
     def values(self) -> Array:
         """What there is to process: upright, without alpha, and NaN where missing."""
-        values = self._upright(self.samples)[self._without_alpha()]
+        values: Array = self._upright(self.samples)[self._without_alpha()]
         if self.nodata is not None and (missing := values == self.nodata).any():
             return np.where(missing, np.nan, values)
         return values
@@ -114,7 +114,7 @@ class Picture:
         transposed, flips = _ORIENTATIONS.get(self.orientation, (False, ""))
         if transposed:
             samples = samples.swapaxes(self.axes.index("Y"), self.axes.index("X"))
-        return np.flip(samples, [self.axes.index(axis) for axis in flips])
+        return np.flip(samples, tuple(self.axes.index(axis) for axis in flips))
 
     def _without_alpha(self) -> tuple[Any, ...]:
         if not self.alpha:

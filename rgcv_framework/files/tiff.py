@@ -70,7 +70,8 @@ def check(picture: Picture) -> None:
 
 def encode(picture: Picture) -> bytes:
     native = picture.native or {"options": _new_options(picture), "tags": [], "series": 1, "file": {}}
-    options, samples = dict(native["options"], iccprofile=picture.icc), picture.samples
+    options: dict[str, Any] = dict(native["options"], iccprofile=picture.icc)
+    samples = picture.samples
     if options["photometric"] == PHOTOMETRIC.MINISWHITE:
         samples = _inverted(picture)
     if picture.bits == 1:

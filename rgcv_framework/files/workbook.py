@@ -70,8 +70,8 @@ def write_workbook(grid: Grid, additions: Additions, mark: str) -> bytes:
             for column, cell in enumerate(row):
                 _put(page, index, column, _typed(cell, mark))
     for index, added in additions.items():
-        for column, value in enumerate(added, width):
-            _put(page, index, column, value)
+        for offset in range(len(added)):
+            _put(page, index, width + offset, added[offset])
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()

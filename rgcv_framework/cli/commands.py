@@ -1,0 +1,102 @@
+"""The commands and their arguments. Each imports its work only when it runs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..contracts.errors import InputError
+from .console import Program
+from .options import PATH, image_options, job_options, table_options
+
+
+@click.group("rgcv", cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rgcv-framework", prog_name="rgcv")
+def main() -> None:
+    """Smooth an image or a table by the right amount, and learn how far to trust the choice."""
+
+
+@main.command()
+@click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE...")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    help="The file to write, or a folder for several. By default NAME_denoised, or FOLDER/denoised.",
+)
+@job_options
+@image_options
+@click.option("--force", is_flag=True, help="With several images, redo those that are up to date.")
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the images over this Dask cluster.")
+def denoise(**arguments: Any) -> int:
+    """Remove the noise from images.
+
+    Each IMAGE is a PNG, TIFF or JPEG file, or a folder of them. The result keeps the file's bit depth,
+    transparency, axes and pixel size. An interrupted run on several images resumes where it stopped.
+    """
+    from . import image_jobs
+
+    return image_jobs.denoise(**arguments)
+
+
+@main.command()
+@click.argument("image", type=PATH)
+@click.option("--psf", type=PATH, metavar="FILE", help="The point-spread function: an image, .npy or .txt.")
+@click.option("--psf-sigma", metavar="S", help="The sd of a Gaussian blur in pixels, or one per axis: 3,1,1.")
+@click.option(
+    "-o", "--output", type=click.Path(readable=False), help="Where to write; by default NAME_deconvolved."
+)
+@job_options
+@image_options
+def deconvolve(psf: Path | None, psf_sigma: str | None, **arguments: Any) -> None:
+    """Undo a known blur, without amplifying the noise."""
+    if (psf is None) == (psf_sigma is None):
+        raise InputError("say what the blur is with either --psf FILE or --psf-sigma S")
+    from . import image_jobs
+
+    image_jobs.deconvolve(psf_file=psf, psf_sigma=psf_sigma, **arguments)
+
+
+@main.command()
+@click.argument("path", type=PATH, metavar="TABLE")
+@click.option("-x", multiple=True, metavar="COLUMN", help="The positions. Two or three make a surface.")
+@click.option("-y", metavar="COLUMN", help="The values to smooth.")
+@table_options
+@job_options
+def smooth(**arguments: Any) -> None:
+    """Fit a curve or a surface to a table.
+
+    TABLE is delimited text or .xlsx, and a COLUMN is a name or a number. The output is the same table with
+    the columns fit, fit_low and fit_high added.
+    """
+    from . import table_jobs
+
+    table_jobs.smooth(**arguments)
+
+
+@main.command()
+@click.argument("path", type=PATH, metavar="TABLE")
+@click.option("-y", required=True, metavar="COLUMN", help="The response.")
+@click.option("-x", multiple=True, metavar="COLUMN", help="A predictor. Repeatable; by default all others.")
+@click.option("--linear", multiple=True, metavar="COLUMN", help="A predictor that enters as a straight line.")
+@click.option("--categorical", multiple=True, metavar="COLUMN", help="A predictor whose numbers are labels.")
+@table_options
+@job_options
+def additive(**arguments: Any) -> None:
+    """Fit one smooth effect for each predictor in a table.
+
+    Columns of text are categories. The output is the same table with the fit, its band and each
+    predictor's effect added.
+    """
+    from . import table_jobs
+
+    table_jobs.additive(**arguments)
+
+
+@main.command()
+@click.option("--check", is_flag=True, help="Test each one against its contract; exit 1 if any fails.")
+def plugins(check: bool) -> int:
+    """List the families, criteria and noise models, with their packages and any faults."""
+    from . import listing
+
+    return listing.list_plugins(check)

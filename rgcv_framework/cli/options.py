@@ -1,0 +1,172 @@
+"""The options that several commands share, and their meaning for the tasks."""
+
+import ast
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from ..contracts.errors import InputError
+from ..files.limits import MAX_PIXELS
+
+PATH = click.Path(path_type=Path, readable=False)
+_POSITIVE = click.FloatRange(min=0, min_open=True)
+_WORDS = {"true": True, "false": False, "none": None}
+
+Command: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Everything on the command line that bears on the selection, as plain values."""
+
+    family: str | None
+    family_options: dict[str, Any]
+    criterion: str | None
+    criterion_options: dict[str, Any]
+    noise: str | None
+    noise_options: dict[str, Any]
+    sigma: float | None
+    bounds: tuple[tuple[float, float], ...]
+    replicates: int | None
+    tolerance: float | None
+    seed: int
+    workers: int | None
+
+    def keywords(self, default_family: str | None = None) -> dict[str, Any]:
+        """The arguments for a task. What the user left out stays at the task's default."""
+        given = {
+            "family": _plugin("family", self.family, self.family_options, default_family),
+            "criterion": _plugin("criterion", self.criterion, self.criterion_options),
+            "noise": _plugin("noise", self.noise, self.noise_options),
+            "sigma": self.sigma,
+            "bounds": self.bounds[0] if len(self.bounds) == 1 else self.bounds or None,
+            "replicates": self.replicates,
+            "tolerance": self.tolerance,
+            "rng": self.seed,
+            "workers": self.workers,
+        }
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def _plugin(kind: str, name: str | None, options: dict[str, Any], default: str | None = None) -> Any:
+    from .. import registry
+
+    if not options and name in (None, "auto"):
+        return name
+    if not (name := name or default):
+        raise InputError(f"options for the {kind} need its name too: add --{kind} NAME")
+    try:
+        built = getattr(registry, kind)(name, **options)
+    except InputError:
+        raise
+    except (TypeError, ValueError, LookupError) as error:
+        raise InputError(f"the {kind} {name!r} cannot use the options {options}: {error}") from error
+    return built if options else name
+
+
+def _parse_pairs(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, Any]:
+    parsed = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE.")
+        try:
+            value = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            value = _WORDS.get(text.lower(), text)
+        parsed[key.replace("-", "_")] = value
+    return parsed
+
+
+def _pairs(flag: str, name: str, help: str) -> Decorator:
+    return click.option(flag, name, multiple=True, metavar="KEY=VALUE", callback=_parse_pairs, help=help)
+
+
+def _stacked(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda wrapped, add: add(wrapped), reversed(decorators), command)
+
+
+def _gather_settings(command: Command) -> Command:
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> Any:
+        settings = Settings(**{field.name: arguments.pop(field.name) for field in fields(Settings)})
+        return command(settings=settings, **arguments)
+
+    return gathered
+
+
+job_options = _stacked(
+    click.option(
+        "--report", type=PATH, metavar="FILE.html", help="Also write a report to open in a browser."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."),
+    click.option("--family", metavar="NAME", help="The smoother; `rgcv plugins` lists them."),
+    _pairs("--option", "family_options", "An option of the family, such as kernel=biweight. Repeatable."),
+    click.option("--criterion", metavar="NAME", help="The rule that chooses h, such as gcv, cl or reml."),
+    _pairs("--criterion-option", "criterion_options", "An option of the criterion, such as inflation=1.4."),
+    click.option(
+        "--noise", metavar="NAME", help="The noise model, such as white. By default the data decide."
+    ),
+    _pairs("--noise-option", "noise_options", "An option of the noise model, such as gain=2."),
+    click.option(
+        "--sigma", type=_POSITIVE, metavar="S", help="The noise's known sd, in the file's own units."
+    ),
+    click.option(
+        "--bounds",
+        type=(float, float),
+        multiple=True,
+        metavar="LOW HIGH",
+        help="The range of h to search. Repeat it to give each parameter its own.",
+    ),
+    click.option(
+        "--replicates", type=int, metavar="B", help="Replicates for the interval: 200, or 0 for none."
+    ),
+    click.option("--tolerance", type=float, metavar="T", help='The excess error that "reliable" allows.'),
+    click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The random seed."),
+    click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Threads; by default all cores."),
+    _gather_settings,
+)
+
+image_options = _stacked(
+    click.option(
+        "--axes",
+        metavar="LETTERS",
+        help="What the file's axes are, such as TZCYX (time, slices, channels), if it does not say or is wrong.",
+    ),
+    click.option(
+        "--max-pixels",
+        type=click.IntRange(min=1),
+        default=MAX_PIXELS,
+        metavar="N",
+        help=f"Refuse images with more pixels; by default {MAX_PIXELS:,}.",
+    ),
+)
+
+table_options = _stacked(
+    click.option("-o", "--output", type=PATH, help="Where to write; by default NAME_fit beside the table."),
+    click.option("-w", "--weights", metavar="COLUMN", help="A column of weights, each 1 / variance."),
+    click.option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.95,
+        metavar="P",
+        help="The band's level; by default 0.95.",
+    ),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if ambiguous."),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/03."),
+    click.option("--delimiter", metavar="CHARACTER", help="What separates cells, or tab; found by default."),
+    click.option(
+        "--encoding", metavar="NAME", help="For text that is not Unicode or Western, such as cp1251."
+    ),
+    click.option(
+        "--header", type=click.IntRange(min=0), metavar="LINE", help="The line of the names, or 0 for none."
+    ),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet; by default that with most numbers."),
+)

@@ -1,0 +1,205 @@
+"""`rgcv smooth` and `rgcv additive`: from a table's columns to a task, and back."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import rgcv_framework as rgcv
+
+from ..contracts.arrays import Array
+from ..contracts.errors import InputError
+from ..files.cells import name_key
+from ..files.disk import check_targets, write_whole
+from ..files.tables import TEXT_SUFFIXES, Reading, Table, check_output_name, read_table
+from . import console
+from .options import Settings
+
+_MARKS = {"point": ".", "comma": ",", None: None}
+#: A column of text with fewer rows than this for each level is taken for names or remarks.
+_ROWS_PER_LEVEL = 2
+
+
+class Fitted(NamedTuple):
+    """A selection made from the table's `rows`, and any columns to add besides the fit and the band."""
+
+    selection: "rgcv.Selection"
+    rows: Array
+    extras: dict[str, Array]
+
+
+def smooth(x: tuple[str, ...], y: str | None, **options: Any) -> None:
+    if len(x) > 3:
+        raise InputError("a surface has at most 3 -x columns; for more predictors use `rgcv additive`")
+    _run(partial(_fit_smooth, x=x, y=y), [*x, y], **options)
+
+
+def additive(
+    x: tuple[str, ...], y: str, linear: tuple[str, ...], categorical: tuple[str, ...], **options: Any
+) -> None:
+    fit = partial(_fit_additive, x=x, y=y, linear=linear, categorical=categorical)
+    _run(fit, [*x, y, *linear, *categorical], **options)
+
+
+def _run(
+    fit: Callable[..., Fitted],
+    named: list[str | None],
+    *,
+    path: Path,
+    output: Path | None,
+    report: Path | None,
+    as_json: bool,
+    weights: str | None,
+    level: float,
+    settings: Settings,
+    decimal: str | None,
+    delimiter: str | None,
+    **reading: Any,
+) -> None:
+    suffix = path.suffix if path.suffix.lower() in (*TEXT_SUFFIXES, ".xlsx") else ".csv"
+    output = output or path.parent / f"{path.stem}_fit{suffix}"
+    check_output_name(output)
+    written = [output, report] if report else [output]
+    check_targets([path], written)
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
+    with console.naming(path):
+        wanted = [name for name in (*named, weights) if name]
+        table = read_table(path, Reading(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
+        selection, rows, extras = fit(table, None if weights is None else table.find(weights), settings)
+        low, high = selection.band(level)
+        added = {}
+        for name, values in {"fit": selection.fit, "fit_low": low, "fit_high": high, **extras}.items():
+            added[name] = np.full(len(rows), np.nan)
+            added[name][rows] = values
+        write_whole(output, table.encode(added, output.suffix))
+    if report:
+        from ..report.page import render
+
+        write_whole(
+            report, render(selection, title=path.name, notes=table.notes, command=console.command_line())
+        )
+    console.announce(selection.to_dict(), table.notes, written, as_json)
+
+
+def _fit_smooth(
+    table: Table, weights: int | None, settings: Settings, x: Sequence[str], y: str | None
+) -> Fitted:
+    xs, response = _smooth_columns(
+        table, [table.find(name) for name in x], table.find(y) if y else None, weights
+    )
+    values = table.numbers(response)
+    frame = pd.DataFrame(
+        {table.label(c): table.positions(c) for c in xs} or {"row": np.arange(len(values)) + 1}
+    )
+    rows, options = _usable_rows(table, frame, weights)
+    table.notes.append(f"Smoothed {table.label(response)!r} against {table.listing(xs) or 'the row number'}.")
+    selection = rgcv.smooth(
+        frame[rows] if len(xs) > 1 else frame[rows].iloc[:, 0],
+        pd.Series(values, name=table.label(response))[rows],
+        **options,
+        **settings.keywords("thin-plate" if len(xs) > 1 else "spline"),
+    )
+    return Fitted(selection, rows, {})
+
+
+def _smooth_columns(table: Table, xs: list[int], y: int | None, weights: int | None) -> tuple[list[int], int]:
+    """Fill in the columns that the user did not name, where the table leaves no doubt."""
+    if y is not None and y in xs:
+        raise InputError(f"the column {table.label(y)!r} cannot be both x and y")
+    if xs and y is not None:
+        return xs, y
+    free = [c for c in table.usable() if c not in (*xs, y, weights) and table.kind(c) != "text"]
+    called = {name_key(table.names[column]): column for column in free}
+    dates = [column for column in free if table.kind(column) == "date"]
+    numbers = [column for column in free if column not in dates]
+    if xs:
+        if len(numbers) == 1 or ("y" in called and "z" not in called):
+            return xs, called.get("y", numbers[0])
+    elif y is not None:
+        if len(free) <= 1:
+            return free, y
+        if "x" in called:
+            return [called[name] for name in "xy" if name in called], y
+    elif {"x", "y"} <= called.keys():
+        *named, last = (called[name] for name in "xyz" if name in called)
+        return named, last
+    elif numbers and len(free) <= 2:
+        response = max(
+            numbers, key=lambda column: (column == called.get("y"), column != called.get("x"), column)
+        )
+        return [column for column in free if column != response], response
+    raise InputError(f"say which columns to use with -x and -y; they are {table.listing(table.usable())}")
+
+
+def _fit_additive(
+    table: Table,
+    weights: int | None,
+    settings: Settings,
+    x: Sequence[str],
+    y: str,
+    linear: Sequence[str],
+    categorical: Sequence[str],
+) -> Fitted:
+    response = table.find(y)
+    straight, labels = ([table.find(name) for name in names] for names in (linear, categorical))
+    chosen = [table.find(name) for name in x] or _predictors(table, [response, weights], labels)
+    chosen = list(dict.fromkeys([*chosen, *straight, *labels]))
+    if response in chosen:
+        raise InputError(f"the column {table.label(response)!r} cannot be both a predictor and the response")
+    if not chosen:
+        raise InputError(f"it has no column to predict {table.label(response)!r} from")
+    frame = pd.DataFrame(
+        {
+            table.label(column): pd.Categorical(table.categories(column))
+            if column in labels or (table.kind(column) == "text" and column not in straight)
+            else table.positions(column)
+            for column in chosen
+        }
+    )
+    rows, options = _usable_rows(table, frame, weights)
+    table.notes.append(f"Modelled {table.label(response)!r} on {table.listing(chosen)}.")
+    selection = rgcv.additive(
+        frame[rows],
+        pd.Series(table.numbers(response), name=table.label(response))[rows],
+        linear=[table.label(column) for column in straight],
+        **options,
+        **settings.keywords("spline"),
+    )
+    effects = selection.effects()
+    return Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})
+
+
+def _predictors(table: Table, taken: list[int | None], labels: list[int]) -> list[int]:
+    """Every other column, except those that can explain nothing or everything."""
+    chosen, unused = [], []
+    for column in table.usable():
+        if column not in taken:
+            present = [text for text in table.categories(column) if text is not None]
+            levels = len(set(present))
+            is_remark = table.kind(column) == "text" and levels * _ROWS_PER_LEVEL > len(present)
+            (unused if (is_remark or levels < 2) and column not in labels else chosen).append(column)
+    if unused:
+        table.notes.append(f"Not used, being constant or mere names: {table.listing(unused)}.")
+    return chosen
+
+
+def _usable_rows(table: Table, frame: pd.DataFrame, weights: int | None) -> tuple[Array, dict[str, Any]]:
+    """Which rows have every position, and the task's options for those rows."""
+    rows = frame.notna().all(axis=1).to_numpy()
+    if not rows.any():
+        raise InputError(
+            "no row has a value in every one of these columns: " + ", ".join(map(repr, frame.columns))
+        )
+    if not rows.all():
+        lacking = ", ".join(map(repr, frame.columns[frame.isna().any()]))
+        table.notes.append(f"{(~rows).sum()} of {len(rows)} rows lack a value of {lacking}, and get no fit.")
+    options: dict[str, Any] = {"progress": sys.stderr.isatty()}
+    if weights is not None:
+        options["weights"] = np.nan_to_num(table.numbers(weights))[rows]
+    return rows, options

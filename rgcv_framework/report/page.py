@@ -1,0 +1,155 @@
+"""The HTML report and the notebook view. Pictures are embedded, and the templates escape all text."""
+
+import base64
+import io
+import json
+import platform
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ..contracts.arrays import Array
+from ..engine.selection import Selection
+from ..files.disk import write_whole
+from ..registry import DISTRIBUTION, RUN_TIME, registry
+from . import diagnostics, words
+from .figure import WIDTH, Drawing, overview, scene_of
+from .scenes import ImageScene
+from .style import END_NAMES
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+#: Text is left to the browser, which has fonts for every script.
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "rgcv", "text.usetex": False}
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "PyWavelets")
+_SETTINGS = (
+    "task",
+    "family",
+    "family_options",
+    "criterion",
+    "criterion_options",
+    "noise",
+    "noise_parameters",
+)
+_SETTINGS_OF_RUN = ("bounds", "replicates", "tolerance", "seed", "shape", "missing")
+
+
+def write_report(selection: Selection, path: str | PathLike[str], *, title: str | None = None) -> None:
+    """Write one self-contained HTML file."""
+    write_whole(Path(path), render(selection, title=title))
+
+
+def render(
+    selection: Selection,
+    *,
+    title: str | None = None,
+    notes: Sequence[str] = (),
+    command: str | None = None,
+    colour: str | None = None,
+) -> bytes:
+    """The report. `notes` tell how a file was read, and `colour` what its channels are."""
+    scene, summary = scene_of(selection, colour), selection.to_dict()
+    shown: dict[str, Any] = dict.fromkeys(("image", "fit", "ends", "choice", "pairs"))
+    if isinstance(scene, ImageScene):
+        shown["image"] = {
+            **{name: _png(getattr(scene, name)) for name in ("before", "after", "residual")},
+            "ends": list(zip(END_NAMES, map(_png, scene.end_images), strict=False)),
+            "description": scene.plane.description,
+            "is_solution": scene.is_solution,
+            "ratio": scene.after.shape[1] / scene.after.shape[0],
+        }
+    else:
+        shown["fit"] = _drawn(scene.draw_fit, scene.height)
+        shown["ends"] = _drawn(scene.draw_ends, scene.height) if scene.ends else None
+    if selection.curves:
+        shown["choice"] = _drawn(
+            partial(diagnostics.draw_choice, scene=scene), diagnostics.choice_height(scene)
+        )
+    if height := diagnostics.pairs_height(scene):
+        shown["pairs"] = _drawn(partial(diagnostics.draw_pairs, scene=scene), height)
+    return _page(
+        "report.html",
+        title=title or f"Result of rgcv.{summary['task']}",
+        **_verdict(summary),
+        **shown,
+        noise=_drawn(partial(diagnostics.draw_noise, scene=scene), 2.9),
+        notes=notes,
+        command=command,
+        settings=_settings(summary),
+        versions=_versions(summary),
+    )
+
+
+def render_index(title: str, rows: Sequence[tuple[Sequence[str], str | None]]) -> bytes:
+    """A page for several images: rows of `words.overview`, each with the address of its own report."""
+    return _page("index.html", title=title, columns=words.OVERVIEW_COLUMNS, rows=rows)
+
+
+def notebook_html(selection: Selection) -> str:
+    figure = _svg(overview(Figure(layout="constrained"), scene_of(selection)))
+    return _TEMPLATES.get_template("notebook.html").render(**_verdict(selection.to_dict()), figure=figure)
+
+
+def _page(template: str, **values: Any) -> bytes:
+    # A file's name may hold bytes that are no text.
+    return _TEMPLATES.get_template(template).render(**values).encode(errors="replace")
+
+
+def _verdict(summary: words.Summary) -> dict[str, Any]:
+    return {"summary": summary, "headline": words.headline(summary), "facts": words.facts(summary)}
+
+
+def _settings(summary: words.Summary) -> dict[str, str]:
+    values = {name.replace("_", " "): summary[name] for name in (*_SETTINGS, *_SETTINGS_OF_RUN)}
+    return {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in values.items()
+        if value != {}
+    }
+
+
+def _versions(summary: words.Summary) -> dict[str, str]:
+    used = {(kind, summary[kind.split()[0]]) for kind in ("family", "criterion", "noise model")}
+    plugins = [e.package for e in registry().entries if (e.kind, e.name) in used and e.package != RUN_TIME]
+    packages = {name: version(name) for name in (DISTRIBUTION, *plugins, *_LIBRARIES)}
+    return {**packages, "Python": platform.python_version()}
+
+
+def _drawn(draw: Drawing, height: float) -> str:
+    figure = Figure((WIDTH, height), layout="constrained")
+    draw(figure)
+    return _svg(figure)
+
+
+def _svg(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_SVG), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(
+            buffer, format="svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
+        )
+    return _address("image/svg+xml", buffer)
+
+
+def _png(pixels: Array) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=3)
+    return _address("image/png", buffer)
+
+
+def _address(kind: str, content: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

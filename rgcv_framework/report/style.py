@@ -1,0 +1,56 @@
+"""The look that all figures share."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+
+from ..contracts.arrays import Array
+
+FIT, DATA, LOW, HIGH, INK = "#1f6fb2", "#8b95a1", "#d9730d", "#18895f", "#27303a"
+END_NAMES = ("Least smoothing", "Most smoothing")
+_LONGEST_LABEL = 50
+_MOST_DOTS = 20_000
+
+
+def label(name: object) -> str:
+    """A user's name for something, safe from matplotlib's mathtext and from SVG."""
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def panels(figure: FigureBase, count: int, columns: int = 3, **options: Any) -> list[Axes]:
+    """This many plain axes, in rows."""
+    columns = min(count, columns)
+    grid = figure.subplots(-(-count // columns), columns, squeeze=False, **options).ravel()
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9, color=DATA)
+    for axes in grid[count:]:
+        axes.remove()
+    return list(grid[:count])
+
+
+def caption(axes: Axes, title: str) -> None:
+    axes.set_title(title, loc="left", fontsize=10.5, color=INK)
+
+
+def legend(axes: Axes) -> None:
+    axes.legend(fontsize=8.5, framealpha=0.75, edgecolor="none")
+
+
+def some(count: int, most: int = _MOST_DOTS) -> Array:
+    """At most `most` indices below `count`, in order. A fixed stride could lock on to a period."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def dots(axes: Axes, x: Any, y: Array, **options: Any) -> None:
+    """A scatter plot whose cost does not grow with the data."""
+    shown = some(len(y))
+    many = len(shown) > 500
+    look = {"ms": 2 if many else 4, "alpha": 0.35 if many else 0.7, "color": DATA, "mew": 0}
+    axes.plot(np.asarray(x)[shown], y[shown], "o", rasterized=many, **look, **options)

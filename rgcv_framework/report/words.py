@@ -1,0 +1,80 @@
+"""A result in plain words, made from `Selection.to_dict()`."""
+
+import math
+from typing import Any
+
+Summary = dict[str, Any]
+
+_HEADLINES = {
+    "reliable": "the amount of smoothing is close to the best possible, so use the result as it is.",
+    "uncertain": "the result is usable, but another amount of smoothing may be noticeably better.",
+    "unreliable": "do not rely on this result until you have dealt with the cause below.",
+}
+_NOISES = {
+    "white": "independent from one sample to the next",
+    "poisson-gaussian": "growing with brightness",
+    "correlated": "shared between neighbours",
+}
+
+
+def headline(summary: Summary) -> str:
+    return _HEADLINES[summary["verdict"]]
+
+
+def number(value: float, digits: int = 3) -> str:
+    if 10**digits <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def choice(summary: Summary) -> str:
+    return ", ".join(number(h) for h in _listed(summary["h"]))
+
+
+def spans(summary: Summary) -> list[str]:
+    """Each parameter's interval, with enough digits to tell its ends apart."""
+    if summary["interval"] is None:
+        return ["not estimated"] * len(_listed(summary["h"]))
+    return [span(low, high) for low, high in zip(*map(_listed, summary["interval"]), strict=True)]
+
+
+def span(low: float, high: float | None) -> str:
+    if high is None or math.isinf(high):
+        return f"{number(low)} or more" if low else "any value"
+    if not low:
+        return f"up to {number(high)}"
+    digits = next((digits for digits in range(3, 6) if number(low, digits) != number(high, digits)), 3)
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def facts(summary: Summary) -> list[tuple[str, str]]:
+    """The choice, its interval and the noise, as labelled sentences."""
+    method = f"family {summary['family']}, chosen by {summary['criterion']}; larger is smoother"
+    interval = "; ".join(spans(summary))
+    if summary["interval"] is not None:
+        interval += " (95% sure to hold the best h)"
+    kind = _NOISES.get(summary["noise"])
+    noise = f"{summary['noise']}: {kind}" if kind else summary["noise"]
+    result = f"its error is about {number(math.sqrt(summary['risk']), 2)} (root mean square)"
+    if summary["task"] in ("deconvolve", "regularize"):
+        result += " in the data's space; the solution's is larger"
+    elif summary["task"] != "denoise":
+        result += f", with {number(summary['edf'])} degrees of freedom"
+    return [
+        ("Smoothing", f"h = {choice(summary)} ({method})"),
+        ("Interval", interval),
+        ("Noise", f"sigma = {number(summary['sigma'])} in the data's units ({noise})"),
+        ("Fit", result),
+    ]
+
+
+def overview(name: str, summary: Summary) -> list[str]:
+    """A row under `OVERVIEW_COLUMNS`."""
+    return [name, choice(summary), "; ".join(spans(summary)), number(summary["sigma"]), summary["verdict"]]
+
+
+OVERVIEW_COLUMNS = ["File", "h", "95% interval", "Noise", "Verdict"]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
