@@ -26,6 +26,8 @@ MERGE_FROM_GROUPS = 4096
 class Tikhonov:
     """`(I + h L^order)^-1` on a grid, where L is the negative Laplacian.
 
+    With gaps or weights it is `(W + h L^order)^-1 W`, which fills the gaps.
+
     Args:
         order: 1 penalises slope, 2 curvature.
         boundary: "reflect" or "periodic".
@@ -41,9 +43,11 @@ class Tikhonov:
         if not (isinstance(self.order, Integral) and 1 <= self.order <= 6):
             raise InputError(f"order must be a whole number from 1 to 6, not {self.order!r}")
         complete = TikhonovFilter(GridBasis(design, self.boundary), self.order)
-        if self.per_axis:
-            complete = complete.per_axis()
-        return complete
+        if design.weights is None:
+            return complete.per_axis() if self.per_axis else complete
+        from .gaps import with_weights
+
+        return with_weights(complete, design, design.weights, self.per_axis)
 
 
 class TikhonovFilter(GridFilter):
@@ -71,7 +75,7 @@ class TikhonovFilter(GridFilter):
         return anisotropic
 
     def reach(self, h: H) -> int:
-        return math.ceil(5 * np.max(h) ** (0.5 / self.order))
+        return math.ceil(10 * np.max(h) ** (0.5 / self.order))
 
     def pool(self, first: Array, second: Array) -> Array:
         pooled = self.basis.pool(first, second)

@@ -1,0 +1,1 @@
+"""Linear algebra that several families share. Nothing here is registered."""
