@@ -2,9 +2,9 @@
 
 from rgcv_framework import hookimpl
 
-from .models import Auto, White
+from .models import Auto, Correlated, PoissonGaussian, White
 
 
 @hookimpl
 def rgcv_noise_models() -> list[type]:
-    return [Auto, White]
+    return [Auto, White, PoissonGaussian, Correlated]

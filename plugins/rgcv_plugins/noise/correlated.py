@@ -69,13 +69,13 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
 def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Array]:
     """The level against brightness, and the spectrum relative to that level."""
     shape = spectrum.without_picture(first)
-    level = fit_level(tiles, spectrum.spectrum_patches(tiles, power, shape / spectrum.mean_power(shape)))
+    level = fit_level(tiles, spectrum.spectrum_patches(tiles, power, shape / shape.mean()))
     return level, spectrum.without_picture(spectrum.flat_spectrum(tiles, power, level.curve))
 
 
 def _spatial_part(channel: Channel) -> Part:
     level, relative = _fit_spectrum(channel.tiles, channel.power, channel.spectrum)
-    return Part(curve_of(level).times(spectrum.mean_power(relative)), spectrum.kernel_of(relative))
+    return Part(curve_of(level).times(relative.mean()), spectrum.kernel_of(relative))
 
 
 def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Array]:
@@ -85,10 +85,12 @@ def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Ar
     level, leading = _fit_spectrum(first, power, spectrum.flat_spectrum(first, power))
     # Pictures have little detail in colour, so only the very lowest frequencies of those parts are suspect.
     spectra = [leading] + [
-        spectrum.without_picture(spectrum.flat_spectrum(part, spectrum.tile_power(part), level.curve), rings=(1,))
+        spectrum.without_picture(
+            spectrum.flat_spectrum(part, spectrum.tile_power(part), level.curve), rings=(1,)
+        )
         for part in others
     ]
-    mixing = mixing * np.sqrt([spectrum.mean_power(relative) for relative in spectra])
+    mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
     curves = [curve_of(level).times(scale**2) for scale in scales]
     return curves, [spectrum.kernel_of(relative) for relative in spectra], mixing / scales[:, None]

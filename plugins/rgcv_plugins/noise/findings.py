@@ -8,12 +8,14 @@ from .survey import Survey
 from .texture import Texture
 
 #: Excess kurtosis of the fine detail: Laplace noise has 1.8, and dim photon counts reach 2.
-HEAVY_TAILS = {"constant": 1.0, "linear": 4.0, "curved": 4.0}
+HEAVY_TAILS = {"constant": 2.5, "linear": 4.0, "curved": 4.0}
 #: Texture's part in the log of a reading, from which the level is doubtful, and from which it is unknown.
 SOME_TEXTURE, ALL_TEXTURE = 0.025, 0.12
 
 _GIVE_SIGMA = "If you know the noise level, for example from two frames of the same scene, give it as sigma."
-_USE_AUTO = 'Leave out sigma, the criterion and the noise model, so that the default noise="auto" allows for it.'
+_USE_AUTO = (
+    'Leave out sigma, the criterion and the noise model, so that the default noise="auto" allows for it.'
+)
 
 WHITE = Finding(
     Verdict.RELIABLE,
@@ -33,6 +35,11 @@ NOT_A_LINE = Finding(
     Verdict.UNRELIABLE,
     "The noise in the image's flat parts does not follow this gain and offset. Check their units, or leave "
     'them out and use the default noise="auto".',
+)
+BENT = Finding(
+    Verdict.UNCERTAIN,
+    "The noise does not grow in a straight line with brightness, as this model assumes. The default "
+    'noise="auto" would follow it more closely.',
 )
 CHANNELS_DIFFER = Finding(
     Verdict.RELIABLE,
@@ -65,8 +72,12 @@ LOUDER = Finding(
 )
 IGNORED_CORRELATION = Finding(
     Verdict.UNRELIABLE,
-    "The noise is shared between neighbouring pixels or between channels, but was treated as independent, "
+    "The noise is shared between neighbours or between channels, but was treated as independent, "
     f"which usually leaves too much of it. {_USE_AUTO}",
+)
+IGNORED_CHANGE = Finding(
+    Verdict.UNCERTAIN,
+    f"The noise is not equally strong all along the curve, but one level was used for all of it. {_USE_AUTO}",
 )
 IGNORED_UNEVENNESS = Finding(
     Verdict.UNCERTAIN,
@@ -86,7 +97,9 @@ def about_readings(survey: Survey) -> list[Finding]:
     )
     if texture > ALL_TEXTURE:
         text = "The whole image is fine texture, with no flat part in which to tell noise from detail."
-        found.append(Finding(Verdict.UNRELIABLE, f"{text} The noise level may be far too high. {_GIVE_SIGMA}"))
+        found.append(
+            Finding(Verdict.UNRELIABLE, f"{text} The noise level may be far too high. {_GIVE_SIGMA}")
+        )
     elif texture > SOME_TEXTURE and all(level.law == "constant" for level in levels):
         text = "Even the flattest parts of the image hold fine texture, which may have been taken for noise."
         found.append(Finding(Verdict.UNCERTAIN, f"{text} {_GIVE_SIGMA}"))
@@ -110,7 +123,9 @@ def wrong_sigma(verdict: Verdict, given: float, seen: float) -> Finding:
 def correlated(pattern: Texture, varies: bool) -> Finding:
     shared = []
     if any(kernel.size > 1 for kernel in pattern.kernels):
-        shared.append(f"neighbouring pixels (correlation {max(pattern.neighbour_correlations(), key=abs):.2f})")
+        shared.append(
+            f"neighbouring pixels (correlation {max(pattern.neighbour_correlations(), key=abs):.2f})"
+        )
     between = pattern.channel_correlation() - np.eye(len(pattern.mixing))
     if np.abs(between).max() > 0.01:
         shared.append(f"channels (correlation {max(between.flat, key=abs):.2f})")

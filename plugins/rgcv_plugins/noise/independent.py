@@ -49,7 +49,9 @@ def doubt_about(survey: Survey, levels: list[Level]) -> Doubt:
     busy = [channel.patches.middle.mean() / channel.patches.fine.mean() for channel in survey.channels]
     grain = GRAIN_DOUBT * (shares @ np.log(np.clip(busy, 1.0, 3.0)))
     texture = TEXTURE_DOUBT * (shares @ [level.texture for level in levels])
-    return Doubt(either_way=float(np.linalg.norm([sampling, detector, raised])), texture=float(texture + grain))
+    return Doubt(
+        either_way=float(np.linalg.norm([sampling, detector, raised])), texture=float(texture + grain)
+    )
 
 
 def one_level(survey: Survey, reasons: list[Finding]) -> EstimatedWhite:
@@ -83,7 +85,15 @@ def best_independent(survey: Survey) -> Noise:
     return mapped(UnevenWhite, survey, levels, reasons) if reasons else one_level(survey, [findings.WHITE])
 
 
-def mapped(kind: type[UnevenWhite], survey: Survey, levels: list[Level], reasons: list[Finding]) -> Noise:
+def mapped(
+    kind: type[UnevenWhite],
+    survey: Survey,
+    levels: list[Level],
+    reasons: list[Finding],
+    *,
+    exact: bool = False,
+) -> Noise:
+    """Noise with a variance map; `exact` if the user gave all of it."""
     width = max(map(smoothing_width, levels))
     mapping = variance_map(survey, [curve_of(level) for level in levels], width)
     variances, sigma = mapping(survey.y, survey.layout.mask)
@@ -93,8 +103,8 @@ def mapped(kind: type[UnevenWhite], survey: Survey, levels: list[Level], reasons
         variances=variances,
         mapping=mapping,
         values=line_parameters(survey, levels) if kind is PoissonGaussianNoise else {},
-        doubt=doubt_about(survey, levels),
-        findings=(*reasons, *findings.about_readings(survey)),
+        doubt=Doubt() if exact else doubt_about(survey, levels),
+        findings=(*reasons, *(findings.about_tails if exact else findings.about_readings)(survey)),
     )
 
 

@@ -96,10 +96,14 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
     level = constant.mean / constant.kept * np.array([band.kept for band in bands])
     line = _on_bands(_fit_line(bands, Line()), bands) * [band.kept_at_top for band in bands]
     by_level, by_line = (np.sum(np.square(np.log(observed / model) / errors)) for model in (level, line))
-    sloped = by_level - by_line > max(SIGNIFICANT, by_line) and np.ptp(np.log(line / level)) > np.log(MATERIAL)
+    sloped = by_level - by_line > max(SIGNIFICANT, by_line) and np.ptp(np.log(line / level)) > np.log(
+        MATERIAL
+    )
+    # Counts so low that many are zero look much like clipped noise of one level.
+    counts = np.isfinite(tiles.limits[0]) and constant.kept < 0.8 and by_line < by_level
     shares = np.array([band.share for band in bands])
     surely_above = shares @ np.maximum(observed * np.exp(-2.5 * errors) - level, 0.0)
-    if sloped or surely_above > (MATERIAL - 1) * constant.mean:
+    if sloped or counts or surely_above > (MATERIAL - 1) * constant.mean:
         return varying_level(tiles, patches, bands, Line(), bend=True)
     return constant
 
@@ -122,11 +126,16 @@ def _constant(tiles: Tiles, patches: Patches, reading: Reading) -> Level:
 def varying_level(tiles: Tiles, patches: Patches, bands: list[Reading], given: Line, *, bend: bool) -> Level:
     """A line through the bands; with `bend`, it follows them as far as they surely depart from it.
 
-    Clipping at the dark end is left to the curve, since zero counts look the same and are no clipping.
+    A given offset is the variance at the data's own zero. Clipping at the dark end is left to the curve, since
+    zero counts look the same and are no clipping.
     """
-    gain, offset = _fit_line(bands, given)
+    zero = tiles.origin / tiles.unit if given.offset is not None else 0.0
+    gain, offset = _fit_line(bands, given, zero)
+    offset += gain * zero
     brightness, errors = np.array([band.brightness for band in bands]), _errors(bands)
     line = _on_bands((gain, offset), bands)
+    # A line that was given holds wherever it is positive, whatever the bands say.
+    floor = _floor(bands) if None in given else TINY
     residuals = np.log([band.variance / band.kept_at_top for band in bands] / line)
     scatter = _excess_scatter(residuals, errors)
     curved = bend and scatter > OFF_THE_LINE
@@ -134,7 +143,7 @@ def varying_level(tiles: Tiles, patches: Patches, bands: list[Reading], given: L
         followed = np.log(line) + residuals * scatter**2 / (scatter**2 + errors**2)
         variances = np.interp(KNOTS, brightness, np.exp(followed))
     else:
-        variances = np.maximum(gain * KNOTS + offset, _floor(bands))
+        variances = np.maximum(gain * KNOTS + offset, floor)
     curve = _clipped(tiles, variances, (-np.inf, tiles.limits[1]))
     parts = line * [band.share for band in bands]
     parts /= parts.sum()
@@ -164,7 +173,7 @@ def with_busy_parts(level: Level, patches: Patches) -> Level:
 
 def _errors(bands: list[Reading]) -> Array:
     """The bands' relative errors. One that is all texture may read several times too high."""
-    return np.array([np.sqrt(band.sampling**2 + GRAIN**2 + max(band.leak, 0.0) ** 2) for band in bands])
+    return np.array([np.linalg.norm([band.sampling, GRAIN, band.leak]) for band in bands])
 
 
 def _floor(bands: list[Reading]) -> float:
@@ -175,15 +184,17 @@ def _on_bands(line: tuple[float, float], bands: list[Reading]) -> Array:
     return np.maximum([line[0] * band.brightness + line[1] for band in bands], _floor(bands))
 
 
-def _fit_line(bands: list[Reading], given: Line) -> tuple[float, float]:
-    brightness = np.array([band.brightness for band in bands])
+def _fit_line(bands: list[Reading], given: Line, zero: float = 0.0) -> tuple[float, float]:
+    brightness = np.array([band.brightness + zero for band in bands])
     variances = np.array([band.variance / band.kept_at_top for band in bands])
     # No band may pin the line more tightly than a small part of the typical variance.
     slack = 0.02 * float(np.average(variances, weights=[band.share for band in bands]))
     return regress(brightness, variances, _errors(bands), slack, given)
 
 
-def regress(brightness: Array, variances: Array, errors: Array, slack: float, given: Line) -> tuple[float, float]:
+def regress(
+    brightness: Array, variances: Array, errors: Array, slack: float, given: Line
+) -> tuple[float, float]:
     """Gain and offset by reweighted least squares, for variances with these relative errors."""
     design = np.column_stack([brightness, np.ones(len(brightness))])
     free = np.array([value is None for value in given])

@@ -1,39 +1,170 @@
 """The registered noise models."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import ClassVar
+
+from numpy.typing import ArrayLike
 
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
+from rgcv_framework.contracts.errors import InputError
 from rgcv_framework.contracts.noise import Noise, WhiteNoise
 
-from . import findings
+from ..curves import noise as curves
+from . import counts, findings, given
 from .correlated import fit_correlated
 from .independent import best_independent, one_level
+from .level import Line
 from .rough import rough_scale
 from .survey import Survey
 
-
-@dataclass(frozen=True)
-class White:
-    name: ClassVar[str] = "white"
-    sigma: float | None = None
-
-    def fit(self, y: Array, layout: Layout) -> Noise:
-        if self.sigma is not None:
-            return WhiteNoise(shape=y.shape, sigma=float(self.sigma))
-        survey = Survey.of(y, layout)
-        if survey is None or not survey.noisy:
-            return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
-        return one_level(survey, [])
+#: The level of a picture without noise, relative to the typical step between its neighbouring pixels.
+NO_NOISE = 1e-3
 
 
 @dataclass(frozen=True)
 class Auto:
+    """The simplest of the other models that the data do not contradict. A finding says which, and why."""
+
     name: ClassVar[str] = "auto"
 
     def fit(self, y: Array, layout: Layout) -> Noise:
+        if _is_curve(layout):
+            return curves.fit_auto(y, layout)
         survey = Survey.of(y, layout)
         if survey is None or not survey.noisy:
-            return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
+            return _unread(y, layout, survey)
         return fit_correlated(survey) if survey.is_correlated else best_independent(survey)
+
+
+@dataclass(frozen=True)
+class White:
+    """Independent noise of one level.
+
+    Args:
+        sigma: Its standard deviation, in the data's units. By default it is read from an image's flat parts.
+    """
+
+    name: ClassVar[str] = "white"
+    sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        _check("sigma", self.sigma, "a positive number", above=0.0)
+
+    def fit(self, y: Array, layout: Layout) -> Noise:
+        if _is_curve(layout):
+            return _white_curve(y, layout, self.sigma)
+        if self.sigma is not None:
+            return given.white_with_sigma(y, layout, float(self.sigma))
+        survey = Survey.of(y, layout)
+        if survey is None or not survey.noisy:
+            return _unread(y, layout, survey)
+        return one_level(survey, given.against_white(survey))
+
+
+@dataclass(frozen=True)
+class PoissonGaussian:
+    """Independent noise with variance = gain * intensity + offset. What is not given is fitted.
+
+    Args:
+        gain: The data's units for each photon; 1 for plain counts.
+        offset: The variance at intensity 0: that of the read noise, less gain times the black level.
+    """
+
+    name: ClassVar[str] = "poisson-gaussian"
+    gain: float | None = None
+    offset: float | None = None
+
+    def __post_init__(self) -> None:
+        _check("offset", self.offset, "a finite number")
+        if self.gain != 0:
+            _check("gain", self.gain, "a number that is not negative", above=0.0)
+        elif self.offset is not None and self.offset <= 0:
+            raise InputError("with a gain of 0, offset must be positive")
+
+    def fit(self, y: Array, layout: Layout) -> Noise:
+        line = Line(*(None if value is None else float(value) for value in (self.gain, self.offset)))
+        survey = Survey.of(y, layout)
+        if survey is not None and survey.noisy:
+            return counts.fit_image(survey, line)
+        if survey is not None and None in line:
+            return _unread(y, layout, survey)
+        return counts.fit_samples(y, layout, line)
+
+
+@dataclass(frozen=True, eq=False)
+class Correlated:
+    """Noise that is shared between neighbours or channels. With no options, all of it is fitted.
+
+    Args:
+        covariance: The covariance at each lag, with an axis for each smoothed axis and lag 0 in the middle.
+            For a curve it may instead start at lag 0.
+        autocorrelation: The same, without the level.
+        sigma: The level that goes with `autocorrelation`; fitted by default.
+    """
+
+    name: ClassVar[str] = "correlated"
+    covariance: ArrayLike | None = None
+    autocorrelation: ArrayLike | None = None
+    sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        _check("sigma", self.sigma, "a positive number", above=0.0)
+        if self.covariance is not None and self.autocorrelation is not None:
+            raise InputError("give either the covariance or the autocorrelation, not both")
+        if self.sigma is not None and self.autocorrelation is None:
+            raise InputError(
+                "sigma is the level that goes with an autocorrelation; give both, or the covariance"
+            )
+
+    def fit(self, y: Array, layout: Layout) -> Noise:
+        if self.covariance is not None:
+            lags = given.centred(self.covariance, "covariance")
+            return given.with_covariance(y, layout, lags, math.sqrt(lags.max()))
+        if self.autocorrelation is not None:
+            return given.with_covariance(
+                y, layout, given.centred(self.autocorrelation, "autocorrelation"), self.sigma
+            )
+        if _is_curve(layout):
+            return curves.fit_correlated(y, layout)
+        survey = Survey.of(y, layout)
+        if survey is None:
+            raise InputError(
+                "correlated noise can be fitted to a curve, or to an image with 32 x 32 observed pixels or more; "
+                "for other grids give its covariance"
+            )
+        return fit_correlated(survey, asked=True) if survey.noisy else _unread(y, layout, survey)
+
+
+def _is_curve(layout: Layout) -> bool:
+    if layout.x is not None:
+        return layout.x.size == layout.size
+    return len(layout.axes) == 1 and layout.shape[layout.axes[0]] == layout.size
+
+
+def _white_curve(y: Array, layout: Layout, sigma: float | None) -> Noise:
+    """White noise, with a warning if the default model would have been another."""
+    seen = curves.fit_auto(y, layout)
+    if isinstance(seen, WhiteNoise):
+        return seen if sigma is None else replace(seen, sigma=float(sigma), known=True)
+    return WhiteNoise(
+        shape=y.shape,
+        sigma=seen.sigma if sigma is None else float(sigma),
+        known=sigma is not None,
+        findings=(findings.IGNORED_CHANGE if seen.independent else findings.IGNORED_CORRELATION,),
+    )
+
+
+def _unread(y: Array, layout: Layout, survey: Survey | None) -> Noise:
+    """For data in which no level can be read, or in which the survey found no noise."""
+    scale = rough_scale(y, layout)
+    if survey is None:
+        return WhiteNoise(shape=y.shape, sigma=scale, known=False)
+    return WhiteNoise(shape=y.shape, sigma=NO_NOISE * scale, findings=(findings.NOISE_FREE,))
+
+
+def _check(name: str, value: float | None, kind: str, above: float = -math.inf) -> None:
+    if value is not None and not (isinstance(value, Real) and above < value < math.inf):
+        raise InputError(f"{name} must be {kind}, not {value!r}")

@@ -1,4 +1,4 @@
-"""A rough scale for data whose noise level cannot be read."""
+"""Samples in a line, and a rough scale for data whose noise level cannot be read."""
 
 import numpy as np
 
@@ -6,45 +6,43 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 
 #: Enough neighbours for a scale that is good to 1%.
-MOST_PAIRS = 50_000
+ENOUGH = 50_000
+#: To thin a long table, x is cut into this many stretches, of which some are kept whole.
+STRETCHES = 4096
+
+
+def neighbouring_order(y: Array, layout: Layout, most: int | None = None) -> Array:
+    """Flat indices of the observed samples, in order of x's first column or along the grid's longest axis.
+
+    With `most`, only about that many are listed, in runs of neighbours. Row order does not matter.
+    """
+    step = 1 if most is None else y.size // most + 1
+    if layout.x is None:
+        axis = max(layout.axes, key=lambda axis: layout.shape[axis], default=0)
+        rows = np.moveaxis(np.arange(y.size).reshape(y.shape), axis, -1).ravel()
+        rows = rows if layout.mask is None else rows[layout.mask.ravel()[rows]]
+        return rows if step == 1 else rows[np.arange(len(rows)) // 64 % step == 0]
+    first = layout.x.reshape(len(y), -1)[:, 0]
+    rows = np.arange(len(y)) if layout.mask is None else np.flatnonzero(layout.mask)
+    if step > 1:
+        first = np.ascontiguousarray(first)
+        stretch = ((first - first.min()) / (np.ptp(first) or 1.0) * (STRETCHES - np.pi)).astype(np.int16)
+        thinned = rows[(stretch % min(step, STRETCHES) == 0)[rows]]
+        rows = thinned if len(thinned) > STRETCHES else rows
+    rows = rows[np.argsort(first[rows])]
+    if np.all(np.diff(first[rows]) > 0):
+        return rows
+    # Ties are broken by a hash of y, which neither follows the row order nor sorts the noise.
+    scrambled = np.sin(1e4 * (y[rows] - y[rows].min()) / (np.ptp(y[rows]) or 1.0))
+    return rows[np.argsort(first[rows] + 1j * scrambled)]
 
 
 def rough_scale(y: Array, layout: Layout) -> float:
-    """The root-mean-square difference between neighbours, at unit weight; always positive."""
-    values, weights = _in_order(y, layout)
-    step = max(1, len(values) // MOST_PAIRS)
-    for stride in sorted({step, 1}, reverse=True):
-        differences = values[1::stride] - values[:-1:stride]
-        if weights is None:
-            differences = differences / np.sqrt(2)
-        else:
-            differences = differences / np.sqrt(1 / weights[1::stride] + 1 / weights[:-1:stride])
+    """The root-mean-square difference between neighbours, as noise at unit weight; always positive."""
+    for most in (ENOUGH, None):
+        rows = np.unravel_index(neighbouring_order(y, layout, most), y.shape)
+        variances = np.ones(len(rows[0])) if layout.weights is None else 1 / layout.weights[rows]
+        differences = np.diff(y[rows]) / np.sqrt(variances[1:] + variances[:-1])
         if (largest := np.abs(differences).max(initial=0.0)) > 0:
             return float(largest * np.sqrt(np.mean((differences / largest) ** 2)))
-    return float(np.abs(values).max(initial=0.0)) or 1.0
-
-
-def _in_order(y: Array, layout: Layout) -> tuple[Array, Array | None]:
-    """The observed values and their weights, with neighbours in x or on the grid side by side."""
-
-    def lined_up(array: Array) -> Array:
-        return np.moveaxis(array, layout.axes[-1] if layout.axes else 0, -1).ravel()
-
-    values = lined_up(y)
-    order: Array | slice = slice(None)
-    if layout.x is not None:
-        first = layout.x.reshape(len(layout.x), -1)[:, 0]
-        order = _sorted_rows(first, values, layout)
-    if layout.mask is not None:
-        rows = np.arange(values.size)[order]
-        order = rows[lined_up(layout.mask)[rows]]
-    return values[order], None if layout.weights is None else lined_up(layout.weights)[order]
-
-
-def _sorted_rows(first: Array, values: Array, layout: Layout) -> Array:
-    order = np.argsort(first)
-    if np.all(np.diff(first[order]) > 0):
-        return order
-    # Ties are broken by a hash of y, which neither follows the row order nor sorts the noise.
-    scrambled = np.sin(1e4 * (values - values.min()) / (np.ptp(values) or 1.0))
-    return np.argsort(first + 1j * scrambled)
+    return float(np.abs(y).max()) or 1.0

@@ -93,7 +93,9 @@ def between_slices(y: Array, places: Places, channel: int, flat_rows: Array) -> 
             continue
         start = places.subset(rows)
         first = np.minimum(start.corners[axis], layout.shape[axis] - 1 - farthest)
-        shifted = (replace(start, corners={**start.corners, axis: first + lag}) for lag in range(farthest + 1))
+        shifted = (
+            replace(start, corners={**start.corners, axis: first + lag}) for lag in range(farthest + 1)
+        )
         details = np.array(
             [cosine_coefficients(sample(y, moved, channel).detail)[:, _FINEST].ravel() for moved in shifted]
         )

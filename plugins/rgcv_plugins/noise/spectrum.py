@@ -21,6 +21,8 @@ _HALVES = np.array([(_ROW + _COLUMN) % 2 == parity for parity in (0, 1)])
 _RING = np.digitize(RADIUS, [1.2, 2.5, 4, 6, 9, 13, 17])
 _RING_MEANS = (np.arange(8)[:, None] == _RING) / np.bincount(_RING)[:, None]
 _RING_SQUARES = _RING_MEANS @ RADIUS**2
+#: How much of each frequency, from 0 to Nyquist's in 16 steps, each cosine gathers.
+_GATHERING = np.abs(np.fft.rfft(_COSINES, 2 * SIDE)) ** 2 * np.r_[0.5, np.ones(SIDE - 1), 0.5] / SIDE
 #: A picture's power falls with frequency, so low frequencies reveal it best.
 _TELLING = (_RING > 0) / np.maximum(RADIUS, 2.0) ** 1.5
 #: From ring to ring the power of natural texture falls by a factor of 2 to 4; a plateau, by under this.
@@ -61,7 +63,9 @@ def flat_spectrum(tiles: Tiles, power: Array, curve: Curve | None = None) -> Arr
     spectrum = _positive(power.mean(axis=0))
     for _ in range(3):
         chosen = (flattest(score, tiles.overlap) for score in _scores(power, spectrum))
-        spectrum = _positive(sum(power[part].mean(axis=0) * half for part, half in zip(chosen, _HALVES, strict=True)))
+        spectrum = _positive(
+            sum(power[part].mean(axis=0) * half for part, half in zip(chosen, _HALVES, strict=True))
+        )
     return spectrum
 
 
@@ -164,16 +168,22 @@ def without_picture(spectrum: Array, *, rings: tuple[int, ...] = (2, 1)) -> Arra
 
 
 def kernel_of(spectrum: Array) -> Array:
-    """The 33 x 33 filter that gives white noise this spectrum and variance 1."""
-    amplitude = np.pad(np.sqrt(spectrum).reshape(SIDE, SIDE), (0, 1), mode="edge")
-    quarter = dctn(amplitude, type=1)
+    """The 33 x 33 filter of norm 1 that gives white noise this spectrum."""
+    target = spectrum.reshape(SIDE, SIDE)
+    density = np.pad(target, (0, 1), mode="edge")
+    # Each coefficient of a short tile also gathers power from the frequencies around its own. Undo that.
+    for _ in range(3):
+        density *= np.pad(target / (_GATHERING @ density @ _GATHERING.T), (0, 1), mode="edge")
+    quarter = dctn(np.sqrt(density), type=1)
     quarter[-1] /= 2
     quarter[:, -1] /= 2
     kernel: Array = np.pad(quarter, (SIDE, 0), mode="reflect")
     return kernel / float(np.linalg.norm(kernel))
 
 
-def mean_power(spectrum: Array) -> float:
-    """The variance of noise with this spectrum, by the trapezoidal rule from 0 to the Nyquist frequency."""
-    weights = np.r_[0.5, np.ones(SIDE - 2), 1.5] / SIDE
-    return float(weights @ spectrum.reshape(SIDE, SIDE) @ weights)
+def spectrum_of(autocorrelation: Array) -> Array:
+    """The power of each coefficient under a two-dimensional autocorrelation that is centred on lag 0."""
+    by_lag = np.array([np.correlate(cosine, cosine, "full") for cosine in _COSINES])
+    padded = np.pad(autocorrelation, SIDE)
+    near = padded[tuple(slice(length // 2 - SIDE + 1, length // 2 + SIDE) for length in padded.shape)]
+    return _positive((by_lag @ near @ by_lag.T).ravel())

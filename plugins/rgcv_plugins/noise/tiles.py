@@ -126,7 +126,9 @@ def _lattice(layout: Layout, budget: int) -> Places:
 def _observed(layout: Layout, mask: Mask, budget: int) -> Places:
     """Complete tiles if there are enough of them, else those that are at least half observed."""
     places = _lattice(layout, min(math.ceil(budget * mask.size / np.count_nonzero(mask)), 32 * budget))
-    shares = np.array([places.cut(mask, channel).mean(axis=(1, 2)) for channel in range(channel_count(layout))])
+    shares = np.array(
+        [places.cut(mask, channel).mean(axis=(1, 2)) for channel in range(channel_count(layout))]
+    )
     share = shares[shares.any(axis=1)].min(axis=0, initial=1.0) * shares.any()
     complete, usable = share == 1, share >= LEAST_OBSERVED
     return places.subset(np.flatnonzero(complete if 3 * complete.sum() > usable.sum() else usable))
