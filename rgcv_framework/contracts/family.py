@@ -108,7 +108,10 @@ class Blocked(Protocol):
 @runtime_checkable
 class Pathwise(Protocol):
     def path(self, v: Array) -> Callable[[H], Array]:
-        """Do the work that does not depend on h once, and return `h -> apply(v, h)`."""
+        """Do the work that does not depend on h once, and return `h -> apply(v, h)`.
+
+        The path serves the search only, so an iterative solver may be looser along it than in `apply`.
+        """
 
 
 @runtime_checkable

@@ -13,8 +13,8 @@ from .study import Study
 
 # The unbiased risk estimate is used once it is this many of its standard errors above zero.
 RISK_SIGNIFICANCE = 5.0
-# The replicates' excess runs low in its upper tail; benchmarks/calibration measures the promise that results.
-EXCESS_CALIBRATION = 1.0
+# The weight of a fit's surplus degrees of freedom in its excess. Set by simulation so that the 98% bound holds.
+SURPLUS_WEIGHT = 0.5
 
 
 def check_level(level: float, name: str = "level") -> None:
@@ -90,6 +90,9 @@ class Accuracy:
         if self.study.noise_free:
             return 0.0
         gap = self.reference.score(self.terms) - self.reference.score(self.centre_terms)
+        if gap < 0 and self.terms.t > 0.5 > self.centre_terms.t:
+            # The reference set this minimum aside, so all that the fit has added is noise.
+            gap = self.outcome.variance * (self.terms.t - self.centre_terms.t)
         return float(np.clip(gap, 0.0, self.outcome.variance + self.centre_terms.rss / self.problem.n))
 
     @functools.cached_property
@@ -121,13 +124,24 @@ class Accuracy:
         level = variance * np.sqrt(np.mean((self.reference.level_factors - 1) ** 2)) * abs(1 - 2 * terms.t)
         return float(estimate), float(np.sqrt(spread + level**2))
 
+    @property
+    def _risk_is_measured(self) -> bool:
+        estimate, error = self.unbiased_risk
+        return self.reference.known and estimate > RISK_SIGNIFICANCE * error
+
+    def _variance_risk(self, edf: Array | float) -> Array:
+        """The risk of a well-tuned fit with these degrees of freedom (Girard's 7.6)."""
+        problem = self.problem
+        return np.asarray(self.outcome.variance * np.maximum(edf / problem.n, 1 / problem.design.size))
+
     @functools.cached_property
     def best_risk(self) -> float:
         """The risk that the best fixed h would have."""
-        estimate, error = self.unbiased_risk
-        if self.reference.known and estimate > RISK_SIGNIFICANCE * error:
-            return estimate
-        return self.outcome.variance * max(float(self.centre_terms.t), 1 / self.problem.design.size)
+        return (
+            self.unbiased_risk[0]
+            if self._risk_is_measured
+            else float(self._variance_risk(self.centre_terms.edf))
+        )
 
     @functools.cached_property
     def risk(self) -> float:
@@ -151,4 +165,21 @@ class Accuracy:
         )
         cosines = towards @ away / np.maximum(np.linalg.norm(towards, axis=1) * np.linalg.norm(away), 1e-300)
         losses = outcome.gaps.aug + self.offset - 2 * np.sqrt(outcome.gaps.aug * self.offset) * cosines
-        return float(EXCESS_CALIBRATION * quantile(losses, level) / self.best_risk)
+        if self._risk_is_measured:
+            return float(quantile(losses, level) / self.best_risk)
+        # A choice that has chased noise has a flat criterion above it and an inflated risk, and so looks safe
+        # just when it is not. So each replicate is judged by its own risk, and charged for the surplus.
+        edf = self._replicate_edf()
+        surplus = np.maximum(self.terms.edf / edf - 1, 0.0)
+        return float(quantile(losses / self._variance_risk(edf) + SURPLUS_WEIGHT * surplus**2, level))
+
+    def _replicate_edf(self) -> Array:
+        """`Terms.edf` at each augmented choice, from its change along each parameter."""
+        outcome = self.outcome
+        edf = np.full(len(outcome.replicates.aug), float(self.centre_terms.edf))
+        for curve, centre, choices in zip(
+            outcome.curves, outcome.centre, outcome.replicates.aug.T, strict=True
+        ):
+            nodes = np.log(curve.h)
+            edf += np.interp(choices, nodes, curve.edf) - np.interp(centre, nodes, curve.edf)
+        return np.asarray(np.maximum(edf, self.problem.n / self.problem.design.size))

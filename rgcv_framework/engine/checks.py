@@ -13,11 +13,11 @@ RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 #: "Reliable" promises that at most 1 - this share of results lose more than the tolerance.
 PROMISE = 0.98
 # Girard's first diagnostic: a regret of this share of the noise's variance is not small.
-LARGE_REGRET = 0.25
+LARGE_REGRET = 0.4
 # Standard errors by which an estimate must be off before it contradicts the noise level.
 CONTRADICTION = 4.0
 # A rival minimum within this many error units of the least may well be the better.
-CLOSE_RIVAL = 8.0
+CLOSE_RIVAL = 3.0
 # Gaps between clusters of x are at least this many times those within.
 CLUSTER_CONTRAST = 5.0
 FEWEST_REPLICATES = 50
@@ -153,7 +153,7 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
         h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
         text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"
         if rival.gap < CLOSE_RIVAL * unit:
-            yield Finding(UNCERTAIN, f"{text} that scores nearly as well. Look at the fit there too.")
+            yield Finding(UNCERTAIN, f"{text} that scores about as well. Look at the fit there too.")
         else:
             yield Finding(
                 RELIABLE, f"{text}, but it scores clearly worse. The data may have structure at two scales."

@@ -39,6 +39,7 @@ class Problem:
         y: Finite and read-only; missing samples hold the mean of the others.
         focus: The loss weights u, at most 1 and zero where y is missing; None if all are 1.
         given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
+        automatic: Whether the criterion was left to the engine.
         constant: Whether all observed values are equal.
     """
 
@@ -47,6 +48,7 @@ class Problem:
     family: Family
     smoother: Smoother
     criterion: Criterion
+    automatic: bool
     focus: Array | None
     given_bounds: Array | None
     replicates: int

@@ -13,6 +13,8 @@ from .evaluators.base import ProbeTerms
 from .problem import Problem
 from .streams import Stream
 
+# In standard errors of log GCV.
+DIP_SIGNIFICANCE = 2.5
 VARYING_TERMS = ("rss", "edf", "loo_rss", "penalised_rss", "log_det")
 
 
@@ -38,6 +40,22 @@ class Reference:
 
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)
+
+    def guarded(self, scores: Array, terms: Terms) -> Array:
+        """Scores along one parameter, `(..., m)`, without GCV's chance minima near interpolation.
+
+        There GCV rests on n - edf squared residuals, and in small samples it often dips below its proper
+        minimum (Wahba and Wang 1995). Such a dip is set aside unless it is significantly the lower.
+        """
+        rough = np.asarray(terms.t) > 0.5
+        if self.known or rough.all() or not rough.any():
+            return scores
+        smooth_scores = np.where(rough, np.inf, scores)
+        best = np.argmin(scores, axis=-1)
+        is_dip = np.argmin(smooth_scores, axis=-1) > np.flatnonzero(rough)[-1] + 1
+        doubt = np.exp(DIP_SIGNIFICANCE * np.sqrt(2 / np.maximum(terms.n - terms.edf[best], 1.0)))
+        set_aside = rough[best] & is_dip & (smooth_scores.min(axis=-1) < doubt * scores.min(axis=-1))
+        return np.where(set_aside[..., None], smooth_scores, scores)
 
     def criterion_score(self, terms: Terms, variance: float) -> Array:
         """The user's criterion, with anything undefined counted as infinitely bad."""

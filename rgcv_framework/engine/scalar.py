@@ -34,7 +34,7 @@ class ScalarSearch:
             raise InputError("every h within the bounds returns the data unchanged; raise the upper bound")
         self._refine(WINDOW_MARGIN)
         #: The reference criterion's minimiser so far, which is the pilot.
-        self.centre = self._minimiser(profile.nodes, self.reference.score(profile.terms))
+        self.centre = self._minimiser(profile.nodes, self._scores(profile.terms))
         self.variance = self.reference.variance(
             TermsTable(profile.nodes, profile.terms, profile.smooth)(self.centre)
         )
@@ -47,7 +47,12 @@ class ScalarSearch:
     def _minimiser(self, nodes: Array, scores: Array) -> Array:
         return minimisers(nodes, scores[None], self.profile.smooth)
 
+    def _scores(self, terms: Terms) -> Array:
+        return self.reference.guarded(self.reference.score(terms), terms)
+
     def _criterion(self, terms: Terms) -> Array:
+        if self.problem.automatic:
+            return self._scores(terms)
         scores = self.reference.criterion_score(terms, self.variance)
         if scores.ndim and getattr(self.problem.criterion, "collapses", False):
             falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
@@ -61,7 +66,7 @@ class ScalarSearch:
     def _plausible(self, terms: Terms, margin: float) -> Mask:
         """The span of nodes where a replicate may find its minimum."""
         reference = self.reference
-        scores = reference.score(terms)
+        scores = self._scores(terms)
         best = int(np.argmin(scores))
         unit = reference.error_unit(
             reference.variance(replace(terms, rss=terms.rss[best], edf=terms.edf[best]))
@@ -102,7 +107,7 @@ class ScalarSearch:
         all_nodes, all_terms = (profile.nodes, profile.terms) if self.evaluator.exact else (nodes, terms)
         table = TermsTable(all_nodes, all_terms, profile.smooth)
         scores = reference.score(all_terms)
-        centre = self._minimiser(all_nodes, scores)
+        centre = self._minimiser(all_nodes, self._scores(all_terms))
         self.variance = reference.variance(table(centre))
         if one_probe and probes is not None:
             choice, score = self._choose(nodes, reference.for_criterion(terms, probes, self.variance))
@@ -120,7 +125,13 @@ class ScalarSearch:
             replicates=Choices(*(kind[: problem.replicates, None] for kind in replicates)),
             gaps=Choices(*(kind[: problem.replicates] for kind in gaps)),
             terms=self.evaluator.terms_at_log if self.evaluator.exact else table,
-            curves=(Curve(np.exp(profile.nodes), self._criterion(profile.terms), profile.terms.edf),),
+            curves=(
+                Curve(
+                    np.exp(profile.nodes),
+                    reference.criterion_score(profile.terms, self.variance),
+                    profile.terms.edf,
+                ),
+            ),
             rivals=self._rivals(),
         )
 
@@ -146,9 +157,8 @@ class ScalarSearch:
         while True:
             nodes, terms, probes = window.cover(self._span(margin))
             kinds = reference.randomized(terms, probes), reference.augmented(terms, probes, self.variance)
-            replicates = Choices(
-                *(minimisers(nodes, reference.score(kind), self.profile.smooth) for kind in kinds)
-            )
+            scores = (reference.guarded(reference.score(kind), terms) for kind in kinds)
+            replicates = Choices(*(minimisers(nodes, rows, self.profile.smooth) for rows in scores))
             edges = np.setdiff1d(nodes[[0, -1]], self.profile.nodes[[0, -1]])
             if max(np.isin(kind, edges).mean() for kind in replicates) <= EDGE_SHARE or margin > 1e12:
                 return nodes, terms, probes, replicates
@@ -158,11 +168,14 @@ class ScalarSearch:
     def _rivals(self) -> tuple[Rival, ...]:
         profile = self.profile
         scores = self.reference.score(profile.terms)
-        best, ridge = int(np.argmin(scores)), RIVAL_RIDGE * self.reference.error_unit(self.variance)
+        best = int(np.argmin(self._scores(profile.terms)))
+        ridge = RIVAL_RIDGE * self.reference.error_unit(self.variance)
         dips = [
             dip
             for dip in local_minima(scores)
-            if profile.smooth and scores[min(dip, best) : max(dip, best) + 1].max() - scores[dip] > ridge
+            if profile.smooth
+            and scores[min(dip, best) : max(dip, best) + 1].max() - scores[dip] > ridge
+            and dip != best
         ]
         rivals = (
             Rival(profile.nodes[[dip]], profile.terms.edf[dip], scores[dip] - scores[best]) for dip in dips

@@ -53,6 +53,7 @@ def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
         return run(replace(problem, smoother=larger))
     outcome = search.finish()
     ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
+    evaluator.release()
     return Study(problem, evaluator, outcome, ratio)
 
 

@@ -31,28 +31,28 @@ class Window:
         if most is None:
             probes = evaluator.probe_terms([evaluator.problem.h(node) for node in nodes], self.pilot)
         else:
-            travel = _travel(nodes, terms.edf)
-            picked = self._pick(nodes, travel, most, terms.edf)
+            distance = travel(nodes, terms.edf)
+            picked = self._pick(nodes, distance, most, terms.edf)
             probes = self._measure(nodes[picked])
             if self.profile.smooth:
-                probes = _spread(probes, travel, picked, terms)
+                probes = spread(probes, distance, picked, terms)
             else:
                 nodes, terms = nodes[picked], take(terms, picked)
         return nodes, terms if probes.mean_edf is None else replace(terms, edf=probes.mean_edf), probes
 
-    def _pick(self, nodes: Array, travel: Array, most: int, edf: Array) -> Array:
-        """Indices spaced evenly in travel: among the nodes measured before, and beyond them."""
+    def _pick(self, nodes: Array, distance: Array, most: int, edf: Array) -> Array:
+        """Indices spaced evenly in distance: among the nodes measured before, and beyond them."""
         known = np.flatnonzero(np.isin(nodes, list(self._measured)))
         extent = max(np.ptp(np.log(np.maximum(edf, 1.0))), np.ptp(nodes) / 4)
         count = int(np.clip(2 + extent / PROBE_SPACING, 3, most)) if self.profile.smooth else most
         if not self.profile.evaluator.exact and len(nodes) <= most:
             count = max(count, 5 if self.profile.evaluator.effort.window <= most else 3)
-        targets = np.linspace(travel[0], travel[-1], count)
+        targets = np.linspace(distance[0], distance[-1], count)
         if known.size:
             margin = (targets[1] - targets[0]) / 2
-            beyond = (targets < travel[known[0]] - margin) | (targets > travel[known[-1]] + margin)
+            beyond = (targets < distance[known[0]] - margin) | (targets > distance[known[-1]] + margin)
             targets = np.concatenate([targets[beyond], targets[[0, -1]]])
-        return np.union1d(known, np.abs(travel - targets[:, None]).argmin(axis=1))
+        return np.union1d(known, np.abs(distance - targets[:, None]).argmin(axis=1))
 
     def _measure(self, nodes: Array) -> ProbeTerms:
         evaluator = self.profile.evaluator
@@ -69,18 +69,18 @@ class Window:
         return replace(first, **stacked)
 
 
-def _travel(nodes: Array, edf: Array) -> Array:
+def travel(nodes: Array, edf: Array) -> Array:
     """A coordinate that moves when the smoother does, so that few nodes are spent on a plateau."""
     steps = np.abs(np.diff(np.log(np.maximum(edf, 0.0) + 1.0)))
     steps = steps / max(steps.sum(), 1e-300) + 0.3 * np.diff(nodes) / np.ptp(nodes)
     return np.concatenate([[0.0], np.cumsum(steps)])
 
 
-def _spread(probes: ProbeTerms, travel: Array, picked: Array, terms: Terms) -> ProbeTerms:
+def spread(probes: ProbeTerms, distance: Array, picked: Array, terms: Terms) -> ProbeTerms:
     """Interpolate from the picked nodes to all."""
-    if len(picked) == len(travel):
+    if len(picked) == len(distance):
         return probes
-    weights = CubicSpline(travel[picked], np.eye(len(picked)))(travel).T
+    weights = CubicSpline(distance[picked], np.eye(len(picked)))(distance).T
     # Towards interpolation, all that a probe adds vanishes with n - edf, by which GCV divides.
     slack = np.clip(1 - terms.edf / terms.n, 1e-9, 1.0)
 

@@ -99,7 +99,7 @@ def positions(x: Any, shape: tuple[int, ...]) -> Array:
 
 def bounds_array(bounds: Any, name: str = "bounds") -> Array:
     array = real_array(bounds, name)
-    if array.ndim not in (1, 2) or array.shape[-1] != 2 or not array.size:
+    if array.ndim not in (1, 2) or array.shape[-1] != 2:
         raise InputError(f"{name} must be (low, high), or one such pair for each parameter, not {bounds!r}")
     low, high = array.T
     if not (np.all(low > 0) and np.all(np.isfinite(high))):

@@ -102,6 +102,7 @@ def make_problem(
         family=family,
         smoother=_bind(family, design, bounds),
         criterion=criterion or registry.criterion("cl" if noise.known else "gcv"),
+        automatic=criterion is None,
         focus=focus,
         given_bounds=bounds,
         replicates=int(replicates),
@@ -146,7 +147,7 @@ def _bind(family: Family, design: Design, bounds: Array | None) -> Smoother:
     if pairs > 1 and isinstance(smoother, Anisotropic):
         smoother = smoother.per_axis()
     count = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}").size // 2
-    if pairs not in (0, count):
+    if bounds is not None and bounds.ndim == 2 and pairs != count:
         raise InputError(f"bounds has {pairs} pairs, but h has {count} parameters here")
     return smoother
 

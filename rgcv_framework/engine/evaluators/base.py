@@ -106,6 +106,9 @@ class Evaluator(ABC):
     def terms_at_log(self, log_h: Array) -> Terms:
         return self.terms(self.problem.h(log_h))
 
+    def release(self) -> None:  # noqa: B027
+        """Let go of what only the search needed."""
+
     def findings(self, h: H) -> list[Finding]:
         """Doubts about the computation itself."""
         return []

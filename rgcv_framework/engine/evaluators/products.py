@@ -59,6 +59,9 @@ class ProductsEvaluator(Evaluator):
         # Paths may be closures, and are rebuilt on demand.
         return {name: value for name, value in vars(self).items() if name not in ("_fit_path", "_scan_block")}
 
+    def release(self) -> None:
+        self.__dict__ = self.__getstate__()
+
     @property
     def exact(self) -> bool:
         return self.exact_edf
@@ -102,6 +105,9 @@ class ProductsEvaluator(Evaluator):
         return float(self._sums(self._scan_block, self._scan_block.vectors)[:, 0].sum())
 
     def fit(self, h: H) -> Array:
+        return self.problem.apply(self.problem.y, h)
+
+    def _search_fit(self, h: H) -> Array:
         return np.asarray(self._fit_path(h)[0])
 
     def _concurrent(self, worthwhile: bool) -> bool:
@@ -126,7 +132,7 @@ class ProductsEvaluator(Evaluator):
 
     def _node(self, h: H) -> Node:
         problem = self.problem
-        fit = self.fit(h)
+        fit = self._search_fit(h)
         residuals = problem.y - fit
         rss_sums = self._rss_sums(residuals)
         if self.exact_edf:
@@ -150,11 +156,11 @@ class ProductsEvaluator(Evaluator):
         """`_sums` for every probe: of its responses and of the pilot's `(P, m, c)`, and of itself `(P, c)`."""
         problem = self.problem
         self.terms_at(hs)
-        pilot_fit = self.fit(pilot)
+        pilot_fit = self._search_fit(pilot)
         pilot_path = problem.path(pilot_fit[None])
         shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
         rest = range(self.scan_probes, self.probe_count)
-        fits = [pilot_fit if problem.linear or not rest else self.fit(h) for h in hs]
+        fits = [pilot_fit if problem.linear or not rest else self._search_fit(h) for h in hs]
         size = min(
             100 if problem.offer(capabilities.Blocked) else 25, max(BLOCK_VALUES // problem.design.size, 1)
         )

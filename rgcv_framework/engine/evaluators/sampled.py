@@ -84,6 +84,9 @@ class SampledEvaluator(Evaluator):
     def fit(self, h: H) -> Array:
         return self.problem.apply(self.problem.y, h)
 
+    def release(self) -> None:
+        self.part.release()
+
     def represents(self, fit: Array, h: H) -> bool:
         """Whether the whole image's fit agrees with the mosaic's on the tiles' cores."""
         part, terms = self.part.problem, self.part.node(self.part.nearest_h(h)).terms
