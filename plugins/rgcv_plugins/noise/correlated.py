@@ -7,8 +7,15 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from . import findings, spectrum
-from .fitted import CorrelatedNoise, Doubt
-from .independent import curve_of, doubt_about, smoothing_width, variance_map, without_channel_axis
+from .fitted import CorrelatedNoise, Doubt, ScannedPoissonGaussianNoise
+from .independent import (
+    curve_of,
+    doubt_about,
+    line_parameters,
+    smoothing_width,
+    variance_map,
+    without_channel_axis,
+)
 from .level import Curve, Level, fit_level
 from .sharing import independent_parts
 from .survey import Channel, Survey
@@ -38,7 +45,7 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
         curves, kernels, mixing = _shared_parts(channels)
     else:
         parts = [
-            _spatial_part(channel) if is_spatial else Part(curve_of(channel.level), NO_FILTER)
+            _spatial_part(channel) if is_spatial else _white_part(channel)
             for channel, is_spatial in zip(channels, spatial, strict=True)
         ]
         curves, kernels = [part.curve for part in parts], [part.kernel for part in parts]
@@ -55,14 +62,20 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
     mapping = variance_map(survey, curves, width, shared=by_parts)
     variances, sigma = mapping(survey.y, survey.layout.mask)
     pattern = _texture(survey, kernels, mixing)
-    return CorrelatedNoise(
+    kind, values = CorrelatedNoise, {}
+    reasons = [findings.correlated(pattern, any(len(curve.knots) > 1 for curve in curves))]
+    if not (asked or survey.is_correlated) and all(level.law == "linear" for level in levels):
+        kind, values = ScannedPoissonGaussianNoise, line_parameters(survey, levels)
+        reasons = [findings.POISSON_GAUSSIAN, findings.SCANNED]
+    return kind(
         shape=survey.y.shape,
         sigma=sigma,
         variances=variances,
         mapping=mapping,
         pattern=pattern,
         doubt=doubt,
-        findings=(findings.correlated(pattern, any(len(curve.knots) > 1 for curve in curves)), *doubts),
+        values=values,
+        findings=(*reasons, *doubts),
     )
 
 
@@ -71,6 +84,10 @@ def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Arra
     shape = spectrum.without_picture(first)
     level = fit_level(tiles, spectrum.spectrum_patches(tiles, power, shape / shape.mean()))
     return level, spectrum.without_picture(spectrum.flat_spectrum(tiles, power, level.curve))
+
+
+def _white_part(channel: Channel) -> Part:
+    return Part(curve_of(channel.level), NO_FILTER if channel.scan is None else channel.scan.kernel())
 
 
 def _spatial_part(channel: Channel) -> Part:

@@ -26,7 +26,7 @@ CONTRADICTION = 0.25
 
 def fit_image(survey: Survey, given: Line) -> Noise:
     levels = [_line_level(channel, given) for channel in survey.channels]
-    reasons = [findings.IGNORED_CORRELATION] if survey.is_correlated else []
+    reasons = findings.about_ignored_correlation(survey)
     seen = [channel.level for channel in survey.channels]
     slack = CONTRADICTION + 3 * sum(doubt_about(survey, seen))
     if any(abs(np.log(level.mean / own.mean)) > slack for level, own in zip(levels, seen, strict=True)):
@@ -37,7 +37,7 @@ def fit_image(survey: Survey, given: Line) -> Noise:
 
 
 def _line_level(channel: Channel, given: Line) -> Level:
-    tiles, patches = channel.tiles, channel.patches
+    tiles, patches = channel.tiles, channel.white_patches
     scaled = Line(
         None if given.gain is None else given.gain / tiles.unit,
         None if given.offset is None else given.offset / tiles.unit / tiles.unit,

@@ -31,6 +31,10 @@ SIGNAL_DEPENDENT = Finding(
     "The noise changes with brightness, but not in the way that photon noise does, so its level was measured "
     "at each brightness. If the contrast or gamma was adjusted, the original data will give a surer result.",
 )
+SCANNED = Finding(
+    Verdict.RELIABLE,
+    "The noise is also slightly shared along the scan lines, which was allowed for.",
+)
 NOT_A_LINE = Finding(
     Verdict.UNRELIABLE,
     "The noise in the image's flat parts does not follow this gain and offset. Check their units, or leave "
@@ -75,6 +79,10 @@ IGNORED_CORRELATION = Finding(
     "The noise is shared between neighbours or between channels, but was treated as independent, "
     f"which usually leaves too much of it. {_USE_AUTO}",
 )
+IGNORED_SCAN = Finding(
+    Verdict.UNCERTAIN,
+    f"The noise is slightly shared along the image's lines, but was treated as independent. {_USE_AUTO}",
+)
 IGNORED_CHANGE = Finding(
     Verdict.UNCERTAIN,
     f"The noise is not equally strong all along the curve, but one level was used for all of it. {_USE_AUTO}",
@@ -104,6 +112,12 @@ def about_readings(survey: Survey) -> list[Finding]:
         text = "Even the flattest parts of the image hold fine texture, which may have been taken for noise."
         found.append(Finding(Verdict.UNCERTAIN, f"{text} {_GIVE_SIGMA}"))
     return found
+
+
+def about_ignored_correlation(survey: Survey) -> list[Finding]:
+    if survey.is_correlated:
+        return [IGNORED_CORRELATION]
+    return [IGNORED_SCAN] if survey.is_scanned else []
 
 
 def about_tails(survey: Survey) -> list[Finding]:

@@ -106,3 +106,10 @@ class CorrelatedNoise(UnevenWhite):
         if len(self.pattern.mixing) > 1:
             values["channel_correlation"] = self.pattern.channel_correlation().tolist()
         return values
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ScannedPoissonGaussianNoise(CorrelatedNoise):
+    """Photon noise with the slight correlation of a scanning detector."""
+
+    name: ClassVar[str] = "poisson-gaussian"

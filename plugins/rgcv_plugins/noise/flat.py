@@ -13,7 +13,7 @@ from scipy.fft import dct
 
 from rgcv_framework.contracts.arrays import Array, Mask
 
-from .tiles import BLOCK, Tiles, as_blocks, power_without_gaps
+from .tiles import BLOCK, Tiles, power_without_gaps
 
 #: Variances below this, relative to the squared range of the data, are rounding error.
 TINY = 1e-24
@@ -30,12 +30,12 @@ SPIKE = 0.22
 #: In photographs, the finest detail holds up to this part of the excess in the middle frequencies.
 MOST_LEAK_IN_READING = 0.4
 
-_COSINES = dct(np.eye(BLOCK), norm="ortho", axis=0)
-_BASIS = np.kron(_COSINES, _COSINES)
+COSINES = dct(np.eye(BLOCK), norm="ortho", axis=0)
+BASIS = np.kron(COSINES, COSINES)
 _ORDER = np.add.outer(np.arange(BLOCK), np.arange(BLOCK)).ravel()
-_BANDS = np.array([(_ORDER >= 2) & (_ORDER < 5), (_ORDER >= 5) & (_ORDER < 9), _ORDER >= 9], dtype=float).T
-_BANDS /= _BANDS.sum(axis=0)
-_HIGH_PASS = _BASIS[_ORDER >= 5].T @ _BASIS[_ORDER >= 5]
+BANDS = np.array([(_ORDER >= 2) & (_ORDER < 5), (_ORDER >= 5) & (_ORDER < 9), _ORDER >= 9], dtype=float).T
+BANDS /= BANDS.sum(axis=0)
+_HIGH_PASS = BASIS[_ORDER >= 5].T @ BASIS[_ORDER >= 5]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +104,10 @@ class Reading:
 
 def block_patches(tiles: Tiles) -> Patches:
     """The 8 x 8 blocks, each scored by the other three in its tile."""
-    blocks = as_blocks(tiles.detail).reshape(-1, BLOCK**2)
-    coefficients = (blocks @ _BASIS.T).reshape(-1, 4, BLOCK**2)
-    squares = np.square(blocks, out=blocks)
+    coefficients = (tiles.blocks @ BASIS.T).reshape(-1, 4, BLOCK**2)
+    squares = np.square(tiles.blocks)
     power = power_without_gaps(coefficients, tiles.observed).reshape(-1, BLOCK**2)
-    coarse, middle, fine = (power @ _BANDS).T.copy()
+    coarse, middle, fine = (power @ BANDS).T.copy()
 
     def of_others(values: Array) -> Array:
         others: Array = values.reshape(-1, 4) @ ((1 - np.eye(4)) / 3)
@@ -198,9 +197,8 @@ def _without_edges(patches: Patches, rows: Array) -> Array:
 
 def excess_kurtosis(tiles: Tiles, bands: list[Reading]) -> float:
     """Of the flat blocks' fine detail, averaged over bands by their part in the noise; 0 if Gaussian."""
-    blocks = as_blocks(tiles.detail).reshape(-1, BLOCK**2)
     kurtoses = []
     for band in bands:
-        squares = np.square(blocks[band.chosen] @ _HIGH_PASS) + TINY
+        squares = np.square(tiles.blocks[band.chosen] @ _HIGH_PASS) + TINY
         kurtoses.append(np.mean(np.square(squares / squares.mean())) - 3)
     return float(np.average(kurtoses, weights=[band.share * band.power for band in bands]))

@@ -82,11 +82,10 @@ def _may_be_picture(channel: Channel) -> float:
 
 def against_white(survey: Survey) -> list[Finding]:
     """What shows that one blind level of independent noise does not describe the image."""
-    if survey.is_correlated:
-        return [findings.IGNORED_CORRELATION]
     levels = [channel.level for channel in survey.channels]
     even = all(level.law == "constant" and level.kept > 1 - 2 * NOTICEABLE_CLIPPING for level in levels)
-    return [] if even and not channels_differ(survey) else [findings.IGNORED_UNEVENNESS]
+    uneven = not survey.is_correlated and (not even or channels_differ(survey))
+    return findings.about_ignored_correlation(survey) + [findings.IGNORED_UNEVENNESS] * uneven
 
 
 def centred(lags: ArrayLike, name: str) -> Array:

@@ -10,7 +10,7 @@ from rgcv_framework.contracts.verdict import Finding
 
 from . import findings
 from .fitted import Doubt, EstimatedWhite, PoissonGaussianNoise, SignalDependentNoise, UnevenWhite
-from .level import Curve, Level
+from .level import Curve, Level, unseen_grain
 from .survey import Survey
 from .tiles import plane_axes
 from .variance_map import VarianceMap
@@ -24,8 +24,6 @@ SILENT = 1e-3
 #: The doubts below were calibrated on photographs with simulated noise, by `benchmarks.quality.noise`.
 SAMPLING_DOUBT = 1.1
 TEXTURE_DOUBT = 1.0
-#: Busy pictures have more grain, which looks like noise: this much for each unit of log(middle / fine).
-GRAIN_DOUBT = 0.03
 #: Detectors are neither exactly linear nor exactly white.
 DETECTOR_DOUBT = 0.04
 
@@ -46,8 +44,7 @@ def doubt_about(survey: Survey, levels: list[Level]) -> Doubt:
     sampling = SAMPLING_DOUBT * np.linalg.norm(shares * [level.sampling for level in levels])
     detector = DETECTOR_DOUBT * (shares @ [level.law != "constant" for level in levels])
     raised = shares @ np.log([level.louder for level in levels]) / 3
-    busy = [channel.patches.middle.mean() / channel.patches.fine.mean() for channel in survey.channels]
-    grain = GRAIN_DOUBT * (shares @ np.log(np.clip(busy, 1.0, 3.0)))
+    grain = shares @ [unseen_grain(channel.patches) for channel in survey.channels]
     texture = TEXTURE_DOUBT * (shares @ [level.texture for level in levels])
     return Doubt(
         either_way=float(np.linalg.norm([sampling, detector, raised])), texture=float(texture + grain)

@@ -15,6 +15,7 @@ from .tiles import Tiles
 KNOTS = np.concatenate([[-1e3, -0.5, -0.1, 0.0], np.geomspace(1e-5, 0.04, 30), np.arange(2, 50) / 32, [1e3]])
 #: Even in clean bands of a photograph with white noise, readings differ by this much: it has its own grain.
 GRAIN = 0.03
+LEAST_GRAIN, GRAIN_IF_BUSY = 0.004, 0.02
 #: A line must lower the bands' chi-square by this much, and by half, to be preferred to one level.
 SIGNIFICANT = 25.0
 #: It must also depart from that level by this factor across the bands; less does not move h.
@@ -108,8 +109,15 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
     return constant
 
 
+def unseen_grain(patches: Patches) -> float:
+    """The likely part of a photograph's own grain in the log of a reading. Busy pictures have more of it."""
+    busy = np.clip(patches.middle.mean() / (patches.fine.mean() + TINY), 1.0, 3.0)
+    return LEAST_GRAIN + GRAIN_IF_BUSY * float(np.log(busy))
+
+
 def _constant(tiles: Tiles, patches: Patches, reading: Reading) -> Level:
-    variance, kept = reading.variance / reading.kept, float(patches.kept.mean())
+    grain = float(np.exp(-unseen_grain(patches)))
+    variance, kept = grain * reading.variance / reading.kept, float(patches.kept.mean())
     curve = _clipped(tiles, np.full(len(KNOTS), variance), tiles.limits)
     return Level(
         curve=curve.times(variance * kept / _average(curve, patches)),

@@ -36,7 +36,8 @@ class Auto:
         survey = Survey.of(y, layout)
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
-        return fit_correlated(survey) if survey.is_correlated else best_independent(survey)
+        correlated = survey.is_correlated or survey.is_scanned
+        return fit_correlated(survey) if correlated else best_independent(survey)
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ PLATEAU = 1.75
 COLOURED = 1.5
 #: A picture whose variance is under this multiple of its flattest tiles' has nothing but that pattern.
 MORE_THAN_PATTERN = 4.0
-#: How far the lowest frequencies may exceed the smooth continuation of the next ones.
-LOW_FREQUENCY_SLACK = 1.2
+#: How much more steeply than a Gaussian's the spectrum may go on rising toward the lowest frequencies.
+STEEPER = 1.3
 
 
 def cosine_coefficients(detail: Array) -> Array:
@@ -160,10 +160,12 @@ def without_picture(spectrum: Array, *, rings: tuple[int, ...] = (2, 1)) -> Arra
 
     def continued(ring: int) -> float:
         slope = (capped[ring + 1] - capped[ring + 2]) / (_RING_SQUARES[ring + 2] - _RING_SQUARES[ring + 1])
-        return float(capped[ring + 1] + max(slope, 0.0) * (_RING_SQUARES[ring + 1] - _RING_SQUARES[ring]))
+        return float(
+            capped[ring + 1] + STEEPER * max(slope, 0.0) * (_RING_SQUARES[ring + 1] - _RING_SQUARES[ring])
+        )
 
     for ring in rings:
-        capped[ring] = min(capped[ring], continued(ring) + np.log(LOW_FREQUENCY_SLACK))
+        capped[ring] = min(capped[ring], continued(ring))
     return np.where(_RING == 0, np.exp(continued(0)), spectrum * np.exp(capped - logs)[_RING])
 
 

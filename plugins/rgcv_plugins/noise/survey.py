@@ -8,8 +8,9 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 
 from . import spectrum
-from .flat import TINY, block_patches, excess_kurtosis, read_overall
+from .flat import TINY, Patches, block_patches, excess_kurtosis, read_overall
 from .level import Level, fit_level, with_busy_parts
+from .scanning import WEAKEST, WEAKEST_IN_WHITE, Scan
 from .sharing import between_channels, between_slices
 from .tiles import Places, Tiles, channel_count, place_tiles, sample
 
@@ -31,9 +32,23 @@ class Channel:
         self.overall = read_overall(self.patches)
 
     @cached_property
+    def _first_level(self) -> Level:
+        return fit_level(self.tiles, self.patches, self.overall)
+
+    @cached_property
+    def scan(self) -> Scan | None:
+        level = self._first_level
+        return Scan.find(self.tiles, level.readings, WEAKEST_IN_WHITE if level.law == "constant" else WEAKEST)
+
+    @cached_property
+    def white_patches(self) -> Patches:
+        return self.patches if self.scan is None else self.scan.whitened(self.patches)
+
+    @cached_property
     def level(self) -> Level:
-        """The level if the noise is independent from pixel to pixel."""
-        return with_busy_parts(fit_level(self.tiles, self.patches, self.overall), self.patches)
+        """The level if the noise is independent from pixel to pixel, but for `scan`."""
+        level = self._first_level if self.scan is None else fit_level(self.tiles, self.white_patches)
+        return with_busy_parts(level, self.white_patches)
 
     @cached_property
     def kurtosis(self) -> float:
@@ -128,6 +143,10 @@ class Survey:
             or self.channel_correlation is not None
             or bool(self.slice_kernels)
         )
+
+    @property
+    def is_scanned(self) -> bool:
+        return any(channel.scan is not None for channel in self.channels)
 
     @property
     def has_constant_regions(self) -> bool:

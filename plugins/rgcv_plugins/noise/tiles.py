@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -56,9 +57,10 @@ class Tiles:
     def is_constant(self) -> bool:
         return not self.kept.any()
 
-    def subset(self, rows: Array | slice) -> Self:
-        names = ("detail", "brightness", "observed", "kept", "kept_at_top", "borders")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+    @cached_property
+    def blocks(self) -> Array:
+        """`detail` as (4 n, 64)."""
+        return as_blocks(self.detail).reshape(-1, BLOCK**2)
 
 
 @dataclass(frozen=True, eq=False)
