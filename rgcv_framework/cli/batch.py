@@ -97,7 +97,7 @@ def _summarise(results: dict[Item, words.Summary], index: Path | None) -> None:
         if result["status"] == "failed":
             rows.append(([str(item.source), "", "", "", "failed"], None))
         else:
-            link = item.report and f"{item.report.parent.name}/{item.report.name}"
+            link = f"{item.report.parent.name}/{item.report.name}" if item.report else None
             rows.append((words.overview(str(item.source), result), link))
     console.say("")
     console.tabulate([words.OVERVIEW_COLUMNS, *(row for row, _ in rows)])

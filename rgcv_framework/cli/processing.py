@@ -18,8 +18,8 @@ from ..registry import DISTRIBUTION
 from ..report.words import Summary
 from .options import Settings
 
-#: Slices, and pages that the file does not explain.
-_DEPTH = "ZQI"
+#: tifffile's letters for pages that the file does not explain. They count as slices.
+_UNEXPLAINED = "QI"
 
 
 class Product(NamedTuple):
@@ -95,10 +95,10 @@ class Job:
                 f"Its {len(summaries)} frames (axes {axes}) were each treated alone. The figures here are for "
                 f"frame {index + 1}, the least certain. To smooth across frames too, call them Z in --axes."
             )
-        elif depth := set(axes).intersection(_DEPTH) - {"Z"}:
+        elif axes[order[separate]] in _UNEXPLAINED and (pages := values.shape[order[separate]]) > 1:
             notes.append(
-                f"The file does not say what its {values.shape[axes.index(min(depth))]} pages are, so they were "
-                "taken as slices. If they are channels or time points, say so with --axes CYX or --axes TYX."
+                f"The file does not say what its {pages} pages are, so they were taken as slices. "
+                "If they are channels or time points, say so with --axes CYX or --axes TYX."
             )
         report = None
         if self.command is not None:
@@ -138,7 +138,7 @@ def _named_axes(given: str | None, stated: str) -> str:
 
 def _arrangement(axes: str, shape: tuple[int, ...]) -> tuple[list[int], int]:
     """The axes in the order: those treated separately, depth, Y, X, channels; and how many are separate."""
-    depth = [axes.rindex(letter) for letter in _DEPTH if letter in axes][:1]
+    depth = [axes.rindex(letter) for letter in "Z" + _UNEXPLAINED if letter in axes][:1]
     channels = [axes.index(letter) for letter in "SC" if letter in axes and shape[axes.index(letter)] > 1][:1]
     together = [*depth, axes.index("Y"), axes.index("X"), *channels]
     separate = [axis for axis in range(len(axes)) if axis not in together]

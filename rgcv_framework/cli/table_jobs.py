@@ -177,7 +177,8 @@ def _fit_additive(
 
 def _predictors(table: Table, taken: list[int | None], labels: list[int]) -> list[int]:
     """Every other column, except those that can explain nothing or everything."""
-    chosen, unused = [], []
+    chosen: list[int] = []
+    unused: list[int] = []
     for column in table.usable():
         if column not in taken:
             present = [text for text in table.categories(column) if text is not None]

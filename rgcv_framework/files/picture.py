@@ -32,6 +32,7 @@ class Picture:
             slices, T for time, and tifffile's letters for others.
         bits: Bits per sample.
         alpha: The positions along S that hold transparency.
+        premultiplied: Whether the colours are stored times alpha.
         orientation: The EXIF code that turns `samples` upright.
         dpi: Pixels per inch along X and Y.
         icc: The colour profile.
@@ -47,6 +48,7 @@ class Picture:
     bits: int
     colour: Literal["grey", "RGB", "CMYK"] = "grey"
     alpha: tuple[int, ...] = ()
+    premultiplied: bool = False
     orientation: int = 1
     dpi: tuple[float, float] | None = None
     icc: bytes | None = None
@@ -82,7 +84,9 @@ class Picture:
         """This picture for another format: upright, with samples last, and with no native metadata."""
         if format == self.format:
             return self
-        samples, axes = self._upright(self.samples), self.axes
+        idle = tuple(i for i, axis in enumerate(self.axes) if self.samples.shape[i] == 1 and axis not in "YX")
+        samples = self._upright(self.samples).squeeze(idle)
+        axes = "".join(axis for i, axis in enumerate(self.axes) if i not in idle)
         if "S" in axes:
             samples, axes = np.moveaxis(samples, axes.index("S"), -1), axes.replace("S", "") + "S"
         transposed, _ = _ORIENTATIONS.get(self.orientation, (False, ""))
@@ -96,6 +100,8 @@ class Picture:
             raise self.cannot_hold("slices, frames or separate channels")
         if self.samples.dtype.kind != "u":
             raise self.cannot_hold(f"{self.samples.dtype.name} values")
+        if self.premultiplied:
+            raise self.cannot_hold("premultiplied alpha")
         if self.bits > max_bits:
             raise self.cannot_hold(f"{self.bits}-bit values")
 

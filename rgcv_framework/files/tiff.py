@@ -134,6 +134,8 @@ def _describe(file: tifffile.TiffFile, page: tifffile.TiffPage, samples: Array, 
         raise InputError(f"its colour space, {space}, is not supported; save it as RGB or grey")
     if samples.dtype.kind == "c":
         raise InputError("it holds complex numbers; save their real and imaginary parts as channels")
+    if samples.ndim < len(page.axes):
+        samples, axes = samples.reshape(page.shape), page.axes
     if "X" not in axes or "Y" not in axes:
         axes = "Q" * (samples.ndim - len(page.axes)) + page.axes
     extras = list(enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples)))
@@ -152,6 +154,7 @@ def _describe(file: tifffile.TiffFile, page: tifffile.TiffPage, samples: Array, 
         bits=page.bitspersample if isinstance(page.bitspersample, int) else 8 * samples.itemsize,
         colour=colour,
         alpha=alpha,
+        premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
         orientation=int(page.tags.valueof(_ORIENTATION, 1)),
         dpi=(page.resolution[0] * per_inch, page.resolution[1] * per_inch) if per_inch else None,
         icc=page.iccprofile,

@@ -7,10 +7,10 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
-from scipy.spatial import ConvexHull, QhullError
 
 from ..contracts.arrays import Array
 from ..engine.outcome import Curve
+from ..engine.region import JointRegion
 from . import style
 from .scenes import Scene
 from .style import DATA, FIT, INK, LOW, caption, label, panels
@@ -34,7 +34,7 @@ def draw_choice(figure: FigureBase, scene: Scene) -> None:
     all_axes = panels(figure, len(curves) + (len(curves) == 1 and bool(scene.ends)), columns=4)
     for index, curve in enumerate(curves):
         axes = all_axes[index]
-        _draw_criterion(axes, curve)
+        _draw_criterion(axes, curve, [np.exp(each.log_h[index]) for each in (selection, *scene.ends)])
         axes.set_xlabel(label(names[index]) if len(curves) == 1 else f"h for {label(names[index])}")
         _mark_choice(axes, scene, index)
     all_axes[0].set_ylabel(label(selection.study.problem.criterion.name))
@@ -43,17 +43,20 @@ def draw_choice(figure: FigureBase, scene: Scene) -> None:
         _draw_replicates(all_axes[1], scene)
 
 
-def _draw_criterion(axes: Axes, curve: Curve) -> None:
+def _draw_criterion(axes: Axes, curve: Curve, marked: list[float]) -> None:
+    """The valley, with the `marked` values of h in it. The walls beyond would only flatten it."""
     finite = np.isfinite(curve.score)
     h, score = curve.h[finite], curve.score[finite]
     axes.plot(h, score, color=INK, lw=1.4, marker="o" if len(h) < 15 else "", ms=3)
     axes.set_xscale("log")
-    if len(h) > 1:
-        _log_ticks(axes.xaxis, h.min(), h.max())
-        # A criterion that soars at one end would flatten the minimum.
-        least, top = score.min(), min(score.max(), score.min() + 3 * (np.median(score) - score.min()))
-        if top > least:
-            axes.set_ylim(least - 0.08 * (top - least), top + 0.05 * (top - least))
+    if len(h) < 2 or not np.ptp(score):
+        return
+    least, at_marks = score.min(), np.interp(np.log(marked), np.log(h), score).max()
+    depth = min(np.ptp(score), max(4 * (at_marks - least), 0.15 * abs(least), 1e-3 * np.ptp(score)))
+    valley = np.flatnonzero(score <= least + depth)
+    ends = [h[max(valley[0] - 1, 0)], h[min(valley[-1] + 1, len(h) - 1)], *marked]
+    axes.set(xlim=(min(ends) / 1.05, max(ends) * 1.05), ylim=(least - 0.08 * depth, least + 1.05 * depth))
+    _log_ticks(axes.xaxis, min(ends), max(ends))
 
 
 def _mark_choice(axes: Axes, scene: Scene, index: int) -> None:
@@ -93,10 +96,10 @@ def pairs_height(scene: Scene) -> float:
 
 
 def draw_pairs(figure: FigureBase, scene: Scene) -> None:
-    """The augmented choices two parameters at a time, with the outline of those in the joint region."""
+    """The augmented choices two parameters at a time, with the shadow of the joint region."""
     selection, names = scene.selection, scene.parameter_names
     choices = selection.choices.aug[:_MOST_REPLICATES_SHOWN]
-    inside = np.array([selection.contains(h) for h in choices])
+    region = JointRegion(selection.study.problem, selection.study.outcome)
     side = min(len(names), _MOST_PAIRED) - 1
     grid = np.reshape(np.array(panels(figure, side * side, side, sharex="col", sharey="row")), (side, side))
     for row, column in itertools.product(range(side), repeat=2):
@@ -104,24 +107,16 @@ def draw_pairs(figure: FigureBase, scene: Scene) -> None:
         if column > row:
             axes.set_visible(False)
             continue
-        points = choices[:, pair]
-        axes.plot(*points[inside].T, "o", color=DATA, ms=3, mew=0, label="replicates")
-        axes.plot(*points[~inside].T, "x", color=LOW, ms=4, label="outside the region")
-        axes.fill(*_outline(points[inside]).T, color=FIT, alpha=0.13, lw=0, label="95% joint region")
+        points, outline = choices[:, pair], np.exp(region.outline(*pair))
+        axes.plot(*points.T, "o", color=DATA, ms=3, mew=0, label="replicates")
+        axes.fill(*outline.T, color=FIT, alpha=0.13, lw=0, label="95% joint region")
         axes.plot(*selection.h[pair], "P", color=FIT, mec="white", ms=10, label="choice")
         axes.set(xscale="log", yscale="log")
         axes.set(xlabel=f"h for {label(names[column])}", ylabel=f"h for {label(names[row + 1])}")
-        _log_ticks(axes.xaxis, points[:, 0].min(), points[:, 0].max())
-        _log_ticks(axes.yaxis, points[:, 1].min(), points[:, 1].max())
+        _log_ticks(axes.xaxis, *axes.get_xlim())
+        _log_ticks(axes.yaxis, *axes.get_ylim())
         axes.label_outer()
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="upper right", edgecolor="none", fontsize=9)
-
-
-def _outline(points: Array) -> Array:
-    try:
-        return np.asarray(points[ConvexHull(np.log(points)).vertices])
-    except (QhullError, ValueError):  # the points lie on a line, as when one parameter is at its bound
-        return points
 
 
 def draw_noise(figure: FigureBase, scene: Scene) -> None:
@@ -143,7 +138,7 @@ def draw_noise(figure: FigureBase, scene: Scene) -> None:
     seen = np.isfinite(residuals)
     histogram, spread, third = panels(figure, 3)
     _draw_histogram(histogram, residuals[seen])
-    _draw_spread(spread, fit[seen], residuals[seen])
+    _draw_spread(spread, fit[seen], residuals[seen], kept=selection.edf / selection.study.problem.observed)
     if design.x is not None and design.x.size > design.size:
         style.dots(third, fit[seen], residuals[seen])
         third.axhline(0, color=FIT, lw=1.4)
@@ -164,18 +159,22 @@ def draw_noise(figure: FigureBase, scene: Scene) -> None:
 
 def _draw_histogram(axes: Axes, residuals: Array) -> None:
     bins = int(np.clip(np.sqrt(len(residuals)) * 1.5, 10, 40))
-    axes.hist(np.clip(residuals, -5, 5), bins, (-5, 5), density=True, color=DATA)
+    axes.hist(
+        np.clip(residuals / (residuals.std() or 1), -5, 5), bins, range=(-5, 5), density=True, color=DATA
+    )
     z = np.linspace(-5, 5, 200)
     axes.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color=FIT, lw=1.4)
-    axes.set(xlabel="residual / noise", yticks=[])
+    axes.set(xlabel="standardised residual", yticks=[])
     caption(axes, "Are there outliers?")
 
 
-def _draw_spread(axes: Axes, fit: Array, residuals: Array) -> None:
+def _draw_spread(axes: Axes, fit: Array, residuals: Array, kept: float) -> None:
+    """A fit that keeps a share `kept` of the noise leaves a spread between `1 - kept` and 1."""
     groups = np.array_split(np.argsort(fit), int(np.clip(len(fit) // 20, 1, _SPREAD_BINS)))
     spreads = np.array([np.sqrt(np.mean(residuals[group] ** 2)) for group in groups])
     errors = 2 * spreads / np.sqrt([2 * len(group) for group in groups])
     axes.errorbar([fit[group].mean() for group in groups], spreads, errors, fmt="o", color=DATA, ms=5)
+    axes.axhspan(max(1 - kept, 0), 1, color=FIT, alpha=0.15, lw=0)
     axes.axhline(1, color=FIT, lw=1.4)
     axes.set(xlabel="fit", ylabel="spread / noise", ylim=(0, max(2, 1.1 * (spreads + errors).max())))
     caption(axes, "Is the level right everywhere?")

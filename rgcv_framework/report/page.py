@@ -87,6 +87,7 @@ def render(
         **_verdict(summary),
         **shown,
         noise=_drawn(partial(diagnostics.draw_noise, scene=scene), 2.9),
+        independent=selection.noise.independent,
         notes=notes,
         command=command,
         settings=_settings(summary),

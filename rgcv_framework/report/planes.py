@@ -11,7 +11,7 @@ from ..contracts.arrays import Array
 #: Shrinking an image would hide its noise, so a large one is cropped to this instead.
 MOST_PIXELS_ACROSS = 640
 _TINTS = np.array([(0, 1, 0), (1, 0, 1), (0, 0.55, 1), (1, 0.6, 0), (0, 1, 1), (1, 0, 0)])
-_MISSING = (200, 60, 120)
+_MISSING = np.array([200, 60, 120], dtype=np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,11 @@ class Plane:
                 f"of {height} \N{MULTIPLICATION SIGN} {width}"
             )
         if colour == "channels":
-            parts.append(f"{min(channels, len(_TINTS))} of {channels} channels, each in its own colour")
+            parts.append(
+                f"{channels} channels, each in its own colour"
+                if channels <= len(_TINTS)
+                else f"the first {len(_TINTS)} of {channels} channels"
+            )
         white = np.where(white > black, white, black + np.abs(black) + 1)
         return cls(channel_axis, index, rows, columns, colour or "grey", black, white, ", ".join(parts))
 
@@ -100,8 +104,4 @@ def _crops(length: int) -> list[slice]:
 def _pixels(levels: Array) -> Array:
     pixels = np.rint(255 * np.clip(np.nan_to_num(levels), 0, 1)).astype(np.uint8)
     missing = np.isnan(levels).any(axis=-1, keepdims=True)
-    return (
-        np.where(missing, np.uint8(_MISSING), pixels)
-        if missing.any() or pixels.shape[-1] == 3
-        else pixels[..., 0]
-    )
+    return np.where(missing, _MISSING, pixels) if missing.any() or pixels.shape[-1] == 3 else pixels[..., 0]

@@ -70,9 +70,9 @@ def fit_of(selection: Selection) -> Array:
 
 def date_ticks(axes: Axes, x: Any) -> None:
     if np.asarray(x).dtype.kind in "MO":
-        locator = AutoDateLocator(maxticks=8)
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 class CurveScene(Scene):
@@ -178,7 +178,8 @@ class SurfaceScene(Scene):
         shown = style.some(len(self._x))
         size = np.clip(12_000 / len(shown), 1.5, 45)
         values = self.selection.data[shown]
-        left.scatter(*self._x[shown, :2].T, size, values, norm=filled.norm, lw=0, rasterized=len(shown) > 500)
+        east, north = self._x[shown, :2].T
+        left.scatter(east, north, size, c=values, norm=filled.norm, lw=0, rasterized=len(shown) > 500)
         self._frame(left, "Data")
         figure.colorbar(filled, ax=right, label=label(self.selection.view.y_name), shrink=0.85)
 
@@ -203,7 +204,9 @@ class ImageScene(Scene):
         self.plane = Plane.choose(result, selection.design.channel_axis, colour)
         data = self.plane.cut(selection.data)
         self.before, self.after = self.plane.shown(data), self.plane.shown(self.plane.cut(result))
-        self.residual = self.plane.shown_difference(data - self.plane.cut(self.fit))
+        variance = self.plane.cut(np.broadcast_to(selection.noise.variance(), self.fit.shape))
+        spread = np.sqrt(np.maximum(variance, 0.01 * variance.mean()))
+        self.residual = self.plane.shown_difference((data - self.plane.cut(self.fit)) / spread)
 
     @cached_property
     def end_images(self) -> list[Array]:

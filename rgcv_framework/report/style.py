@@ -52,5 +52,15 @@ def dots(axes: Axes, x: Any, y: Array, **options: Any) -> None:
     """A scatter plot whose cost does not grow with the data."""
     shown = some(len(y))
     many = len(shown) > 500
-    look = {"ms": 2 if many else 4, "alpha": 0.35 if many else 0.7, "color": DATA, "mew": 0}
-    axes.plot(np.asarray(x)[shown], y[shown], "o", rasterized=many, **look, **options)
+    size, alpha = (2, 0.35) if many else (4, 0.7)
+    axes.plot(
+        np.asarray(x)[shown],
+        y[shown],
+        "o",
+        ms=size,
+        mew=0,
+        alpha=alpha,
+        color=DATA,
+        rasterized=many,
+        **options,
+    )

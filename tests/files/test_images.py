@@ -215,6 +215,7 @@ def test_nodata_is_missing():
         (noise(5, 8, 9), "PNG", "slices"),
         (noise(8, 9, dtype=np.float32), "PNG", "float32"),
         (noise(8, 9, dtype=np.uint16), "JPEG", "16-bit"),
+        (noise(8, 9, dtype=np.int8), "PNG", "int8"),
         (noise(8, 9, 4), "JPEG", "transparency"),
     ],
 )

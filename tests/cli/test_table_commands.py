@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rgcv_framework as rgcv
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    a, b, site = rng.random(80), rng.random(80), rng.choice(["north", "south"], 80)
+    value = np.sin(6 * a) + 2 * b + (site == "north") + rng.normal(0, 0.1, 80)
+    return pd.DataFrame({"a": a, "b": b, "site": site, "name": [f"n{i}" for i in range(80)], "Value": value})
+
+
+def test_smooth_adds_the_librarys_fit_to_every_row(rgcv_command, frame):
+    frame.loc[3, "a"] = frame.loc[5, "Value"] = np.nan
+    frame.to_csv("t.csv", sep=";", decimal=",", index=False)
+    result = rgcv_command("smooth", "t.csv", "-x", "A", "-y", "value", "-w", "b", "--level", 0.8, "--json")
+    used = frame.drop(3)
+    expected = rgcv.smooth(used.a, used.Value, weights=used.b)
+    output = pd.read_csv("t_fit.csv", sep=";", decimal=",")
+    pd.testing.assert_frame_equal(output[frame.columns], frame)
+    assert output.fit.isna().tolist() == [index == 3 for index in range(80)]
+    np.testing.assert_allclose(
+        output.drop(3)[["fit", "fit_low", "fit_high"]].T, [expected.fit, *expected.band(0.8)]
+    )
+    assert json.loads(result.stdout)["h"] == pytest.approx(expected.h)
+
+
+def test_dates_give_the_fit_of_their_offsets(rgcv_command, frame):
+    days = np.cumsum(np.arange(80) % 5 + 1)
+    dates = (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime("%d/%m/%Y")
+    values = np.sin(days / 30) + 0.3 * frame.a
+    pd.DataFrame({"flow": values, "day": dates}).to_csv("t.csv", index=False)
+    rgcv_command("smooth", "t.csv", "-o", "t.xlsx")
+    np.testing.assert_allclose(pd.read_excel("t.xlsx").fit, rgcv.smooth(days, values).fit, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("header", "arguments", "said"),
+    [
+        ("t,v,note", (), "'v' against 't'"),
+        ("y,x,note", (), "'y' against 'x'"),
+        ("t,v,note", ("-y", "t"), "'t' against 'v'"),
+        ("t,v,note", ("-x", "2"), "'t' against 'v'"),
+    ],
+)
+def test_columns_that_leave_no_doubt_need_no_naming(rgcv_command, frame, header, arguments, said):
+    frame[["a", "b", "site"]].to_csv("t.csv", header=header.split(","))
+    assert said in rgcv_command("smooth", "t.csv", *arguments, "--replicates", 0).stderr
+
+
+def test_two_x_columns_make_a_surface(rgcv_command, frame):
+    frame.to_excel("t.xlsx", index=False)
+    result = rgcv_command("smooth", "t.xlsx", "-x", "a", "-x", "b", "-y", "value", "--json")
+    assert json.loads(result.stdout)["family"] == "thin-plate"
+    expected = rgcv.smooth(frame[["a", "b"]], frame.Value).fit
+    np.testing.assert_allclose(pd.read_excel("t_fit.xlsx").fit, expected, atol=1e-6)
+
+
+def test_additive_recovers_each_effect(rgcv_command, frame):
+    frame.loc[7, "b"] = np.nan
+    frame.to_csv("t.csv", index=False)
+    result = rgcv_command("additive", "t.csv", "-y", "value", "--linear", "b")
+    assert "mere names: 'name'" in result.stderr
+    output = pd.read_csv("t_fit.csv")
+    assert output.fit.isna().tolist() == [index == 7 for index in range(80)]
+    truths = {"a": np.sin(6 * frame.a), "b": 2 * frame.b, "site": frame.site == "north"}
+    for name, truth in truths.items():
+        assert (output[f"effect_{name}"] - truth).std() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("smooth t.csv", "-x and -y"),
+        ("smooth t.csv -x a -y c", "no column 'c'; its columns are 'a', 'b'"),
+        ("smooth t.csv -x a -y a", "both x and y"),
+        ("smooth t.csv -x a -y site", "line 2, column 'site'"),
+        ("smooth t.csv -x a -y b -o t.csv", "overwrite"),
+        ("smooth t.csv -x a -y b --report t.csv", "overwrite"),
+        ("smooth t.csv -x a -y b -o t.png", "must end in"),
+        ("smooth t.csv -x a -y b --level 95", "--level"),
+        ("smooth t.csv -x a -y b --encoding wrong", "encoding"),
+        ("smooth t.csv -x a -y b --delimiter ab", "--delimiter"),
+        ("smooth short.csv", "short.csv"),
+        ("smooth .", "cannot be read"),
+        ("additive t.csv", "-y"),
+        ("additive t.csv -y a -x a", "both"),
+    ],
+)
+def test_bad_input_gets_one_line(refused, frame, arguments, cause):
+    frame.to_csv("t.csv", index=False)
+    Path("short.csv").write_text("x,y\n1,2\n")
+    assert cause in refused(*arguments.split())
