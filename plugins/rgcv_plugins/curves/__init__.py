@@ -1,10 +1,12 @@
-"""Smoothers for curves."""
+"""Smoothers for curves, and the noise along them."""
 
 from rgcv_framework import hookimpl
 
+from .local import Local
 from .spline import Spline
+from .window import Window
 
 
 @hookimpl
 def rgcv_families() -> list[type]:
-    return [Spline]
+    return [Spline, Local, Window]

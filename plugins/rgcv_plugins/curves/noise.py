@@ -109,7 +109,7 @@ class Screen(NamedTuple):
     @classmethod
     def of(cls, series: Series) -> "Screen":
         runs = series.runs(SCREEN_RUN, 2)
-        residuals, basis = series.detrended(runs, 2)
+        (*_, residuals), basis = series.detrended(runs, 2)
         powers = dot(residuals, residuals)
         expected = -sum(dot(column[1:], column[:-1]) for column in basis) / (SCREEN_RUN - len(basis))
         excess = dot(residuals[1:], residuals[:-1]) / (powers + NEGLIGIBLE_POWER) - expected
@@ -128,9 +128,9 @@ class Screen(NamedTuple):
 def fit_auto(y: Array, layout: Layout) -> Noise:
     """White noise of unknown level, unless the data clearly show correlation or a changing variance."""
     series = Series.of(y, layout)
-    if len(series) < FEWEST_SAMPLES:
+    if len(series) < FEWEST_SAMPLES or not (power := LocalPower.of(series)).readable:
         return WhiteNoise(shape=y.shape, sigma=_rough_sigma(series), known=False)
-    level = _Level.of(series)
+    level = _Level.of(series, power)
     findings = level.findings
     if (screen := Screen.of(level.even)).suspicious:
         segments, reading = _first_reading(level.even, screen)
@@ -159,7 +159,7 @@ def fit_correlated(y: Array, layout: Layout) -> Noise:
     series = Series.of(y, layout)
     if len(series) < FEWEST_SAMPLES:
         raise InputError(f"correlated noise needs at least {FEWEST_SAMPLES} samples, not {len(series)}")
-    level = _Level.of(series)
+    level = _Level.of(series, LocalPower.of(series))
     segments, reading = _first_reading(level.even, Screen.of(level.even))
     return _serial_noise(y.shape, level, serial.best_order(segments, reading), level.findings)
 
@@ -174,8 +174,7 @@ class _Level(NamedTuple):
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, series: Series) -> "_Level":
-        power = LocalPower.of(series)
+    def of(cls, series: Series, power: LocalPower) -> "_Level":
         profile = power.profile(len(series))
         if profile is None:
             return cls(series, power.variance, None, 0.0, outlier_findings(series, power.variance))

@@ -16,6 +16,8 @@ RUN, DEGREE = 8, 3
 FREEDOM = RUN - DEGREE - 1
 #: A run with this many times the power of its neighbours holds a jump, a spike or an outlier.
 LOUDEST_RUN = 8.0
+#: Two more degrees leave half of white noise's power, and less than this share of a smooth signal's.
+SMOOTH_RUNS = 0.02
 #: The chance of finding a change of variance that is not there.
 FALSE_ALARM = 0.002
 #: A variance whose standard deviation along x is less than this share of its mean acts as a constant one.
@@ -26,20 +28,26 @@ OUTLYING = 5.0
 
 @dataclass(frozen=True, eq=False)
 class LocalPower:
-    """The noise's variance in runs of neighbours, with the ranks of their centres."""
+    """The noise's variance in runs of neighbours, with the ranks of their centres.
+
+    `readable` is False if the runs show nothing but the signal, whose power falls as the degree rises.
+    """
 
     centres: Array
     powers: Array
+    readable: bool
 
     @classmethod
     def of(cls, series: Series) -> "LocalPower":
         runs = series.runs(RUN, RUN)
-        residuals, _ = series.detrended(runs, DEGREE)
+        (*_, residuals, _, finest), _ = series.detrended(runs, DEGREE + 2)
         powers = dot(residuals, residuals) / FREEDOM + NEGLIGIBLE_POWER
+        loud = powers > 2 * NEGLIGIBLE_POWER
+        readable = loud.any() and np.median(dot(finest, finest)[loud] / powers[loud]) > SMOOTH_RUNS * FREEDOM
         # Rounded or sparse data have silent runs, beside which any other would seem loud.
         ordinary = np.minimum(powers, np.quantile(powers, 0.9)).mean()
         nearby = np.maximum(ndimage.median_filter(powers, 7, mode="mirror"), ordinary / LOUDEST_RUN)
-        return cls(runs.mean(axis=0), np.minimum(powers, LOUDEST_RUN * nearby))
+        return cls(runs.mean(axis=0), np.minimum(powers, LOUDEST_RUN * nearby), bool(readable))
 
     @property
     def variance(self) -> float:

@@ -1,9 +1,14 @@
 """What every curve family needs to know about the positions."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rgcv_framework import InputError, Layout
 from rgcv_framework.contracts.arrays import Array
+
+#: The share of the samples' degrees of freedom that a fit may use at the lower bound of h.
+MOST_USED = 0.95
 
 
 def positions(layout: Layout, user: str) -> Array:
@@ -37,3 +42,41 @@ def checked_derivative(derivative: int, highest: int, user: str) -> int:
     if derivative not in range(highest + 1):
         raise InputError(f"{user} has derivatives of order 0 to {highest}, not {derivative!r}")
     return int(derivative)
+
+
+def neighbourhoods(values: Array, targets: Array, radius: float) -> tuple[Array, Array]:
+    """For each target, the slice of the sorted, distinct values with `abs(value - target) <= radius`."""
+    padded = np.r_[-np.inf, values, np.inf]
+    starts = np.searchsorted(values, targets - radius, side="left")
+    stops = np.searchsorted(values, targets + radius, side="right")
+    # The sums above round differently from the distances that define the slice.
+    starts += (targets - padded[starts + 1] > radius).astype(np.intp) - (targets - padded[starts] <= radius)
+    stops += (padded[stops + 1] - targets <= radius).astype(np.intp) - (padded[stops] - targets > radius)
+    return starts, np.maximum(stops, starts)
+
+
+class Pooled:
+    """The observed samples, grouped by their x.
+
+    Attributes:
+        values: The distinct observed x, in order.
+        groups: For each sample, its place in `values`; any valid place if it is missing.
+        weights: Each sample's weight.
+        missing: The rows that have none.
+    """
+
+    def __init__(self, layout: Layout, user: str) -> None:
+        self.shape, self.x = layout.shape, positions(layout, user)
+        weights = precisions(layout)
+        self.values = distinct(self.x, weights, 2, user)
+        self.groups = np.minimum(np.searchsorted(self.values, self.x), len(self.values) - 1)
+        self.weights = np.ones(layout.size) if weights is None else weights
+        self.missing = np.flatnonzero(self.weights == 0)
+        self.span = float(self.values[-1] - self.values[0])
+        self.spacing = float(np.median(np.diff(self.values)))
+
+    def bounds(self, diagonal: Callable[[float], Array], low: float, high: float) -> tuple[float, float]:
+        """Raise `low` until some residual freedom is left, for with none the closest points decide GCV."""
+        while 2 * low < high and diagonal(low).sum() > MOST_USED * (len(self.x) - len(self.missing)):
+            low *= 1.3
+        return low, high

@@ -65,22 +65,22 @@ class Series:
         starts = np.linspace(0, len(self) - length, count).astype(np.intp)
         return starts + np.arange(length)[:, None]
 
-    def detrended(self, runs: Array, degree: int) -> tuple[Array, list[Array]]:
-        """Weighted residuals from a polynomial in each run, and its orthonormal basis there."""
+    def detrended(self, runs: Array, degree: int) -> tuple[list[Array], list[Array]]:
+        """For each degree up to this one, the weighted residuals in each run and the orthonormal polynomial."""
         x, roots = self.x[runs], self.roots[runs]
         spans = x[-1] - x[0]
         # A trace of the rank keeps the polynomials distinct among tied x.
         t = (x - x[0]) / np.where(spans > 0, spans, 1) + 1e-4 * np.linspace(0, 1, len(runs))[:, None]
         y = self.y[runs]
-        residuals, column = (y - y[0]) * roots, roots
+        residuals, column = [(y - y[0]) * roots], roots
         basis: list[Array] = []
         for _ in range(degree + 1):
             for earlier in basis:
                 column = column - earlier * dot(earlier, column)
             basis.append(column / np.sqrt(np.maximum(dot(column, column), 1e-300)))
-            residuals -= basis[-1] * dot(basis[-1], residuals)
+            residuals.append(residuals[-1] - basis[-1] * dot(basis[-1], residuals[-1]))
             column = basis[-1] * t
-        return residuals, basis
+        return residuals[1:], basis
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -21,10 +21,7 @@ class BandedSpline(SplineSmoother):
     """
 
     def __init__(self, space: SplineSpace) -> None:
-        from . import spline_sweeps
-
         super().__init__(space)
-        self._sweeps: Any = spline_sweeps
         # Even with all the weight at the ends and the middle, the bends take at most this / 192 h.
         self._high = float(space.grams.sum()) * space.span**3 / 192 / LEAST_BEND
         # The rotations work best on weights near 1.
@@ -37,7 +34,7 @@ class BandedSpline(SplineSmoother):
         self._rows = (roots * scales[:, None]) @ self._maps
         self._widths = np.diff(space.basis.knots)
         self._steps = np.column_stack([space.basis.value_steps[:-2], space.basis.slope_steps[:-1]])
-        self._factors = functools.lru_cache(maxsize=8)(self._factorise)
+        self._latest = (-1.0, (np.empty(0), np.empty(0)))
 
     @functools.cached_property
     def bounds(self) -> tuple[float, float]:
@@ -46,23 +43,25 @@ class BandedSpline(SplineSmoother):
         low = FAINT * float(np.quantile(halving[halving > 0], 0.05))
         return self._near_interpolation(min(space.basis.size, len(space.values)), low, self._high), self._high
 
-    def _factorise(self, h: float) -> tuple[Array, Array]:
-        root = np.sqrt(np.clip(h / self.space.span**3 / self._weight, 1e-100, 1e100))
-        factors: tuple[Array, Array] = self._sweeps.factorise(self._rows, self._steps, self._widths, root)
-        return factors
+    def _factors(self, h: float) -> tuple[Array, Array]:
+        latest = self._latest
+        if latest[0] != h:
+            root = np.sqrt(np.clip(h / self.space.span**3 / self._weight, 1e-100, 1e100))
+            latest = self._latest = h, _sweeps().factorise(self._rows, self._steps, self._widths, root)
+        return latest[1]
 
     def _coefficients(self, moments: Array, h: float) -> Array:
         columns = np.ascontiguousarray(moments.reshape(len(moments), -1)) / self._weight
-        solved: Array = self._sweeps.solve(*self._factors(float(h)), self._steps, self._maps[-1], columns)
+        solved: Array = _sweeps().solve(*self._factors(h), self._steps, self._maps[-1], columns)
         return solved.reshape(moments.shape)
 
     def _covariances(self, h: float) -> Array:
-        roots = self._maps @ self._sweeps.covariance_roots(*self._factors(float(h)), self._steps)
+        roots = self._maps @ _sweeps().covariance_roots(*self._factors(h), self._steps)
         covariances: Array = roots @ roots.transpose(0, 2, 1) / self._weight
         return covariances
 
     def trace(self, h: float) -> float:
-        roots = self._rows @ self._sweeps.covariance_roots(*self._factors(float(h)), self._steps)
+        roots = self._rows @ _sweeps().covariance_roots(*self._factors(h), self._steps)
         return float(np.vdot(roots, roots))
 
     def log_det(self, h: float) -> tuple[float, int]:
@@ -72,8 +71,15 @@ class BandedSpline(SplineSmoother):
         return self._log_pivots(far) - self._log_pivots(h) + penalised * float(np.log(h / far)), 2
 
     def _log_pivots(self, h: float) -> float:
-        pivots, first = self._factors(float(h))
+        pivots, first = self._factors(h)
         return 2 * float(np.log(np.abs(np.append(pivots[:, 0], np.diag(first)))).sum())
+
+
+def _sweeps() -> Any:
+    """Numba takes long to import, and most fits never come here."""
+    from . import spline_sweeps
+
+    return spline_sweeps
 
 
 def _state_maps(value_steps: Array, slope_steps: Array) -> Array:

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
-from .samples import checked_derivative
+from .samples import MOST_USED, checked_derivative
 from .spline_space import SplineSpace
 
 #: At the upper bound of h, the degrees of freedom beyond those of a straight line.
@@ -69,7 +69,7 @@ class SplineSmoother(ABC):
         Some residual freedom is kept, for with none GCV is decided by the closest pair of points.
         """
         count = self.space.count
-        edf = min(rank - 0.01, count - max(0.5, 0.05 * count))
+        edf = min(rank - 0.01, count - 0.5, MOST_USED * count)
         while high > 1.01 * low:
             middle = math.sqrt(low) * math.sqrt(high)
             low, high = (middle, high) if self.trace(middle) > edf else (low, middle)

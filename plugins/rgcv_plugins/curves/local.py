@@ -1,0 +1,190 @@
+"""Local polynomial regression, and Girard's kernel estimate for a known design density."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rgcv_framework import Design, Finding, InputError
+from rgcv_framework.contracts.arrays import Array
+
+from ..grids.kernels import KERNELS, kernel_shape
+from .local_nodes import condensed, every_value
+from .local_weights import LocalRule
+from .samples import Pooled, checked_derivative, neighbourhoods
+from .window import STEP_FINDING
+
+#: Up to this many pairs of neighbours, which 400 distinct x never exceed, nothing is approximated.
+EXACT_PAIRS = 160_000
+#: The default range of h leaves the fit at most about this many degrees of freedom.
+FINEST_SHARE = 1 / 10_000
+#: Between these ratios of its variance to one sample's, a fit in a gap gives way to a straight bridge.
+TRUSTED, DISTRUSTED = 2.0, 8.0
+LIMITS = ("a constant", "a straight line", "a parabola")
+
+
+@dataclass(frozen=True)
+class Local:
+    """Local polynomial regression. h is the Gaussian's sd, or a compact kernel's full width, in x's units.
+
+    Args:
+        degree: 0 (Nadaraya-Watson), 1 (the default) or 2.
+        kernel: The kernel's name.
+        density: The known density f of x, as a function. The fit is then Girard's
+            `sum K((x - x_j) / h) y_j / (n h f(x))`, which has degree 0.
+    """
+
+    name = "local"
+    degree: int | None = None
+    kernel: str = "gaussian"
+    density: Callable[[Array], Any] | None = None
+
+    def __post_init__(self) -> None:
+        kernel_shape(self.kernel)
+        if self.degree not in (None, 0, 1, 2):
+            raise InputError(f"degree must be 0, 1 or 2, not {self.degree!r}")
+        if self.density is not None and (self.degree or not callable(self.density)):
+            raise InputError("density must be a function of x, and goes with degree 0")
+
+    def bind(self, design: Design) -> "LocalSmoother":
+        kernel, degree = kernel_shape(self.kernel), 1 if self.degree is None else int(self.degree)
+        if self.density is not None:
+            rule = LocalRule(kernel, None)
+        elif degree and not kernel.positive:
+            # A kernel with no second moment cannot fit a slope; this fit has it as its equivalent kernel.
+            rule = LocalRule(KERNELS["gaussian"], 2)
+        else:
+            rule = LocalRule(kernel, degree)
+        return LocalSmoother(Pooled(design, "the family 'local'"), rule, self.density)
+
+
+class LocalSmoother:
+    linear = True
+    handles_missing = True
+    thread_safe = True
+
+    def __init__(self, samples: Pooled, rule: LocalRule, density: Callable[[Array], Any] | None) -> None:
+        self.samples, self.rule, self.density = samples, rule, density
+        self.smooth_in_h = rule.kernel.continuous
+        self.limit = None if rule.degree is None else LIMITS[rule.degree]
+        self._latest: _Bandwidth | None = None
+
+    @functools.cached_property
+    def bounds(self) -> tuple[float, float]:
+        samples, spread = self.samples, self.rule.kernel.spread
+        low = 0.25 * samples.spacing * max(1, 4 * FINEST_SHARE * len(samples.values)) / spread
+        return samples.bounds(self.diagonal, low, (3 if self.limit else 0.5) * samples.span / spread)
+
+    def _at(self, h: float) -> "_Bandwidth":
+        latest = self._latest
+        if latest is None or latest.h != h:
+            latest = self._latest = _Bandwidth(self, h)
+        return latest
+
+    def apply(self, v: Array, h: float) -> Array:
+        fit: Array = self.apply_block(v[None], h)[0]
+        return fit
+
+    def apply_block(self, block: Array, h: float) -> Array:
+        at = self._at(h)
+        sums = at.sums(block)
+        fits = at.spreading @ (at.fitting @ sums)
+        if len(self.samples.missing):
+            fits[self.samples.missing] = at.filling @ sums
+        shaped: Array = fits.T.reshape(block.shape)
+        return shaped
+
+    def diagonal(self, h: float) -> Array:
+        at = self._at(h)
+        diagonal: Array = (self.samples.weights * (at.spreading @ at.own)).reshape(self.samples.shape)
+        return diagonal
+
+    def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
+        order = checked_derivative(derivative, 2 if self.smooth_in_h else 0, "a local fit with this kernel")
+        at, x = self._at(h), np.ravel(x)
+        sums = at.sums(v[None])[:, 0]
+        # The wider step steadies the second derivative under kernels that have corners.
+        step = (0, 0.002, 0.1)[order] * self.rule.kernel.spread * h
+        stencil = ({0: 1.0}, {-1: -0.5, 1: 0.5}, {-1: 1.0, 0: -2.0, 1: 1.0})[order]
+        pieces = np.array_split(x, len(x) // 20_000 + 1)
+        fits = (np.concatenate([at.reaching(part + k * step) @ sums for part in pieces]) for k in stencil)
+        result: Array = np.array(list(stencil.values())) @ list(fits) / step**order
+        return result
+
+    def findings(self, h: float) -> list[Finding]:
+        return [] if self.smooth_in_h else [STEP_FINDING]
+
+
+class _Bandwidth:
+    """The smoother at one h: bin the samples to nodes, fit there, and interpolate back."""
+
+    def __init__(self, smoother: LocalSmoother, h: float) -> None:
+        self.samples, self.rule, self.density, self.h = smoother.samples, smoother.rule, smoother.density, h
+        samples, kernel = self.samples, self.rule.kernel
+        values, reach = samples.values, kernel.radius * h
+        stride = len(values) // 1000 + 1
+        starts, stops = neighbourhoods(values, values[::stride], reach)
+        if stride * np.sum(stops - starts) <= EXACT_PAIRS:
+            self.nodes, self.spreading = every_value(samples)
+        elif kernel.transform:
+            self.nodes, self.spreading = condensed(samples, h, order=6)
+        else:
+            # A compact kernel's corners call for short cells, not a high order.
+            self.nodes, self.spreading = condensed(samples, h / (24 if kernel.continuous else 96), order=4)
+        scaled = samples.weights / samples.weights.max()
+        spreading, entries = self.spreading, len(self.spreading.data) // len(scaled)
+        binning = spreading.data * np.repeat(scaled, entries)
+        self.binning = sparse.csr_array((binning, spreading.indices, spreading.indptr), spreading.shape).T
+        self.masses = self.binning @ np.ones(len(scaled))
+        centre = self.masses @ self.nodes / self.masses.sum()
+        line = (self.nodes - centre) / samples.span
+        self._slope = line / (self.masses @ line**2)
+        self._binning_error = self.masses * line - self.binning @ ((samples.x - centre) / samples.span)
+        self.rows, own, _ = self._rows(self.nodes)
+        self.own = own / samples.weights.max()
+        self.fitting = self.rows.toarray() if 5 * self.rows.nnz > len(self.nodes) ** 2 else self.rows
+
+    def sums(self, block: Array) -> Array:
+        sums: Array = self.binning @ block.reshape(len(block), -1).T
+        # Binning treats a trend a little differently from the weights; undoing that keeps lines exact.
+        sums += np.outer(self._binning_error, self._slope @ sums)
+        return sums
+
+    def _rows(self, targets: Array) -> tuple[sparse.csr_array, Array, Array]:
+        matrix, own, inflation = self.rule.rows(self.nodes, self.masses, targets, self.h)
+        if self.density is None:
+            return matrix, own, inflation
+        densities = np.broadcast_to(np.asarray(self.density(targets), dtype=float), targets.shape)
+        if not np.all((densities > 0) & (densities < np.inf)):
+            raise InputError("density must be positive and finite wherever the curve is fitted")
+        scales = 1 / (self.masses.sum() * self.h * densities)
+        return sparse.diags_array(scales) @ matrix, scales * own, inflation
+
+    @functools.cached_property
+    def filling(self) -> sparse.csr_array:
+        return self.reaching(self.samples.x[self.samples.missing])
+
+    def reaching(self, targets: Array) -> sparse.csr_array:
+        """The fits anywhere. Far from the data they follow a line through the nearest fits on either side."""
+        matrix, _, inflation = self._rows(targets)
+        crowding = len(self.samples.values) / len(self.nodes)
+        doubt = np.clip((inflation / crowding - TRUSTED) / (DISTRUSTED - TRUSTED), 0, 1)
+        if not doubt.any():
+            return matrix
+        nodes = self.nodes
+        right = np.clip(np.searchsorted(nodes, targets), 1, len(nodes) - 1)
+        left = right - 1
+        # Beyond the ends the line rests on a bandwidth of data, not on the last two points.
+        inward = max(self.rule.kernel.spread * self.h, self.samples.spacing)
+        right[targets < nodes[0]] = np.searchsorted(nodes[:-1], nodes[0] + inward, side="right").clip(1)
+        left[targets > nodes[-1]] = np.searchsorted(nodes[1:-1], nodes[-1] - inward)
+        share = (targets - nodes[left]) / (nodes[right] - nodes[left])
+        if not self.rule.degree:
+            share = np.clip(share, 0, 1)
+        entries = (np.r_[doubt * (1 - share), doubt * share], (np.tile(np.arange(len(left)), 2), np.r_[left, right]))
+        bridge = sparse.csr_array(entries, matrix.shape)
+        bridge.eliminate_zeros()
+        return sparse.diags_array(1 - doubt) @ matrix + bridge @ self.rows

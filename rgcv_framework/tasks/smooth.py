@@ -1,0 +1,135 @@
+"""Curves and surfaces through scattered points."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..contracts.arrays import Array, Mask
+from ..contracts.errors import InputError
+from ..contracts.verdict import Finding, Verdict
+from ..engine.selection import Selection
+from ..engine.study import run
+from ..engine.view import View
+from .axes import Axis, is_pandas, numbers
+from .options import Options, make_problem
+from .select import present
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PointsView(View):
+    """Restores what `smooth` took off its input.
+
+    Attributes:
+        axes: How each column of x became floats.
+        placed: The rows that had an x; None if all did.
+        index: The labels of y's rows, if it was a pandas Series, and `label` its name.
+    """
+
+    axes: tuple[Axis, ...]
+    placed: Mask | None
+    index: Any
+    label: Any
+    findings: tuple[Finding, ...] = ()
+
+    def output(self, values: Array) -> Any:
+        if self.placed is not None:
+            known, values = values, np.full(len(self.placed), np.nan)
+            values[self.placed] = known
+        if self.index is None:
+            return values
+        import pandas
+
+        return pandas.Series(values, index=self.index, name=self.label)
+
+    def positions(self, x: Any) -> Array:
+        if is_pandas(x, "DataFrame"):
+            names = [str(name) for name in x.columns]
+            if set(self.x_names) <= set(names):
+                x = x.iloc[:, [names.index(name) for name in self.x_names]]
+        elif len(self.axes) == 1:
+            return self.axes[0].offsets(_rectangular(x))
+        columns = _columns(x, several=True)
+        if len(columns) != len(self.axes):
+            raise InputError(f"each new point needs {len(self.axes)} coordinates, not {len(columns)}")
+        return _offsets(self.axes, columns)
+
+    def display_x(self, x: Array) -> Any:
+        return self.axes[0].restored(x) if len(self.axes) == 1 else x
+
+
+def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: Unpack[Options]) -> Selection:
+    """Fit a curve or a surface to scattered points, and estimate how well its smoothness was chosen.
+
+    Args:
+        x: Positions: `(n,)` for a curve, `(n, d)` or a DataFrame for a surface. Dates and durations count
+            in days, which is then the unit of h and of derivatives. A row without x gets NaN.
+        y: The n values. NaN marks a missing one, which the fit fills in. If y is a pandas Series, so are
+            the fit and the band.
+        family: By default "spline" for a curve and "thin-plate" for a surface.
+        weights: Precisions: Var y_i = sigma^2 / w_i.
+        **options: See `Options`.
+    """
+    x = _rectangular(x)
+    if np.ndim(x) not in (1, 2) or not np.size(x):
+        raise InputError(f"x must have shape (n,) or (n, d), with n at least 4, not {np.shape(x)}")
+    columns = _columns(x, several=np.ndim(x) == 2)
+    if family is None and len(columns) > 3:
+        raise InputError(f"x has {len(columns)} columns, and a surface at most 3; use rgcv.additive")
+    axes = tuple(Axis.of(column) for column in columns)
+    positions = _offsets(axes, columns)
+    missing = np.isnan(positions) if positions.ndim == 1 else np.isnan(positions).any(axis=1)
+    placed = ~missing if missing.any() else None
+
+    def rows(given: Any, name: str) -> Array:
+        values = numbers(given, name)
+        if values.shape != missing.shape:
+            raise InputError(f"x has {len(missing)} rows, but {name} has shape {values.shape}")
+        return values if placed is None else values[placed]
+
+    if options.get("focus") is not None:
+        options["focus"] = rows(options["focus"], "focus")
+    values, weights = rows(y, "y"), None if weights is None else rows(weights, "weights")
+    family = ("spline" if len(axes) == 1 else "thin-plate") if family is None else family
+    dropped = f"{missing.sum()} of {len(missing)} rows had no x, and were left out."
+    defaults = ["x"] if len(axes) == 1 else [f"x{k + 1}" for k in range(len(axes))]
+    view = PointsView(
+        task="smooth",
+        x_names=tuple(map(_name, columns, defaults)),
+        y_name=_name(y, "y"),
+        findings=() if placed is None else (Finding(Verdict.RELIABLE, dropped),),
+        axes=axes,
+        placed=placed,
+        index=y.index if is_pandas(y, "Series") else None,
+        label=getattr(y, "name", None),
+    )
+    try:
+        problem = make_problem(values, family, positions if placed is None else positions[placed], weights, **options)
+    except InputError as error:
+        if list(view.x_names) == defaults:
+            raise
+        raise InputError(f"smoothing {view.y_name} on {', '.join(view.x_names)}: {error}") from error
+    return present(run(problem), view)
+
+
+def _rectangular(x: Any) -> Any:
+    try:
+        return x if is_pandas(x, "DataFrame", "Series", "Index") else np.asanyarray(x)
+    except ValueError as error:
+        raise InputError(f"x must be an array: {error}") from error
+
+
+def _columns(x: Any, *, several: bool) -> list[Any]:
+    if is_pandas(x, "DataFrame"):
+        return [column for _, column in x.items()]
+    return list(np.moveaxis(np.atleast_1d(np.asanyarray(_rectangular(x))), -1, 0)) if several else [x]
+
+
+def _offsets(axes: tuple[Axis, ...], columns: list[Any]) -> Array:
+    offsets = [axis.offsets(column) for axis, column in zip(axes, columns, strict=True)]
+    return offsets[0] if len(offsets) == 1 else np.stack(offsets, axis=-1)
+
+
+def _name(column: Any, default: str) -> str:
+    name = getattr(column, "name", None)
+    return default if name is None else str(name)
