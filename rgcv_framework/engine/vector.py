@@ -1,11 +1,223 @@
+"""The choice of several parameters, and its replicates."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
 from ..contracts.arrays import Array
-from .evaluators.base import Evaluator
-from .outcome import Outcome
+from ..contracts.criterion import Terms
+from ..contracts.errors import InputError
+from .evaluators.base import Evaluator, ProbeTerms
+from .interpolation import minimisers, values_at
+from .outcome import Choices, Curve, Outcome, Rival
+from .profile import take
+from .reference import Reference
+from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
+from .vector_descent import Landscape, along
+from .vector_paths import Path, PathSum, Surveyor, compose
+from .window import PER_NODE, spread, travel
+
+
+class Leg(NamedTuple):
+    """A path, the best estimate of the terms on it, and every probe's terms there."""
+
+    path: Path
+    terms: Terms
+    probes: ProbeTerms
 
 
 class VectorSearch:
+    """Newton's method, checked by scans of each parameter. `finish` adds the replicates.
+
+    A replicate is minimised along each of k paths (see `vector_paths`), and the k steps are added up.
+    """
+
     def __init__(self, evaluator: Evaluator) -> None:
-        self.centre: Array = evaluator.problem.log_bounds[:, 0]
+        self.evaluator, self.problem = evaluator, evaluator.problem
+        self.reference = reference = Reference(self.problem)
+        self.landscape = Landscape(evaluator, lambda terms, _: reference.score(terms), {})
+        #: The reference criterion's minimiser so far, which is the pilot.
+        self.centre = self.landscape.least()
+        if not np.isfinite(self.landscape.score(self.centre)):
+            raise InputError("every h within the bounds returns the data unchanged; raise the upper bounds")
+        self.variance = reference.variance(self._terms_at(self.centre))
+
+    def _terms_at(self, point: Array) -> Terms:
+        self.landscape.terms(point[None])
+        return self.landscape.known[point.tobytes()]
+
+    def _criterion(self, edf_error: PathSum | None = None) -> Landscape:
+        """The user's criterion, with the trace that the search used put right by `edf_error`."""
+
+        def score(terms: Terms, points: Array) -> Array:
+            edf = terms.edf if edf_error is None else terms.edf + edf_error(points)
+            return self.reference.criterion_score(replace(terms, edf=edf), self.variance)
+
+        collapses = getattr(self.problem.criterion, "collapses", False)
+        return Landscape(self.evaluator, score, self.landscape.known, collapses=collapses)
 
     def finish(self) -> Outcome:
-        raise NotImplementedError
+        problem, reference, exact = self.problem, self.reference, self.evaluator.exact
+        one_probe = bool(problem.needs & {"probe", "augmented probe"})
+        criterion, centre = self._criterion(), self.centre
+        seen = np.array([np.frombuffer(key) for key in self.landscape.known])
+        own_criterion = not np.allclose(
+            criterion.scores(seen), self.landscape.scores(seen), rtol=1e-12, atol=0
+        )
+        choice = criterion.least(centre) if own_criterion else centre
+        if not np.isfinite(criterion.score(choice)):
+            raise InputError(
+                f"the criterion {problem.criterion.name!r} is undefined at every h within the bounds"
+            )
+        surveyor = Surveyor(self.landscape, reference, centre, reference.error_unit(self.variance))
+        curves = tuple(self._curve(criterion, surveyor, choice, axis) for axis in range(len(centre)))
+        terms_at: Callable[[Array], Terms] = self.evaluator.terms_at_log
+        replicates = Choices(*np.empty((2, problem.replicates, len(centre))))
+        gaps = Choices(*np.zeros((2, problem.replicates)))
+        if len(centre) and (problem.replicates or one_probe or not exact):
+            legs, nodes = self._replicate(surveyor, centre if exact else choice)
+            paths = [leg.path for leg in legs]
+            replicates = Choices(
+                *(compose(paths, kind, problem.log_bounds)[: problem.replicates] for kind in nodes)
+            )
+            gaps = Choices(*(self._gaps(legs, kind)[: problem.replicates] for kind in nodes))
+            if not exact:
+                centre = compose(
+                    paths, self._minimisers(legs, [leg.terms for leg in legs]), problem.log_bounds
+                )[0]
+                error = self._edf_error(paths, [leg.terms for leg in legs])
+                terms_at = functools.partial(_corrected_terms, self.evaluator, error)
+                self.variance = reference.variance(terms_at(centre))
+            if one_probe or not exact:
+                shown = [reference.for_criterion(leg.terms, leg.probes, self.variance) for leg in legs]
+                criterion = self._criterion(self._edf_error(paths, shown))
+                if own_criterion:
+                    choice = criterion.descend(choice)
+                else:
+                    choice = compose(paths, self._minimisers(legs, shown), problem.log_bounds)[0]
+        return Outcome(
+            choice=choice,
+            score=criterion.score(choice),
+            centre=centre,
+            variance=self.variance,
+            replicates=replicates,
+            gaps=gaps,
+            terms=terms_at,
+            curves=curves,
+            rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.gap)),
+        )
+
+    def _replicate(self, surveyor: Surveyor, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
+        """The legs, and for each kind of replicate and each leg, the replicates' nodes."""
+        reference, bounds = self.reference, self.problem.log_bounds
+        # Widening means taking every product again, so the paths start longer than a scalar's window.
+        margin = WINDOW_MARGIN * (1.5 if self.evaluator.effort.probe_nodes else 4.0)
+        while True:
+            legs = self._legs(surveyor.paths(margin, covered))
+            nodes = [
+                self._minimisers(legs, [reference.randomized(leg.terms, leg.probes) for leg in legs]),
+                self._minimisers(
+                    legs, [reference.augmented(leg.terms, leg.probes, self.variance) for leg in legs]
+                ),
+            ]
+            on_edge = max(
+                np.isin(at, np.setdiff1d(leg.path.nodes[[0, -1]], bounds[leg.path.axis])).mean()
+                for kind in nodes
+                for leg, at in zip(legs, kind, strict=True)
+            )
+            if on_edge <= EDGE_SHARE or margin > 1e3 * WINDOW_MARGIN:
+                return legs, nodes
+            margin *= 8
+
+    def _legs(self, paths: Sequence[Path]) -> list[Leg]:
+        """All probe terms come from one call, for only then are they sure to be of the same probes."""
+        landscape, most = self.landscape, self.evaluator.effort.probe_nodes
+        terms = [landscape.terms(path.points) for path in paths]
+        travels = [travel(path.nodes, found.edf) for path, found in zip(paths, terms, strict=True)]
+        picks = [_pick(distances, path.own, most) for path, distances in zip(paths, travels, strict=True)]
+        wanted = np.vstack([path.points[picked] for path, picked in zip(paths, picks, strict=True)])
+        points, columns = np.unique(wanted, axis=0, return_inverse=True)
+        measured = self.evaluator.probe_terms(list(self.problem.h(points)), self.problem.h(self.centre))
+        parts = np.split(columns.ravel(), np.cumsum([len(picked) for picked in picks])[:-1])
+        legs = []
+        for path, found, distances, picked, part in zip(paths, terms, travels, picks, parts, strict=True):
+            probes = _columns(measured, part)
+            if landscape.smooth:
+                probes = spread(probes, distances, picked, found)
+            else:
+                own = int(np.searchsorted(picked, path.own))
+                path, found = Path(path.axis, path.points[picked], own), take(found, picked)
+            legs.append(
+                Leg(path, found if probes.mean_edf is None else replace(found, edf=probes.mean_edf), probes)
+            )
+        return legs
+
+    def _minimisers(self, legs: Sequence[Leg], terms: Sequence[Terms]) -> list[Array]:
+        return [
+            minimisers(leg.path.nodes, np.atleast_2d(self.reference.score(found)), self.landscape.smooth)
+            for leg, found in zip(legs, terms, strict=True)
+        ]
+
+    def _gaps(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
+        gaps = np.zeros(len(nodes[0]))
+        for leg, at, least in zip(
+            legs, nodes, self._minimisers(legs, [leg.terms for leg in legs]), strict=True
+        ):
+            scores = values_at(
+                leg.path.nodes, self.reference.score(leg.terms), np.append(least, at), self.landscape.smooth
+            )
+            gaps += np.maximum(scores[1:] - scores[0], 0.0)
+        return gaps
+
+    def _edf_error(self, paths: Sequence[Path], better: Sequence[Terms]) -> PathSum:
+        """What to add to the search's trace, given a better one on the paths."""
+        errors = [
+            terms.edf - self.landscape.terms(path.points).edf
+            for path, terms in zip(paths, better, strict=True)
+        ]
+        return PathSum(paths, errors, self.landscape.smooth)
+
+    def _curve(self, criterion: Landscape, surveyor: Surveyor, choice: Array, axis: int) -> Curve:
+        close = surveyor.march(axis, WINDOW_MARGIN, self.centre[axis]).nodes
+        points = along(choice, axis, np.union1d(criterion.scan(choice, axis).points[:, axis], close))
+        return Curve(np.exp(points[:, axis]), criterion.scores(points), criterion.terms(points).edf)
+
+    def _rivals(self) -> Iterator[Rival]:
+        """A parameter at its upper bound has none: its dips are noise, whose cost the replicates show."""
+        landscape, ridge = self.landscape, RIVAL_RIDGE * self.reference.error_unit(self.variance)
+        for axis in np.flatnonzero(landscape.smooth & (self.centre < landscape.high)).tolist():
+            points, scores, own = scan = landscape.scan(self.centre, axis)
+            for dip in scan.dips():
+                if (
+                    0 < dip < len(scores) - 1
+                    and scores[min(dip, own) : max(dip, own) + 1].max() - scores[dip] > ridge
+                ):
+                    yield Rival(points[dip], self._terms_at(points[dip]).edf, scores[dip] - scores[own])
+
+
+def _corrected_terms(evaluator: Evaluator, edf_error: PathSum, point: Array) -> Terms:
+    terms = evaluator.terms_at_log(point)
+    return replace(terms, edf=terms.edf + float(edf_error(point[None])[0]))
+
+
+def _pick(distances: Array, own: int, most: int | None) -> Array:
+    """At most this many indices, evenly spaced in distance on each side of `own`, with it and both ends."""
+    if most is None or len(distances) <= most:
+        return np.arange(len(distances))
+    share = (distances[own] - distances[0]) / np.ptp(distances)
+    before = int(np.clip(round(share * (most - 1)), own > 0, most - 1 - (own < len(distances) - 1)))
+    targets = np.append(
+        np.linspace(distances[0], distances[own], before + 1),
+        np.linspace(distances[own], distances[-1], most - before),
+    )
+    return np.unique(np.abs(distances - targets[:, None]).argmin(axis=1))
+
+
+def _columns(probes: ProbeTerms, columns: Array) -> ProbeTerms:
+    present: dict[str, Any] = {name: getattr(probes, name) for name in PER_NODE}
+    return replace(
+        probes, **{name: values[..., columns] for name, values in present.items() if values is not None}
+    )

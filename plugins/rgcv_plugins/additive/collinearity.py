@@ -1,0 +1,40 @@
+"""Terms that can stand in for each other."""
+
+import numpy as np
+
+from rgcv_framework import Finding, Verdict
+
+from .system import ALIASED, System
+
+#: This many of a spline's smoothest modes capture a curved relation between columns, and little chance.
+SMOOTH_MODES = 5
+#: From this inflation of its variance on (an R squared of 0.95), a term counts as nearly collinear.
+INFLATION = 20.0
+
+
+def collinearity(system: System) -> list[Finding]:
+    """A finding if smooth functions of the other columns nearly reproduce a column."""
+    columns, penalised = system.columns, system.penalties > 0
+    bends = min(SMOOTH_MODES, columns.spare // (4 * max(len(columns.smooth), 1)))
+    used = ~penalised
+    for part in system.parts:
+        used[part][: 1 + bends] = True
+    inverse = np.zeros_like(system.gram)
+    inverse[np.ix_(used, used)] = np.linalg.inv(
+        system.gram[np.ix_(used, used)] + ALIASED * np.eye(used.sum())
+    )
+    names = []
+    for name, part in zip(columns.names, system.parts, strict=True):
+        own = np.arange(len(used))[part][~penalised[part]]
+        # Among many coefficients, chance alone inflates the worst direction by this much.
+        chance = 1 / (1 - np.sqrt((used.sum() - own.size) / columns.count)) ** (1 + (own.size > 1))
+        if np.linalg.eigvalsh(inverse[np.ix_(own, own)]).max(initial=0.0) > INFLATION * chance:
+            names.append(repr(name))
+    if not names:
+        return []
+    subject = f"columns {', '.join(names)} are" if len(names) > 1 else f"column {names[0]} is"
+    text = (
+        f"The {subject} nearly collinear with the other terms. The data determine the sum of the effects, "
+        "but hardly its split, nor each term's h. Drop one of the columns that carry the same information."
+    )
+    return [Finding(Verdict.UNCERTAIN, text)]

@@ -1,0 +1,111 @@
+"""Any curve family as a term of an additive model."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from rgcv_framework import Design, InputError
+from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.family import Blocked, Family, HasTrace, Predicts, Smoother, Spectral, Traits
+
+PROBE_SEED = 0xADD
+#: How many values the probes hold that stand in for a missing trace.
+SIGN_VALUES = 2**14
+#: A smoother with no more degrees of freedom than this has all but become a straight line or a constant.
+FLAT_EDF = 2.5
+
+
+class CurveTerm:
+    """A smoother of one column, with the capabilities that it lacks made up for.
+
+    Attributes:
+        rows: The rows that the smoother was bound to: the observed ones, if it cannot leave out the others.
+    """
+
+    def __init__(self, smoother: Smoother, design: Design, rows: Array | slice) -> None:
+        assert design.x is not None
+        self.smoother, self.design, self.rows, self.x = smoother, design, rows, design.x
+        self.traits = Traits.of(smoother)
+        self.linear = True if isinstance(smoother, Spectral) else self.traits.linear
+        self.blocked = smoother if isinstance(smoother, Blocked) else None
+        if np.shape(smoother.bounds) != (2,):
+            raise InputError("a term's family must have one parameter")
+
+    @classmethod
+    def bind(cls, family: Family, design: Design) -> "CurveTerm":
+        smoother = family.bind(design)
+        if design.mask is None or Traits.of(smoother).handles_missing:
+            return cls(smoother, design, slice(None))
+        assert design.x is not None
+        rows = np.flatnonzero(design.mask)
+        observed = replace(
+            design,
+            shape=rows.shape,
+            x=design.x[rows],
+            weights=None if design.weights is None else design.weights[rows],
+            mask=None,
+            noise=design.noise.transfer(np.zeros(rows.shape)),
+        )
+        return cls(family.bind(observed), design, rows)
+
+    def _own_fits(self, block: Array, h: float) -> Array:
+        part = block[:, self.rows]
+        fits = (
+            self.blocked.apply_block(part, h) if self.blocked else [self.smoother.apply(v, h) for v in part]
+        )
+        if np.shape(fits) != part.shape or not np.isfinite(fits).all():
+            raise InputError(
+                f"a term's smoother must return finite values shaped like its input, at h = {h:g}"
+            )
+        return np.asarray(fits, dtype=float)
+
+    def smooth(self, block: Array, h: float) -> Array:
+        """Each row's fit, interpolated at the samples that the smoother was not given."""
+        own = self._own_fits(block, h)
+        if isinstance(self.rows, slice):
+            return own
+        fits = np.array([self._interpolate(fit, self.x) for fit in own])
+        fits[:, self.rows] = own
+        return fits
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        return np.unique(self.x[self.rows], return_index=True)
+
+    def _interpolate(self, fit: Array, x: Array) -> Array:
+        values, first = self._distinct
+        return np.asarray(np.interp(x, values, fit[first]))
+
+    def predict(self, v: Array, h: float, x: Array) -> Array:
+        if isinstance(self.smoother, Predicts):
+            return self.smoother.predict(v[self.rows], h, x)
+        return self._interpolate(self._own_fits(v[None], h)[0], x)
+
+    @cached_property
+    def _signs(self) -> Array:
+        """Probes, dealt out in order of x so that the order of the rows does not matter."""
+        signs = np.empty((max(SIGN_VALUES // len(self.x), 2), len(self.x)))
+        signs[:, np.argsort(self.x)] = np.random.default_rng(PROBE_SEED).choice([-1.0, 1.0], signs.shape)
+        return signs if self.design.mask is None else signs * self.design.mask
+
+    def rough_edf(self, h: float) -> float:
+        if isinstance(self.smoother, HasTrace):
+            return self.smoother.trace(h)
+        return float(np.vdot(self._signs, self.smooth(self._signs, h))) / len(self._signs)
+
+    def limit(self) -> str | None:
+        flat = not self.traits.limit and self.rough_edf(self.smoother.bounds[1]) < FLAT_EDF
+        return "flat or straight" if flat else self.traits.limit
+
+    def bounds(self, most_edf: float) -> tuple[float, float]:
+        """The family's own, with the lower one raised until the term has about this many degrees of freedom."""
+        low, high = self.smoother.bounds
+        if self.rough_edf(low) <= most_edf or self.rough_edf(high) >= most_edf:
+            return low, high
+        above = high
+        while above > 1.05 * low:
+            middle = math.sqrt(low) * math.sqrt(above)
+            low, above = (middle, above) if self.rough_edf(middle) > most_edf else (low, middle)
+        return low, high

@@ -1,0 +1,204 @@
+"""Backfitting (Buja, Hastie and Tibshirani 1989) over any curve families, by products alone."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from rgcv_framework import Finding, Verdict
+from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.family import Grows, HasTrace, Reports
+from rgcv_framework.contracts.reduced import Effects
+
+from .acceleration import MOST_SWEEPS, fixed_point
+from .collinearity import SMOOTH_MODES, collinearity
+from .columns import Columns
+from .curve_term import PROBE_SEED, CurveTerm
+from .summing import SumOfTerms
+from .system import System
+
+#: Of the size of the vector that is fitted. Differences in h of the criterion need this many digits.
+TOLERANCE = 1e-9
+#: Vectors are solved together up to this many values, which keeps the directions near the cache.
+BLOCK_VALUES = 2**17
+#: By default all terms together stay below this share of the rows: near interpolation, nothing converges.
+MOST_SHARE = 0.75
+#: The probes behind each term's band and edf; they leave an error of 7% in a band's width.
+PROBES = 100
+BAND_NODES = 512
+
+
+class Solution(NamedTuple):
+    """For each of B vectors: the smooth effects `(B, k, n)`, the other terms' coefficients `(p, B)`, the fit."""
+
+    smooth: Array
+    coefficients: Array
+    fits: Array
+
+
+class IterativeSmoother(SumOfTerms):
+    """Each term is its smoother's fit to what the others leave, less its mean."""
+
+    def __init__(self, columns: Columns, terms: Sequence[CurveTerm]) -> None:
+        super().__init__(columns)
+        self.terms = terms
+        self.fixed = System(columns, list(columns.fixed.values()))
+        most_edf = np.inf if len(terms) == 1 else 2 + MOST_SHARE * columns.spare / len(terms)
+        self.bounds = np.array([term.bounds(most_edf) for term in terms])
+        self.linear = True if all(term.linear for term in terms) else None
+        self.thread_safe = all(term.traits.thread_safe for term in terms)
+        self.smooth_in_h = all(term.traits.smooth_in_h for term in terms)
+        self.limits = [term.limit() for term in terms]
+        self.limit = " or ".join(sorted({limit for limit in self.limits if limit})) or None
+        self.block_size = max(BLOCK_VALUES // (len(terms) * columns.design.size), 1)
+        self._stalled: set[bytes] = set()
+
+    def _fixed_fit(self, block: Array) -> tuple[Array, Array]:
+        """Least squares on the intercept and the linear and categorical terms."""
+        coefficients = self.fixed.free @ (self.fixed.free.T @ self.fixed.moments(block))
+        return coefficients, self.fixed.fit(block, coefficients)
+
+    def solve(self, block: Array, h: Array) -> Solution:
+        shape = (len(block), len(self.terms), block.shape[1])
+        centred = block - self._fixed_fit(block)[1]
+
+        def sweep(state: Array) -> Array:
+            effects = state.reshape(shape).copy()
+            residuals = centred - effects.sum(axis=1)
+            residuals -= self._fixed_fit(residuals)[1]
+            for index, term in enumerate(self.terms):
+                partial = residuals + effects[:, index]
+                smoothed = term.smooth(partial, float(h[index]))
+                effects[:, index] = smoothed - self.columns.mean(smoothed)[:, None]
+                residuals = partial - effects[:, index]
+            return effects.reshape(state.shape)
+
+        start = np.zeros((shape[0], shape[1] * shape[2]))
+        state, converged = fixed_point(sweep, start, TOLERANCE * np.linalg.norm(centred, axis=1))
+        if not converged:
+            self._stalled.add(h.tobytes())
+        smooth = state.reshape(shape)
+        coefficients, fits = self._fixed_fit(block - smooth.sum(axis=1))
+        return Solution(smooth, coefficients, fits + smooth.sum(axis=1))
+
+    def apply_block(self, block: Array, h: Array) -> Array:
+        starts = range(0, len(block), self.block_size)
+        return np.vstack([self.solve(block[start : start + self.block_size], h).fits for start in starts])
+
+    def effects(self, v: Array, h: Array) -> Effects:
+        return IterativeEffects(self, v, h)
+
+    def probed(self, h: Array) -> Iterator[tuple[Array, Solution]]:
+        """Blocks of white noise at unit level, the same at every call, with their solutions."""
+        weights = self.columns.full_weights
+        scales = np.sqrt(np.divide(1, weights, out=np.zeros(len(weights)), where=weights > 0))
+        rng, ranks = np.random.default_rng(PROBE_SEED), np.argsort(np.lexsort(self.columns.x))
+        for start in range(0, PROBES, self.block_size):
+            probes = (
+                scales * rng.standard_normal((min(self.block_size, PROBES - start), len(scales)))[:, ranks]
+            )
+            yield probes, self.solve(probes, h)
+
+    def term_edf(self, h: Array) -> Array:
+        """From probes. Where a term's own trace is known, they only estimate what the other terms take from it."""
+        columns = self.columns
+        edf = np.zeros(len(columns.kinds))
+        edf[list(columns.fixed)] = self.fixed.edf(np.empty(0))
+        for probes, solution in self.probed(h):
+            for index, (column, term) in enumerate(zip(columns.smooth, self.terms, strict=True)):
+                effects = solution.smooth[:, index]
+                if isinstance(term.smoother, HasTrace):
+                    alone = term.smooth(probes, float(h[index]))
+                    effects = effects - alone + columns.mean(alone)[:, None]
+                    edf[column] += (term.smoother.trace(float(h[index])) - 1) * len(probes) / PROBES
+                edf[column] += np.vdot(probes * columns.full_weights, effects) / PROBES
+        return np.maximum(edf, 0.0)
+
+    def grow(self, v: Array, h: Array) -> "IterativeSmoother | None":
+        solution = self.solve(v[None], h)
+        terms = list(self.terms)
+        for index, (term, partial) in enumerate(
+            zip(terms, v - solution.fits + solution.smooth[0], strict=True)
+        ):
+            if isinstance(term.smoother, Grows) and (
+                larger := term.smoother.grow(partial[term.rows], h[index])
+            ):
+                terms[index] = CurveTerm(larger, term.design, term.rows)
+        return None if terms == list(self.terms) else IterativeSmoother(self.columns, terms)
+
+    def findings(self, h: Array) -> list[Finding]:
+        found = collinearity(System(self.columns, self.columns.bases(2 * SMOOTH_MODES)))
+        if h.tobytes() in self._stalled:
+            text = (
+                f"Backfitting has not converged in {MOST_SWEEPS} sweeps, so the fit is only approximate. "
+                "Drop a term that duplicates others, or raise the lower bounds."
+            )
+            found.append(Finding(Verdict.UNRELIABLE, text))
+        for name, term, limit, value in zip(self.parameter_names, self.terms, self.limits, h, strict=True):
+            if self.limit and not limit and value >= term.smoother.bounds[1]:
+                text = (
+                    f"The search for {name} ended at its upper bound, which is no optimum. Raise that bound."
+                )
+                found.append(Finding(Verdict.UNRELIABLE, text))
+            if isinstance(term.smoother, Reports):
+                found += [
+                    Finding(verdict, f"For {name}: {text}") for verdict, text in term.smoother.findings(value)
+                ]
+        return found
+
+
+class IterativeEffects:
+    def __init__(self, smoother: IterativeSmoother, v: Array, h: Array) -> None:
+        self.smoother, self.columns, self.h = smoother, smoother.columns, h
+        self.intercept = float(self.columns.mean(v))
+        solution = smoother.solve(v[None], h)
+        self.coefficients = solution.coefficients[:, 0]
+        self.partials = v - solution.fits + solution.smooth[0]
+
+    def effect(self, column: int, x: Array) -> Array:
+        if column in self.columns.fixed:
+            return self.smoother.fixed.effect(list(self.columns.fixed).index(column), self.coefficients, x)
+        index = self.columns.smooth.index(column)
+        term, partial, h = self.smoother.terms[index], self.partials[index], float(self.h[index])
+        return np.asarray(term.predict(partial, h, x) - self.columns.mean(term.smooth(partial[None], h)[0]))
+
+    @cached_property
+    def _responses(self) -> tuple[list[Array], list[Array], Array]:
+        """Values of each smooth column, the probes' effects there, and their coefficients for the other terms."""
+        columns, observed = self.columns, np.flatnonzero(self.columns.full_weights)
+        firsts = [
+            observed[np.unique(columns.x[column, observed], return_index=True)[1]]
+            for column in columns.smooth
+        ]
+        rows = [first[np.unique(np.linspace(0, len(first) - 1, BAND_NODES).astype(int))] for first in firsts]
+        parts, coefficients, sums = [], [], np.zeros((2, len(rows)))
+        for probes, solution in self.smoother.probed(self.h):
+            weighted = solution.smooth * columns.full_weights
+            sums += (
+                np.einsum("bkn,bn->k", weighted, probes),
+                np.einsum("bkn,bkn->k", weighted, solution.smooth),
+            )
+            parts.append([solution.smooth[:, index, at] for index, at in enumerate(rows)])
+            coefficients.append(solution.coefficients)
+        # At a good h, squared bias raises the mean error from tr A'A to about tr A (Nychka 1988).
+        factors = np.sqrt(np.clip(sums[0] / np.maximum(sums[1], 1e-300), 1.0, 2.0))
+        tables = [
+            factor * np.vstack(part) for factor, part in zip(factors, zip(*parts, strict=True), strict=True)
+        ]
+        nodes = [columns.x[column, at] for column, at in zip(columns.smooth, rows, strict=True)]
+        return nodes, tables, np.hstack(coefficients)
+
+    def variance(self, columns: Sequence[int], x: Array) -> Array:
+        nodes, tables, coefficients = self._responses
+        errors = np.zeros((PROBES, len(x)))
+        for column, values in zip(columns, x.T, strict=True):
+            if column in self.columns.fixed:
+                errors += self.smoother.fixed.effect(
+                    list(self.columns.fixed).index(column), coefficients, values
+                )
+            else:
+                index = self.columns.smooth.index(column)
+                errors += make_interp_spline(nodes[index], tables[index], k=1, axis=1)(values)
+        return np.asarray(1 / self.columns.total_weight + np.mean(errors**2, axis=0))

@@ -1,0 +1,35 @@
+"""What the direct and the iterative smoother share."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from rgcv_framework import InputError
+from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.reduced import Effects
+
+from .columns import Columns
+
+
+class SumOfTerms(ABC):
+    handles_missing = True
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self.parameter_names = [columns.names[column] for column in columns.smooth]
+
+    @abstractmethod
+    def apply_block(self, block: Array, h: Array) -> Array: ...
+
+    @abstractmethod
+    def effects(self, v: Array, h: Array) -> Effects: ...
+
+    def apply(self, v: Array, h: Array) -> Array:
+        return np.asarray(self.apply_block(v[None], np.asarray(h, dtype=float))[0])
+
+    def predict(self, v: Array, h: Array, x: Array, derivative: int = 0) -> Array:
+        if derivative:
+            raise InputError("an additive model predicts values, not derivatives")
+        effects = self.effects(v, h)
+        terms = (effects.effect(column, values) for column, values in enumerate(x.reshape(len(x), -1).T))
+        return np.asarray(effects.intercept + sum(terms))

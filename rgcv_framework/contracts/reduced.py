@@ -1,0 +1,61 @@
+"""Capabilities of smoothers with several parameters: a small ridge problem, and a sum of terms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from .arrays import Array, H
+
+
+class Ridge(NamedTuple):
+    """A_h = P + X (X'W X + diag(h[owners] * penalties))^-1 X'W, where P projects on what is never penalised.
+
+    Attributes:
+        gram: X'W X, `(p, p)` and positive definite, for columns X with P X = 0 and norms of at most 1.
+        penalties: Positive, `(p,)`.
+        owners: For each column, the index of its parameter.
+        free: The rank of P.
+    """
+
+    gram: Array
+    penalties: Array
+    owners: Array
+    free: int
+
+
+@runtime_checkable
+class Reduced(Protocol):
+    """The data matter only through p numbers, so that search and replicates cost nothing that grows with n."""
+
+    @property
+    def ridge(self) -> Ridge: ...
+
+    def moments(self, v: Array) -> Array:
+        """X'W v."""
+
+    def remainder(self, v: Array, coefficients: Array) -> Array:
+        """v - P v - X times the coefficients."""
+
+
+class Effects(Protocol):
+    """A fit as an intercept plus one function of each column of x, whose weighted mean is zero."""
+
+    @property
+    def intercept(self) -> float: ...
+
+    def effect(self, column: int, x: Array) -> Array:
+        """That column's function at new values."""
+
+    def variance(self, columns: Sequence[int], x: Array) -> Array:
+        """The mean squared error, at a noise level of 1, of the intercept plus these columns' effects.
+
+        `x` has one row for each point, and a value for each of `columns`.
+        """
+
+
+@runtime_checkable
+class Additive(Protocol):
+    def effects(self, v: Array, h: H) -> Effects:
+        """`apply(v, h)`, term by term."""
+
+    def term_edf(self, h: H) -> Array:
+        """Each column's degrees of freedom; the intercept takes one more."""

@@ -1,0 +1,228 @@
+"""The least of a score over several parameters, without a grid."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from ..contracts.arrays import Array, H
+from ..contracts.criterion import Terms
+from .evaluators.base import Evaluator
+from .interpolation import minimisers
+from .profile import near_minimum
+from .reference import stack_terms
+
+# The step in log h of differences, where the evaluator's own finest is no longer.
+DIFFERENCE_STEP = 0.02
+# No step of Newton's crosses more than this share of the range.
+LONGEST_STEP = 0.125
+MOST_STEPS = 30
+MOST_SCAN_NODES = 41
+# Gains below this share of score / n, which is about one error unit, are not pursued.
+NEGLIGIBLE_GAIN = 1e-5
+# A dip this many error units above the least may sink below it once the other parameters adjust.
+PROMISING_DIP = 6.0
+
+
+@runtime_checkable
+class Differentiates(Protocol):
+    """An evaluator's optional shortcut."""
+
+    def derivatives(self, h: H) -> dict[str, tuple[Array, Array]] | None:
+        """The gradient and Hessian in log h of each term that varies; None if one of them has none."""
+
+
+class Scan(NamedTuple):
+    """The score along one parameter's whole range, through a point that is its node number `own`."""
+
+    points: Array
+    scores: Array
+    own: int
+
+    def dips(self) -> list[int]:
+        """The other nodes, ends included, that lie below their neighbours."""
+        padded = np.concatenate([[np.inf], self.scores, [np.inf]])
+        found = np.flatnonzero((self.scores <= padded[:-2]) & (self.scores < padded[2:]))
+        return [dip for dip in found.tolist() if dip != self.own]
+
+
+def along(point: Array, axis: int, nodes: Array) -> Array:
+    """Copies of the point, with that parameter at each node."""
+    points = np.tile(point, (len(nodes), 1))
+    points[:, axis] = nodes
+    return points
+
+
+class Landscape:
+    """A score as a function of log h. Points are rows, and no terms are computed twice."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        score: Callable[[Terms, Array], Array],
+        known: dict[bytes, Terms],
+        *,
+        collapses: bool = False,
+    ) -> None:
+        self.evaluator, self.problem = evaluator, evaluator.problem
+        self._score, self.known, self.collapses = score, known, collapses
+        self.low, self.high = self.problem.log_bounds.T
+        self.spans = self.high - self.low
+        self.finest = np.minimum(evaluator.effort.finest_step, self.spans / 8)
+        self.shares = np.linspace(0.0, 1.0, min(evaluator.effort.scan, MOST_SCAN_NODES))
+        self.smooth = self.problem.traits.smooth_in_h
+        self.axes = np.arange(len(self.low))
+
+    def terms(self, points: Array) -> Terms:
+        keys = [point.tobytes() for point in points]
+        if new := {key: point for key, point in zip(keys, points, strict=True) if key not in self.known}:
+            hs = self.problem.h(np.array(list(new.values())))
+            self.known.update(zip(new, self.evaluator.terms_at(list(hs)), strict=True))
+        return stack_terms([self.known[key] for key in keys])
+
+    def scores(self, points: Array) -> Array:
+        return self._score(self.terms(points), points)
+
+    def score(self, point: Array) -> float:
+        return float(self.scores(point[None])[0])
+
+    def _diagonal(self, shares: Array) -> Array:
+        """Points at these shares of every range."""
+        return np.where(shares[:, None] == 1, self.high, self.low + shares[:, None] * self.spans)
+
+    def _scan_scores(self, points: Array) -> Array:
+        scores = self.scores(points)
+        if self.collapses:
+            falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
+            scores[: falls[0] if falls.size else 0] = np.inf
+        return scores
+
+    def scan(self, point: Array, axis: int) -> Scan:
+        nodes = self._diagonal(self.shares)[:, axis]
+        apart = np.abs(nodes - point[axis]) > self.finest[axis] / 4
+        apart[[0, -1]] = True
+        nodes = np.union1d(nodes[apart], point[axis])
+        points = along(point, axis, nodes)
+        return Scan(points, self._scan_scores(points), int(np.searchsorted(nodes, point[axis])))
+
+    def slopes(self, point: Array, axes: Array) -> tuple[Array, Array]:
+        """The score's gradient and Hessian in these parameters; zero beside a point where it is undefined."""
+        count, steps = len(axes), np.maximum(self.finest, np.minimum(DIFFERENCE_STEP, self.spans / 8))[axes]
+        moves = np.eye(len(point))[axes] * steps[:, None]
+        first, second = np.triu_indices(count, 1)
+        offsets = np.vstack([np.zeros_like(point), moves, -moves, moves[first] + moves[second]])
+        evaluator, middle = self.evaluator, point.copy()
+        derivatives = (
+            evaluator.derivatives(self.problem.h(point)) if isinstance(evaluator, Differentiates) else None
+        )
+        if derivatives is None:
+            middle[axes] = np.clip(point[axes], self.low[axes] + steps, self.high[axes] - steps)
+            scores = self.scores(np.clip(middle + offsets, self.low, self.high))
+        else:
+            # Differences of the terms' Taylor series carry their derivatives through any criterion.
+            terms = self.terms(point[None])
+            series = {
+                name: getattr(terms, name) + offsets @ slope + np.sum(offsets @ bend * offsets, axis=1) / 2
+                for name, (slope, bend) in derivatives.items()
+            }
+            scores = self._score(replace(terms, **series), point + offsets)
+        if not np.isfinite(scores).all():
+            return np.zeros(count), np.zeros((count, count))
+        up, down, both = np.split(scores[1:] - scores[0], [count, 2 * count])
+        hessian = np.diag(up + down)
+        hessian[first, second] = hessian[second, first] = both - up[first] - up[second]
+        hessian /= np.outer(steps, steps)
+        return (up - down) / (2 * steps) + hessian @ (point - middle)[axes], hessian
+
+    def newton_step(self, point: Array, axes: Array) -> tuple[Array, float]:
+        """A step downhill in those of these parameters that no bound holds, and the gain that it promises."""
+        gradient, hessian = self.slopes(point, axes)
+        pressed = np.where(gradient > 0, point[axes] <= self.low[axes], point[axes] >= self.high[axes])
+        free = ~pressed & (gradient != 0)
+        step = np.zeros(len(point))
+        if not free.any():
+            return step, 0.0
+        axes, gradient, hessian = axes[free], gradient[free], hessian[np.ix_(free, free)]
+        reach = LONGEST_STEP * self.spans[axes]
+        scales = np.sqrt(np.abs(np.diag(hessian)) + np.abs(gradient) / reach)
+        values, vectors = np.linalg.eigh(hessian / scales / scales[:, None])
+        moves = -vectors @ (vectors.T @ (gradient / scales) / np.maximum(np.abs(values), 1e-4)) / scales
+        step[axes] = moves / max(float(np.max(np.abs(moves) / reach)), 1.0)
+        return step, float(-gradient @ step[axes] / 2)
+
+    def descend(self, point: Array) -> Array:
+        """The local minimum below the point."""
+        if not self.smooth:
+            return self._zoom(point)
+        score = self.score(point)
+        for _ in range(MOST_STEPS):
+            step, gain = self.newton_step(point, self.axes)
+            if gain <= NEGLIGIBLE_GAIN * abs(score) / self.problem.n:
+                break
+            trials = (np.clip(point + step / 3**tries, self.low, self.high) for tries in range(4))
+            if (better := next((trial for trial in trials if self.score(trial) < score), None)) is None:
+                break
+            settled = np.all(np.abs(better - point) < self.finest / 4)
+            point, score = better, self.score(better)
+            if settled:
+                break
+        return point
+
+    def _zoom(self, point: Array) -> Array:
+        """For a step function: ever finer scans around the point."""
+        steps = self.spans * self.shares[1]
+        while np.any(steps > self.finest):
+            steps = steps / 2
+            for axis in self.axes.tolist():
+                nodes = point[axis] + steps[axis] * np.array([0, 1, -1, 2, -2])
+                points = np.clip(along(point, axis, nodes), self.low, self.high)
+                point = points[np.argmin(self.scores(points))]
+        return point
+
+    def least(self, *starts: Array) -> Array:
+        """The lowest minimum that these starts, a scan of the diagonal, and scans of each parameter lead to."""
+        diagonal = self._diagonal(self.shares[::2] if len(self.shares) > 20 else self.shares)
+        start = diagonal[len(diagonal) - 1 - np.argmin(self._scan_scores(diagonal)[::-1])]
+        best = self.descend(min([start, *starts], key=self.score))
+        tried: set[tuple[int, float]] = set()
+        while np.isfinite(score := self.score(best)):
+            unit = abs(score) / self.problem.n
+            found = (self.descend(start) for start in self._fresh_starts(best, unit, tried))
+            better = next((point for point in found if self._improves(point, best, unit)), None)
+            if better is None:
+                break
+            best = better
+        return best
+
+    def _improves(self, point: Array, best: Array, unit: float) -> bool:
+        # On a plateau the gain is next to nothing, but only its very end says that the limit is reached.
+        flatter = np.sum(point == self.high) > np.sum(best == self.high)
+        return self.score(best) - self.score(point) > (0.0 if flatter else 100 * NEGLIGIBLE_GAIN * unit)
+
+    def _fresh_starts(self, best: Array, unit: float, tried: set[tuple[int, float]]) -> Iterator[Array]:
+        """Points from which a descent may end lower. `tried` keeps dips that led nowhere from coming up again."""
+        for axis in self.axes.tolist():
+            scan = self.scan(best, axis)
+            promising = near_minimum(scan.scores, PROMISING_DIP * unit)
+            for dip in sorted(scan.dips(), key=lambda dip: scan.scores[dip]):
+                key = axis, float(scan.points[dip, axis])
+                if scan.scores[dip] < scan.scores[scan.own] or (promising[dip] and key not in tried):
+                    tried.add(key)
+                    yield self._bottom(scan, axis, dip)
+        # Parameters that can stand in for each other hide minima from any one scan.
+        for axis in self._stand_ins(best):
+            if (key := (axis, np.inf)) not in tried:
+                tried.add(key)
+                yield along(best, axis, self.high[[axis]])[0]
+
+    def _bottom(self, scan: Scan, axis: int, dip: int) -> Array:
+        near = slice(max(dip - 1, 0), dip + 2)
+        node = minimisers(scan.points[near, axis], scan.scores[None, near], self.smooth)
+        return min(scan.points[dip], along(scan.points[dip], axis, node)[0], key=self.score)
+
+    def _stand_ins(self, best: Array) -> list[int]:
+        """Where search is cheap: the parameters whose loss the others might make good."""
+        if self.evaluator.effort.probe_nodes is not None or not self.smooth:
+            return []
+        return [axis for axis in self.axes.tolist() if best[axis] < self.high[axis]]

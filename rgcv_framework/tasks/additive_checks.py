@@ -1,0 +1,105 @@
+"""Whether an additive model's residuals look like the white noise that it assumes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from .. import registry
+from ..contracts.arrays import Array
+from ..contracts.design import Layout
+from ..contracts.reduced import Effects
+from ..contracts.verdict import Finding, Verdict
+from ..engine.problem import Problem
+
+FEWEST_ROWS = 50
+# Enough rows to measure a level to 1% in each band.
+MOST_ROWS = 30_000
+BANDS = 5
+# A spread of levels below this costs little, and a test must be surer than this of a larger one.
+LEVEL_RATIO, FALSE_ALARMS = 2.0, 1e-3
+# Weaker correlations from row to row change the noise's power too little to matter.
+LEAST_CORRELATION = 0.2
+SIGNIFICANT = 4.0
+
+
+def residual_findings(
+    problem: Problem, fit: Array, effects: Effects, names: Sequence[str], smooth: Sequence[int]
+) -> tuple[Finding, ...]:
+    design = problem.design
+    assert design.x is not None
+    rows = slice(None) if design.mask is None else design.mask
+    x, y, fit = design.x.reshape(design.size, -1)[rows], problem.y[rows], fit[rows]
+    if len(y) < FEWEST_ROWS:
+        return ()
+    weights = None if design.weights is None else design.weights[rows]
+    scaled = (y - fit) * (1.0 if weights is None else np.sqrt(weights))
+    curves = {names[column]: x[:, column] for column in smooth}
+    found = list(_serial_by_row(scaled, y, curves))
+    for column in smooth:
+        # Neighbours must stay neighbours, so a large sample is cut, not thinned.
+        values = x[:, column]
+        near = values <= np.partition(values, min(len(y), MOST_ROWS) - 1)[min(len(y), MOST_ROWS) - 1]
+        partial = (y - fit)[near] + effects.effect(column, values[near])
+        layout = Layout(
+            shape=partial.shape, x=values[near], weights=None if weights is None else weights[near]
+        )
+        found += _serial_along(names[column], partial, layout)
+    return (
+        *found[:1],
+        *_changing_level(scaled, {"the fit": fit} | dict(zip(map(repr, names), x.T, strict=True))),
+    )
+
+
+def _serial_along(name: str, partial: Array, layout: Layout) -> Iterator[Finding]:
+    noise = registry.noise("auto").fit(partial, layout)
+    doubted = any(finding.verdict is Verdict.UNCERTAIN for finding in noise.findings)
+    if not noise.independent and noise.parameters()["correlation"] > (LEAST_CORRELATION if doubted else 0.1):
+        yield Finding(
+            Verdict.UNCERTAIN if doubted else Verdict.UNRELIABLE,
+            f"The residuals look correlated along {name!r} ({noise.parameters()['correlation']:.2f} between "
+            "neighbours), but the choice assumes independent noise, so that term may follow the noise. "
+            "Average neighbouring rows, or add the predictor that is missing.",
+        )
+
+
+def _lag_one(values: Array) -> float:
+    centred = values - values.mean()
+    return float(centred[1:] @ centred[:-1] / max(centred @ centred, 1e-300))
+
+
+def _serial_by_row(residuals: Array, y: Array, curves: dict[str, Array]) -> Iterator[Finding]:
+    """Correlation from row to row misleads only if a smooth predictor shares it. Sorting by y would fake it."""
+    least = max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(len(y)))
+    correlation, steps = _lag_one(residuals), np.diff(y)
+    if (
+        correlation > least
+        and steps.min() < 0 < steps.max()
+        and any(_lag_one(x) > least for x in curves.values())
+    ):
+        yield Finding(
+            Verdict.UNRELIABLE,
+            f"The residuals are correlated from row to row ({correlation:.2f}), but the choice assumes independent "
+            "noise, so the fit may be too rough. Average neighbouring rows, or add the predictor that is missing.",
+        )
+
+
+def _changing_level(residuals: Array, orderings: dict[str, Array]) -> Iterator[Finding]:
+    """Levene's test over bands of each ordering; the worst is reported."""
+    sizes, worst = np.abs(residuals), (LEVEL_RATIO, "")
+    for name, values in orderings.items():
+        bands = sum(
+            values > edge for edge in np.quantile(values, np.arange(1, BANDS) / BANDS, method="lower")
+        )
+        counts, sums = np.bincount(bands), np.bincount(bands, sizes)
+        means, counts = sums[counts >= 10] / counts[counts >= 10], counts[counts >= 10]
+        if len(means) > 1 and means.max() > worst[0] * means.min() > 0:
+            between = counts @ (means - sizes.mean()) ** 2 / sizes.var()
+            if special.chdtrc(len(means) - 1, between) < FALSE_ALARMS / len(orderings):
+                worst = means.max() / means.min(), name
+    if worst[1]:
+        yield Finding(
+            Verdict.UNCERTAIN,
+            f"The noise's level changes about {worst[0]:.1f}-fold with {worst[1]}, but the choice and the bands "
+            "assume one level. Pass weights, or transform y.",
+        )

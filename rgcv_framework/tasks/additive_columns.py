@@ -1,0 +1,142 @@
+"""A table of predictors as users hold it, and as floats."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Number
+from typing import Any, Self
+
+import numpy as np
+
+from ..contracts.arrays import Array, Mask
+from ..contracts.errors import InputError
+from . import inputs
+from .axes import Axis, is_pandas
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of equal length. `labels` and `index` are None if the table had none."""
+
+    columns: list[Any]
+    labels: list[Any] | None = None
+    index: Any = None
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        if is_pandas(table, "Series"):
+            return cls([table], None if table.name is None else [table.name], table.index)
+        if is_pandas(table, "DataFrame"):
+            found = cls([column for _, column in table.items()], list(table.columns), table.index)
+        elif isinstance(table, Mapping) or hasattr(table, "columns"):
+            labels = list(table if isinstance(table, Mapping) else table.columns)
+            found = cls([_array(table[label]) for label in labels], labels)
+        elif (array := _array(table)).dtype.names:
+            found = cls([array[name] for name in array.dtype.names], list(array.dtype.names))
+        elif array.ndim in (1, 2):
+            found = cls([array] if array.ndim == 1 else list(array.T))
+        else:
+            raise InputError(
+                f"X must have one row for each sample and one column for each term, not {array.shape}"
+            )
+        shapes = {np.shape(column) for column in found.columns}
+        if len(shapes) != 1 or len(shapes.pop()) != 1:
+            raise InputError("X must have at least one column, and all of one length")
+        return found
+
+    @property
+    def names(self) -> list[str]:
+        names = [f"x{place}" for place in range(len(self.columns))] if self.labels is None else self.labels
+        return list(map(str, names))
+
+    def place(self, key: Any) -> int:
+        return place(self.names, key)
+
+
+def place(names: Sequence[str], key: Any) -> int:
+    """The position of a column, from its name or from that position."""
+    if names.count(str(key)) > 1:
+        raise InputError(f"several columns are named {str(key)!r}")
+    if str(key) in names:
+        return names.index(str(key))
+    if isinstance(key, Integral) and -len(names) <= int(key) < len(names):
+        return int(key) % len(names)
+    raise InputError(f"there is no column {key!r}; the columns are {', '.join(map(repr, names))}")
+
+
+def _array(values: Any) -> Any:
+    if is_pandas(values, "Series", "Index", "Categorical"):
+        return values
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise InputError(f"X must be a table: {error}") from error
+    # NumPy turns the numbers in a list that also holds text into text.
+    return np.array(values, dtype=object) if array.dtype.kind == "U" and array is not values else array
+
+
+def holds_categories(column: Any) -> bool:
+    """Whether these are text, truth values or pandas categories, rather than numbers or times."""
+    if str(column.dtype) == "category" or column.dtype.kind in "bUST":
+        return True
+    if column.dtype.kind != "O":
+        return False
+    kinds = set(map(type, np.asarray(column, dtype=object)))
+    truths = bool(kinds & {bool, np.bool_}) and not any(
+        issubclass(kind, Number) for kind in kinds - {bool, float}
+    )
+    return truths or any(issubclass(kind, str | bytes) for kind in kinds)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Turns one predictor into floats, with NaN where it is missing.
+
+    Attributes:
+        levels: For a categorical column, the values that the codes 0, 1, ... stand for.
+        fitted: Which levels occur in a row that counts. The others are treated as missing.
+    """
+
+    name: str
+    axis: Axis = Axis()  # noqa: RUF009
+    levels: Any = None
+    fitted: Mask | None = None
+
+    @classmethod
+    def of(cls, name: str, values: Any, *, categorical: bool) -> Self:
+        if not categorical:
+            return cls(name, Axis.of(values))
+        import pandas
+
+        return cls(name, levels=pandas.Index(np.asarray(pandas.factorize(_series(values), sort=True)[1])))
+
+    def encode(self, values: Any) -> Array:
+        try:
+            return self._numbers(values) if self.levels is None else self._codes(_series(values))
+        except InputError as error:
+            raise InputError(f"the column {self.name!r}: {error}") from error
+
+    def _numbers(self, values: Any) -> Array:
+        offsets = self.axis.offsets(_series(values) if values.dtype.kind == "O" else values)
+        if np.any(np.abs(offsets) >= inputs.LARGEST):
+            raise InputError(
+                f"values must be finite and below {inputs.LARGEST:g}; mark missing ones with NaN"
+            )
+        return offsets
+
+    def _codes(self, values: Any) -> Array:
+        codes = self.levels.astype(object).get_indexer(values.astype(object))
+        if (unknown := (codes < 0) & values.notna().to_numpy()).any():
+            raise InputError(f"the level {values[unknown].tolist()[0]!r} did not occur in the data")
+        known = codes >= 0 if self.fitted is None else (codes >= 0) & self.fitted[codes]
+        return np.where(known, codes, np.nan)
+
+    def decode(self, values: Array) -> Any:
+        return (
+            self.axis.restored(values) if self.levels is None else self.levels.to_numpy()[values.astype(int)]
+        )
+
+
+def _series(values: Any) -> Any:
+    import pandas
+
+    return pandas.Series(values)
