@@ -27,6 +27,11 @@ def quantile(values: Array, shares: float | list[float]) -> Array:
     return np.asarray(np.quantile(values, shares, axis=0, method="weibull"))
 
 
+def _surplus(edf: float, best_edf: Array) -> Array:
+    """The share by which degrees of freedom beyond the best add to the loss, over what the criterion shows."""
+    return np.asarray(SURPLUS_WEIGHT * np.maximum(edf / best_edf - 1, 0.0) ** 2)
+
+
 class Accuracy:
     """The accuracy of `log_h`, which need not be the reference criterion's own choice."""
 
@@ -110,9 +115,13 @@ class Accuracy:
 
     @functools.cached_property
     def regret(self) -> float:
-        """Equation 7.5, plus the offset."""
+        """Equation 7.5, plus the offset, plus the tail of surplus fits that medians miss."""
         rand, aug = self._regrets
-        return aug - self.study.variance_ratio / 2 * min(rand, aug) + self.offset
+        regret = aug - self.study.variance_ratio / 2 * min(rand, aug) + self.offset
+        if self._risk_is_measured or self.study.noise_free:
+            return regret
+        edf = self._replicate_edf()
+        return regret + float(np.mean(self._variance_risk(edf) * _surplus(self.centre_terms.edf, edf)))
 
     @functools.cached_property
     def unbiased_risk(self) -> tuple[float, float]:
@@ -170,8 +179,7 @@ class Accuracy:
         # A choice that has chased noise has a flat criterion above it and an inflated risk, and so looks safe
         # just when it is not. So each replicate is judged by its own risk, and charged for the surplus.
         edf = self._replicate_edf()
-        surplus = np.maximum(self.terms.edf / edf - 1, 0.0)
-        return float(quantile(losses / self._variance_risk(edf) + SURPLUS_WEIGHT * surplus**2, level))
+        return float(quantile(losses / self._variance_risk(edf) + _surplus(self.terms.edf, edf), level))
 
     def _replicate_edf(self) -> Array:
         """`Terms.edf` at each augmented choice, from its change along each parameter."""

@@ -1,6 +1,6 @@
 """The findings behind a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,8 +23,8 @@ CLUSTER_CONTRAST = 5.0
 FEWEST_REPLICATES = 50
 
 
-def findings(accuracy: Accuracy) -> list[Finding]:
-    """Every finding, the worst first."""
+def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]:
+    """Every finding, with those that the task has `given`, the worst first."""
     study = accuracy.study
     problem = study.problem
     if study.noise_free:
@@ -36,7 +36,7 @@ def findings(accuracy: Accuracy) -> list[Finding]:
         text = (
             f"The data are {shape}, with no noise: there is nothing to smooth, and any h gives the same fit."
         )
-        return [Finding(UNCERTAIN, text), *_gaps(accuracy)]
+        return [Finding(UNCERTAIN, text), *_gaps(accuracy), *given]
     h = problem.h(accuracy.log_h)
     reporter = problem.offer(Reports)
     found = [*_ends(accuracy), *_level(accuracy), *_rivals(accuracy), *_clusters(accuracy)]
@@ -45,7 +45,7 @@ def findings(accuracy: Accuracy) -> list[Finding]:
         *(reporter.findings(h) if reporter else ()),
         *problem.design.noise.findings,
     ]
-    found += _gaps(accuracy)
+    found += [*_gaps(accuracy), *given]
     # The cost is read off the replicates, so it means nothing once an assumption has failed.
     if all(finding.verdict is not UNRELIABLE for finding in found):
         found = [*_cost(accuracy), *found]

@@ -40,7 +40,7 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     partners = problem.weigh(
         scale * np.stack([problem.probe(index, Stream.PARTNER) for index in range(count)])
     )
-    labels = tile_labels(problem.design).ravel()
+    labels = tile_labels(problem).ravel()
 
     def noise_variance(difference: Array) -> float:
         """The variance of the noise's inner product with a difference, from sums over tiles."""

@@ -13,6 +13,7 @@ from ..contracts.criterion import Criterion
 from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
+from ..contracts.noise import WhiteNoise
 from .gaps import GapFiller
 from .streams import Stream, Streams
 from .workers import Workers
@@ -139,7 +140,22 @@ class Problem:
             raise InputError(
                 f"the noise model drew shape {np.shape(probe)} for data of shape {self.design.shape}"
             )
+        if self.design.x is not None and isinstance(self.design.noise, WhiteNoise):
+            probe = probe[self.ranks]
         return probe if self._probe_scales is None else probe * self._probe_scales
+
+    @functools.cached_property
+    def ranks(self) -> Array:
+        """Each row's place in the order of x, which probes follow so that the order of the rows does not matter."""
+        x, weights = self.design.x, self.design.weights
+        assert x is not None
+        columns = x.reshape(len(x), -1).T
+        order = np.argsort(columns[0])
+        if not np.diff(columns[0, order]).all():
+            order = np.lexsort((*(() if weights is None else (weights,)), self.y, *columns[::-1]))
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        return ranks
 
     @functools.cached_property
     def _probe_scales(self) -> Array | None:

@@ -15,6 +15,9 @@ from .streams import Stream
 
 # In standard errors of log GCV.
 DIP_SIGNIFICANCE = 2.5
+# Mean and sd of 1 - risk / (sigma^2 t) at the best h: about 0.2 for smooth signals, 0 or less for rough ones.
+RISK_SHORTFALL = (0.0, 0.18)
+TILT_RANGE = 0.5
 VARYING_TERMS = ("rss", "edf", "loo_rss", "penalised_rss", "log_det")
 
 
@@ -87,9 +90,25 @@ class Reference:
         power = self.problem.probe_power + inflation * (probes.power - self.problem.probe_power)
         factors = self.level_factors[:, None] if self.known else 1.0
         trace = factors * edf + np.sqrt(factors / variance) * probes.cross
+        if not self.known:
+            terms = replace(terms, rss=terms.rss * self._gcv_tilt(terms, variance))
         if probes.sampling is not None:
             terms = replace(terms, rss=terms.rss + probes.sampling)
         return self._with_trace(terms, trace, replace(probes, power=power), self.known)
+
+    def _gcv_tilt(self, terms: Terms, variance: float) -> Array:
+        """Each replicate's factor on GCV for what GCV takes for granted: that the risk is sigma^2 t.
+
+        If it is (1 - shortfall) times that, the noise's variance is 1 + shortfall t / (1 - t) times what GCV
+        acts on, which tilts the score about its minimum. That matters once both t and edf are large.
+        """
+        rng = self.problem.streams.generator(Stream.LEVELS, 1)
+        shortfalls = rng.normal(*RISK_SHORTFALL, size=(len(self.level_factors), 1))
+        at_centre = np.argmin(np.abs(terms.rss / np.maximum(terms.n - terms.edf, 1e-9) - variance))
+        t = float(np.clip(terms.t[at_centre], 1e-9, 0.7))
+        # The tilt is a local effect; left unbounded, it would make rival minima of its own.
+        distance = TILT_RANGE * t * np.tanh((terms.t / t - 1) / TILT_RANGE)
+        return np.asarray(np.exp(2 * shortfalls * t / (1 - t) ** 2 * distance))
 
     @staticmethod
     def _with_trace(terms: Terms, trace: Array, probes: ProbeTerms, known: bool) -> Terms:

@@ -214,7 +214,7 @@ class Selection:
     @functools.cached_property
     def findings(self) -> list[Finding]:
         """The reasons, each with the best verdict that it allows; the worst first."""
-        return checks.findings(self._accuracy)
+        return checks.findings(self._accuracy, self.view.findings)
 
     @property
     def verdict(self) -> Verdict:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
+from ..contracts.verdict import Finding
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,11 +18,13 @@ class View:
         task: The name of the task's function.
         x_names: What to call x's columns in plots and reports.
         y_name: What to call y.
+        findings: What the task has to add to the reasons.
     """
 
     task: str = "select"
     x_names: tuple[str, ...] = ()
     y_name: str = "y"
+    findings: tuple[Finding, ...] = ()
 
     def output(self, values: Array) -> Any:
         """Values shaped like the engine's y, in the caller's form."""

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...contracts.arrays import Array, H
-from ...contracts.design import Layout
 from ..problem import Problem
 from ..streams import Stream
 from .base import COSTLY, ProbeTerms
@@ -27,7 +26,7 @@ class TiledEvaluator(ProductsEvaluator):
 
     def __init__(self, problem: Problem, probes: int, labels: Array | None = None) -> None:
         super().__init__(problem, probes)
-        self.labels = (tile_labels(problem.design) if labels is None else labels).ravel()
+        self.labels = (tile_labels(problem) if labels is None else labels).ravel()
         self.tile_count = int(self.labels.max()) + 1
         self.settled = False
         if problem.costly:
@@ -71,12 +70,11 @@ class TiledEvaluator(ProductsEvaluator):
         )
 
 
-def tile_labels(layout: Layout) -> Array:
+def tile_labels(problem: Problem) -> Array:
     """The number of each sample's tile. Tiles are compact, so that correlated noise stays within them."""
+    layout = problem.design
     if layout.x is not None:
-        ranks = np.empty(len(layout.x), dtype=np.intp)
-        ranks[np.argsort(layout.x.reshape(len(ranks), -1)[:, 0], kind="stable")] = np.arange(len(ranks))
-        return ranks * TILES // len(ranks)
+        return problem.ranks * TILES // layout.size
     labels = np.zeros((1,) * len(layout.shape), dtype=np.intp)
     left = TILES
     # Short axes first, so that the long ones make up for the cuts that those cannot take.
