@@ -10,7 +10,7 @@ import numpy as np
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
-from .planes import Planes, element_strides, run_all
+from .planes import PERTURBATION, Planes, element_strides, run_all
 
 #: The default range of h, in units of the noise level. Correlated noise needs the upper decade.
 RANGE = (0.02, 30.0)
@@ -31,6 +31,7 @@ class StripSmoother:
 
     linear = False
     thread_safe = True
+    perturbation = PERTURBATION
 
     def __init__(self, planes: Planes, denoise: Callable[[Array, float], Array], margin: int) -> None:
         self.planes, self.denoise, self.margin = planes, denoise, margin
@@ -70,7 +71,7 @@ class Wavelet:
 
     name = "wavelet"
 
-    def __init__(self, wavelet: str = "haar", levels: int = 4) -> None:
+    def __init__(self, wavelet: str = "haar", levels: int = 3) -> None:
         import pywt
 
         if wavelet not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(wavelet).orthogonal:

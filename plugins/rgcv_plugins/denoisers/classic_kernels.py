@@ -8,7 +8,7 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from .lanes import kernel
+from .lanes import inner, kernel
 
 ZERO, ONE = np.float32(0), np.float32(1)
 #: exp(-x) is taken as (1 - x / 2^k)^(2^k), which is within 0.003 of it and needs only k squarings.
@@ -17,13 +17,13 @@ SQUARINGS = 7
 TINY = 1e-12
 
 
-@kernel
+@inner
 def _add_scaled(total: Array, values: Array, factor: np.float32) -> None:
     for i in range(min(total.size, values.size)):
         total[i] += factor * values[i]
 
 
-@kernel
+@inner
 def _add_product(total: Array, first: Array, second: Array) -> None:
     for i in range(first.size):
         total[i] += first[i] * second[i]
@@ -40,7 +40,7 @@ def add_filtered(total: Array, rows: Array, taps: Array, spacing: int) -> None:
             _add_scaled(total[row, length - shift :], rows[row], taps[k])
 
 
-@kernel
+@inner
 def _add_divergence(fit: Array, noisy: Array, field: Array, strides: Array) -> None:
     for i in range(fit.size):
         fit[i] = noisy[i]

@@ -14,12 +14,20 @@ from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL."""
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
-    return cast(Function, njit(**options)(function))
+    try:
+        return cast(Function, njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # Numba found no folder that it may write to.
+        return cast(Function, njit(**OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """For a function that only kernels call. Leaving out its Python entry point shortens compilation."""
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
 
 
 class Lanes(types.Type):  # type: ignore[misc]

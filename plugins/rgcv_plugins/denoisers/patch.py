@@ -1,7 +1,7 @@
 """The default denoiser: Wiener filters learnt from groups of similar patches, at several scales.
 
 The group filter is that of non-local Bayes (Lebrun, Buades and Morel, 2013), with soft membership so that
-the fit is continuous in the data. The constants were tuned on photographs with simulated white noise.
+the fit is continuous in the data. The constants were tuned on photographs with simulated noise.
 """
 
 import math
@@ -14,11 +14,13 @@ from rgcv_framework import Design
 from rgcv_framework.contracts.arrays import Array
 
 from .geometry import RUN
-from .planes import Planes
+from .planes import PERTURBATION, Planes
 from .scale import Grouping, Scale
 
 #: The first pass keeps the coefficients that are larger than this many times their noise.
 THRESHOLD = 2.7
+#: The same for noise of uneven level, whose tails are heavier (from simulations with photon counts).
+UNEVEN_THRESHOLD = 3.1
 #: Small patches, then large ones: the second pass gains most where its errors differ from the first's.
 SMALL = Grouping(volume=16, spacing=1.25, ramp=2.0, feedback=1.0, strength=1.0)
 LARGE = Grouping(volume=64, spacing=1.125, ramp=4.0, feedback=0.6, strength=0.65)
@@ -49,6 +51,7 @@ class PatchSmoother:
 
     linear = False
     thread_safe = True
+    perturbation = PERTURBATION
     bounds = (0.05, 20.0)
 
     def __init__(self, design: Design) -> None:
@@ -129,7 +132,7 @@ def estimate(noisy: Array, scales: list[Scale]) -> Array:
     """The fit for noise at its stated level. Each pass is the next one's pilot."""
     scale, *coarser = scales
     coarse = estimate(scale.halve(noisy), coarser) if coarser else None
-    fit = scale.smooth(noisy, None, THRESHOLD)
+    fit = scale.smooth(noisy, None, UNEVEN_THRESHOLD if scale.is_uneven else THRESHOLD)
     fit = scale.smooth(noisy, fit, 1.0)
     if coarse is not None:
         scale.adopt(fit, coarse)

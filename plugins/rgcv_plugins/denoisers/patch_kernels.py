@@ -10,7 +10,7 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from .geometry import RUN, SEGMENT, WIDTH
-from .lanes import full, kernel, load, store
+from .lanes import full, inner, kernel, load, store
 
 #: Patches filtered together.
 GROUP = 64
@@ -25,7 +25,7 @@ JACOBI_SWEEPS = 4
 CACHE_LINE = 64
 
 
-@kernel
+@inner
 def _rows(count: int) -> Array:
     """Zeroed rows that start on a cache line, where vector loads are faster."""
     memory = np.zeros((count + 1) * WIDTH, np.float32)
@@ -33,7 +33,7 @@ def _rows(count: int) -> Array:
     return memory[start : start + count * WIDTH].reshape(count, WIDTH)
 
 
-@kernel
+@inner
 def _read(rows: Array, plane: Array, corners: Array, runs: Array) -> None:
     for k in range(len(corners)):
         corner = corners[k]
@@ -41,7 +41,7 @@ def _read(rows: Array, plane: Array, corners: Array, runs: Array) -> None:
             store(rows, k * WIDTH + r * RUN, load(plane, corner + runs[r], RUN))
 
 
-@kernel
+@inner
 def _add(plane: Array, rows: Array, corners: Array, runs: Array) -> None:
     for k in range(len(corners)):
         corner = corners[k]
@@ -50,7 +50,7 @@ def _add(plane: Array, rows: Array, corners: Array, runs: Array) -> None:
             store(plane, at, load(plane, at, RUN) + load(rows, k * WIDTH + r * RUN, RUN))
 
 
-@kernel
+@inner
 def _multiply(product: Array, left: Array, right: Array) -> None:
     """The matrix product, two rows at a time so that the multipliers never wait."""
     for i in range(0, len(left), 2):
@@ -63,14 +63,14 @@ def _multiply(product: Array, left: Array, right: Array) -> None:
         store(product, (i + 1) * WIDTH, lower)
 
 
-@kernel
+@inner
 def _sum(row: Array) -> np.float32:
     store(row, 0, load(row, 0, 16) + load(row, 16, 16) + load(row, 32, 16) + load(row, 48, 16))
     store(row, 0, load(row, 0, 4) + load(row, 4, 4) + load(row, 8, 4) + load(row, 12, 4))
     return np.float32(row[0] + row[1] + row[2] + row[3])
 
 
-@kernel
+@inner
 def _mean_variance(variance: Array, corner: int, runs: Array) -> np.float32:
     if variance.size == 1:
         return np.float32(variance[0])
@@ -132,7 +132,7 @@ def shrink_blocks(
         _add(mass, guide, batch, runs)
 
 
-@kernel
+@inner
 def _add_distances(distances: Array, guide: Array, corner: int, segments: Array, runs: Array) -> None:
     """Squared distances from one patch to the `SEGMENT` patches that start at each of `segments`."""
     last = len(segments) - 1
@@ -150,7 +150,7 @@ def _add_distances(distances: Array, guide: Array, corner: int, segments: Array,
             store(distances, (s + 1) * SEGMENT, load(distances, (s + 1) * SEGMENT, SEGMENT) + second)
 
 
-@kernel
+@inner
 def _choose(members: Array, weights: Array, distances: Array, segments: Array, ramp: float) -> int:
     """Take the nearest patches. Weights reach zero at the first one left out, so no swap makes a jump."""
     # Positive floats sort like their bits, so the cut-off is built bit by bit from vectorised counts.
@@ -172,7 +172,7 @@ def _choose(members: Array, weights: Array, distances: Array, segments: Array, r
     return count
 
 
-@kernel
+@inner
 def _centre(rows: Array, shares: Array) -> None:
     mean = full(0, WIDTH)
     for k in range(len(shares)):
@@ -183,14 +183,14 @@ def _centre(rows: Array, shares: Array) -> None:
         store(rows, k * WIDTH, full(0, WIDTH))
 
 
-@kernel
+@inner
 def _rotate(matrix: Array, a: int, b: int, cosine: float, sine: float) -> None:
     for c in range(len(matrix)):
         p, q = matrix[b, c], matrix[a, c]
         matrix[b, c], matrix[a, c] = cosine * p + sine * q, cosine * q - sine * p
 
 
-@kernel
+@inner
 def _find_axes(axes: Array, scatter: Array, patches: Array, shares: Array, scratch: Array) -> None:
     """The group's principal directions across channels, one a row, by Jacobi's method."""
     for a in range(len(patches)):
@@ -212,7 +212,7 @@ def _find_axes(axes: Array, scatter: Array, patches: Array, shares: Array, scrat
                 _rotate(scatter.T, a, b, cosine, sine)
 
 
-@kernel
+@inner
 def _combine(result: Array, stack: Array, factors: Array) -> None:
     """A linear combination of a stack of matrices."""
     for k in range(len(result)):
@@ -222,7 +222,7 @@ def _combine(result: Array, stack: Array, factors: Array) -> None:
         store(result, k * WIDTH, total)
 
 
-@kernel
+@inner
 def _noise_share(share: Array, signal: Array, noise: Array, system: Array, pivots: Array) -> None:
     """(signal + noise)^-1 noise, by elimination. Symmetry gives each multiplier from a finished row."""
     size, ridge = len(share), ZERO

@@ -19,6 +19,8 @@ SHORT_AXIS = 32
 QUIETEST_CHANNEL = 1e-3
 #: Noise below this share of the data's range is beyond float32, and its squares would overflow there.
 QUIETEST_NOISE = 1e-9
+#: The finite difference, in units of the noise: well above float32 rounding even in 16-bit pictures.
+PERTURBATION = 0.03
 #: Samples converted at a time, which keeps float64 temporaries small.
 CHUNK = 1 << 18
 

@@ -17,18 +17,22 @@ BLOCK_PERIOD = 5
 #: Kaiser's parameter for the weights that hide the blocks' edges.
 TAPER = 2.0
 #: White noise added to the model, as a share of its power, so that no frequency is taken as exact.
-WHITE_FLOOR = 1e-3
+WHITE_FLOOR = 0.01
 #: A strength of zero would divide zero by zero.
 WEAKEST = 1e-6
 #: Axes shorter than this are not halved.
 SHORTEST_HALVED = 32
 #: The blur, in samples, that limits a coarser fit to the frequencies where it is the better one.
-CROSSOVER = 2.2
+CROSSOVER = 1.8
 #: Candidates searched for each group: 48 x 48 in a picture.
 WINDOW = 2304
 #: The cost of a squared step from the patch, beside squared differences in units of the noise.
 #: It stops flat regions from matching on leftover noise.
-NEARNESS = 0.03
+NEARNESS = 0.05
+#: Extra strength per unit of correlation between neighbours, from simulations with blurred noise.
+SHARING = 0.5
+#: The most planes filtered jointly, since the cost of that grows as their cube.
+BUNDLE = 12
 #: The pilot's weight, beside about 1 for each group. It stands in where no group reaches.
 PILOT_WEIGHT = 0.1
 
@@ -61,6 +65,7 @@ class Scale:
 
     def __init__(self, grid: tuple[int, ...], variance: Array, texture: Array | None, threads: int) -> None:
         self.grid, self.variance, self.texture, self.threads = grid, variance, texture, threads
+        self.is_uneven = variance[0].size > 1
         self.halved_axes = [axis + 1 for axis, length in enumerate(grid) if length >= SHORTEST_HALVED]
         self.autocovariance = None if texture is None else np.stack([autocovariance(t) for t in texture])
         self.blocks = Patches(grid, WIDTH)
@@ -82,6 +87,15 @@ class Scale:
             places = np.indices(patches.sides).reshape(len(self.grid), -1)
             inside += self.autocovariance[:, *(places[:, :, None] - places[:, None])] + WHITE_FLOOR * identity
         return result
+
+    def _sharing(self) -> float:
+        """How much stronger the group filter must be, because neighbours in a group share their noise."""
+        if self.autocovariance is None:
+            return 1.0
+        dimensions = len(self.grid)
+        at_one = self.autocovariance[:, *np.eye(dimensions, dtype=int)].mean()
+        at_zero = self.autocovariance[:, *[0] * dimensions].mean()
+        return float(1 + SHARING * max(at_one, 0) / (at_zero + WHITE_FLOOR))
 
     def smooth(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
         noise = self.block_noise(noisy, pilot, strength)
@@ -113,22 +127,26 @@ class Scale:
 
         patches = Patches(self.grid, grouping.volume)
         windows = Windows(patches, WINDOW, grouping.spacing)
-        total, mass = noisy - pilot, np.full(self.grid, PILOT_WEIGHT, np.float32)
+        penalties = windows.lengths.ravel() * np.float32(NEARNESS)
+        covariance = self.covariance(patches) * np.float32((grouping.strength * self._sharing()) ** 2)
+        total = noisy - pilot
         total *= np.float32(grouping.feedback)
         target = pilot + total
         total *= np.float32(PILOT_WEIGHT)
         sums, data, guide, variance = (a.reshape(len(a), -1) for a in (total, target, pilot, self.variance))
         if windows.lanes < SEGMENT:  # The last vector load would pass the end.
             guide = np.pad(guide, [(0, 0), (0, SEGMENT)])
-        penalties = windows.lengths.ravel() * np.float32(NEARNESS)
-        covariance = self.covariance(patches) * np.float32(grouping.strength**2)
 
-        def work(start: int, stop: int) -> None:
+        def work(bundle: slice, mass: Array, start: int, stop: int) -> None:
+            planes = sums[bundle], mass, data[bundle], guide[bundle], variance[bundle]
             search = windows.searches(start, stop), windows.segments, windows.lanes, penalties, grouping.ramp
-            filter_groups(sums, mass.ravel(), data, guide, variance, *search, patches.runs, covariance)
+            filter_groups(*planes, *search, patches.runs, covariance[bundle])
 
-        patches.in_strips(work, windows.sides[patches.strip_axis], self.threads)
-        total /= mass
+        for first in range(0, len(noisy), BUNDLE):
+            bundle, mass = slice(first, first + BUNDLE), np.full(sums.shape[1], PILOT_WEIGHT, np.float32)
+            overhang = windows.sides[patches.strip_axis]
+            patches.in_strips(functools.partial(work, bundle, mass), overhang, self.threads)
+            sums[bundle] /= mass
         fit: Array = np.subtract(target, total, out=target)
         return fit
 
@@ -143,7 +161,7 @@ class Scale:
     def coarser(self) -> "Scale":
         grid = tuple(n // 2 if axis + 1 in self.halved_axes else n for axis, n in enumerate(self.grid))
         variance = self.variance
-        if variance[0].size > 1:
+        if self.is_uneven:
             variance = self.halve(variance) / np.float32(2 ** (len(self.halved_axes) / 2))
         return Scale(grid, variance, None if self.texture is None else self.halve(self.texture), self.threads)
 
