@@ -99,7 +99,9 @@ class IterativeTikhonov(IterativeSmoother):
         x, converged = solve(v - mean, start, tolerance)
         return Solution(x, x + mean, converged)
 
-    def _on_grid(self, matrix: Any, level: Level, v: Array, start: Array | None, tolerance: float) -> tuple[Array, bool]:
+    def _on_grid(
+        self, matrix: Any, level: Level, v: Array, start: Array | None, tolerance: float
+    ) -> tuple[Array, bool]:
         weights, v = self.grid.weights, self._stacked(v)
         x, converged = conjugate_gradients(
             level.multiply if matrix is None else lambda x: (matrix @ x.ravel()).reshape(x.shape),
@@ -131,7 +133,12 @@ class IterativeTikhonov(IterativeSmoother):
 
         right = basis.analyze(self.weights * v)
         coefficients, converged = conjugate_gradients(
-            multiply, gains.__mul__, right, None if start is None else basis.analyze(start), settled, MOST_STEPS
+            multiply,
+            gains.__mul__,
+            right,
+            None if start is None else basis.analyze(start),
+            settled,
+            MOST_STEPS,
         )
         return basis.synthesize(coefficients), converged
 
@@ -147,7 +154,11 @@ class DenseTikhonov(DenseShrinker):
     def __init__(self, iterative: IterativeTikhonov, weights: Array) -> None:
         basis = iterative.complete.basis
         penalties = np.broadcast_to(iterative.complete.penalties(1.0), weights.shape).ravel()
-        waves = np.column_stack([basis.synthesize(unit.reshape(weights.shape)).ravel() for unit in np.eye(weights.size)])
+        waves = np.column_stack(
+            [basis.synthesize(unit.reshape(weights.shape)).ravel() for unit in np.eye(weights.size)]
+        )
         free = penalties == 0
-        super().__init__(ridge_modes(waves[:, free], waves[:, ~free] / np.sqrt(penalties[~free]), weights.ravel()), weights)
+        super().__init__(
+            ridge_modes(waves[:, free], waves[:, ~free] / np.sqrt(penalties[~free]), weights.ravel()), weights
+        )
         self.bounds, self.per_axis = iterative.bounds, iterative.per_axis

@@ -14,6 +14,8 @@ from scipy.sparse import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
+from ..solvers.iterative import factorised
+
 #: A sparse factorisation has digits to spare up to this condition number.
 FACTORABLE_CONDITION = 1e12
 #: The most samples at which it costs less than coarser grids would, for a line and for other grids.
@@ -43,7 +45,9 @@ class Grid:
         for axis in range(1, rows.ndim):
             for side, step in enumerate((-1, 1)):
                 beside = np.arange(rows.shape[axis]) + step
-                table[:, axis - 1, side] = rows.take(beside, axis, mode="wrap" if self.periodic else "clip").ravel()
+                table[:, axis - 1, side] = rows.take(
+                    beside, axis, mode="wrap" if self.periodic else "clip"
+                ).ravel()
         return table
 
 
@@ -51,10 +55,14 @@ class Transfer:
     """B-spline interpolation from a grid that is half as fine along some axes."""
 
     def __init__(self, fine: Grid, axes: tuple[int, ...]) -> None:
-        self.matrices = {axis + 1: _splines(fine.lengths[axis], max(fine.order, 2), fine.periodic) for axis in axes}
+        self.matrices = {
+            axis + 1: _splines(fine.lengths[axis], max(fine.order, 2), fine.periodic) for axis in axes
+        }
         self.ratios = np.ones(len(fine.lengths))
         self.ratios[list(axes)] = [matrix.shape[0] / matrix.shape[1] for matrix in self.matrices.values()]
-        self.adjoints = {axis: (matrix.T / self.ratios[axis - 1]).tocsr() for axis, matrix in self.matrices.items()}
+        self.adjoints = {
+            axis: (matrix.T / self.ratios[axis - 1]).tocsr() for axis, matrix in self.matrices.items()
+        }
         self.coarse = Grid(self.restrict(fine.weights), fine.order, fine.periodic)
 
     def restrict(self, values: Array) -> Array:
@@ -77,7 +85,9 @@ def _splines(length: int, degree: int, periodic: bool) -> Any:
     """The values at the fine cells' centres of B-splines centred on the coarse cells, folded at the ends."""
     count = (length + 1) // 2
     knots = np.arange(-2 * degree, count + 2 * degree + 1) + 0.5 - (degree + 1) / 2
-    matrix = interpolate.BSpline.design_matrix((np.arange(length) + 0.5) * count / length, knots, degree).tocoo()
+    matrix = interpolate.BSpline.design_matrix(
+        (np.arange(length) + 0.5) * count / length, knots, degree
+    ).tocoo()
     cells = (matrix.col - 2 * degree) % (count if periodic else 2 * count)
     folded = np.minimum(cells, 2 * count - 1 - cells)
     return sparse.csr_array((matrix.data, (matrix.row, folded)), shape=(length, count))
@@ -96,7 +106,9 @@ class Level:
     def below(self) -> tuple[Transfer, "Level"] | None:
         if not self.scales.any():
             return None
-        transfer = self.grid.transfer(tuple(np.flatnonzero(self.scales >= STRONG_AXIS * self.scales.max()).tolist()))
+        transfer = self.grid.transfer(
+            tuple(np.flatnonzero(self.scales >= STRONG_AXIS * self.scales.max()).tolist())
+        )
         return transfer, Level(transfer.coarse, self.scales / transfer.ratios**2)
 
     @functools.cached_property
@@ -120,20 +132,21 @@ class Level:
         shape = self.grid.weights.shape
         terms = (
             sparse.kron(
-                sparse.kron(sparse.eye_array(math.prod(shape[:axis])), scale * _line(shape[axis], self.grid.periodic)),
+                sparse.kron(
+                    sparse.eye_array(math.prod(shape[:axis])), scale * _line(shape[axis], self.grid.periodic)
+                ),
                 sparse.eye_array(math.prod(shape[axis + 1 :])),
                 format="csr",
             )
             for axis, scale in enumerate(self.scales, 1)
         )
-        return linalg.matrix_power(sum(terms), self.grid.order) + sparse.diags_array(self.grid.weights.ravel())
+        return linalg.matrix_power(sum(terms), self.grid.order) + sparse.diags_array(
+            self.grid.weights.ravel()
+        )
 
     @functools.cached_property
     def inverse(self) -> Callable[[Array], Array]:
-        factors = linalg.splu(
-            self.matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-        )
-        return lambda right: factors.solve(right.ravel()).reshape(right.shape)
+        return factorised(self.matrix)
 
     @functools.cached_property
     def _buffers(self) -> Array:

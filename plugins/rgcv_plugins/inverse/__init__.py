@@ -1,8 +1,11 @@
-"""Families."""
+"""Families that solve an inverse problem: any linear operator, and blur."""
 
 from rgcv_framework import hookimpl
+
+from .blur import Blur
+from .operator import Operator
 
 
 @hookimpl
 def rgcv_families() -> list[type]:
-    return []
+    return [Operator, Blur]

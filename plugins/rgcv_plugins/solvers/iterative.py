@@ -3,16 +3,17 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import linalg
 
 from rgcv_framework import Design, Finding, Verdict
 from rgcv_framework.contracts.arrays import Array, H
 
 #: Tolerances are relative to the smaller of the fit and its residual. Terms of the criteria err by about the
 #: square of a solve's error, so the search can be loose; small problems are solved to rounding all the same.
-SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 3e-4, 1e-6, 1e-10
+SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 3e-4, 1e-6, 1e-9
 SMALL_SIZE = 2**14
 #: A warm start interpolates between at most this many earlier solutions, this close in log h.
 WARM_NODES, WARM_REACH = 4, 3.0
@@ -36,6 +37,14 @@ def dot(first: Array, second: Array) -> float:
     return float(np.einsum("i,i", first.ravel(), second.ravel()))
 
 
+def factorised(matrix: Any) -> Callable[[Array], Array]:
+    """The inverse of a sparse positive definite matrix, for arrays of any shape."""
+    factors = linalg.splu(
+        matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+    )
+    return lambda right: factors.solve(right.ravel()).reshape(right.shape)
+
+
 def conjugate_gradients(
     multiply: Callable[[Array], Array],
     precondition: Callable[[Array], Array],
@@ -45,7 +54,9 @@ def conjugate_gradients(
     most_steps: int,
 ) -> tuple[Array, bool]:
     """Solve `multiply(x) = right`, until `settled(x, <r, precondition(r)>)` for the residual r; and say if it was."""
-    x, residual = (np.zeros_like(right), right.copy()) if start is None else (start.copy(), right - multiply(start))
+    x, residual = (
+        (np.zeros_like(right), right.copy()) if start is None else (start.copy(), right - multiply(start))
+    )
     direction, scratch, previous = np.zeros_like(right), np.empty_like(right), np.inf
     for _ in range(most_steps):
         correction = precondition(residual)
@@ -76,6 +87,7 @@ class IterativeSmoother(ABC):
     def __init__(self, design: Design) -> None:
         self.design = design
         self.failures: list[H] = []
+        self._finished: tuple[Array, H, Solution] | None = None
         small = design.size <= SMALL_SIZE
         self.fit_tolerance = SMALL_FIT_TOLERANCE if small else FIT_TOLERANCE
 
@@ -83,15 +95,19 @@ class IterativeSmoother(ABC):
     def iterate(self, v: Array, h: H, start: Array | None, tolerance: float) -> Solution: ...
 
     def finished(self, v: Array, h: H) -> Solution:
-        """A solve to full accuracy."""
+        """A solve to full accuracy. The latest for the read-only data is kept, since it gives the unknown too."""
+        if self._finished and self._finished[0] is v and np.array_equal(self._finished[1], h):
+            return self._finished[2]
         solution = self.iterate(v, h, None, self.fit_tolerance)
         if not solution.converged:
             self.failures.append(h)
             warnings.warn(self._complaint(h), stacklevel=2)
+        if not v.flags.writeable:
+            self._finished = v, h, solution
         return solution
 
     def apply(self, v: Array, h: H) -> Array:
-        return self.finished(v, h).fit
+        return self.finished(v, h).fit.copy()
 
     def path(self, v: Array) -> Callable[[H], Array]:
         earlier: list[tuple[Array, Array]] = []
@@ -120,7 +136,9 @@ class IterativeSmoother(ABC):
 
     def _complaint(self, h: H) -> str:
         shown = ", ".join(f"{value:.3g}" for value in np.atleast_1d(h))
-        return f"Conjugate gradients did not converge at h = {shown}, so the fit there is inexact. {self.advice}"
+        return (
+            f"Conjugate gradients did not converge at h = {shown}, so the fit there is inexact. {self.advice}"
+        )
 
 
 def _warm_start(nearest: list[tuple[Array, Array]], log_h: Array) -> Array | None:

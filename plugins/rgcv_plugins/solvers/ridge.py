@@ -39,7 +39,10 @@ def ridge_modes(free: Array, penalised: Array, weights: Array, resolution: float
     bent, mixtures, sizes = _principal_axes(rest, resolution, scale, len(rest) - flat.shape[1])
     bent -= flat @ (flat.T @ bent)
     mixtures = np.block(
-        [[free_mixtures, -free_mixtures @ (overlap @ mixtures)], [np.zeros((len(mixtures), flat.shape[1])), mixtures]]
+        [
+            [free_mixtures, -free_mixtures @ (overlap @ mixtures)],
+            [np.zeros((len(mixtures), flat.shape[1])), mixtures],
+        ]
     )
     values = np.empty((len(weights), mixtures.shape[1]))
     values[seen] = np.hstack([flat, bent]) / roots

@@ -46,7 +46,9 @@ class Sites:
 
     def _refuse_flat(self) -> None:
         spreads = self.points - self.points.mean(axis=0)
-        sizes = np.linalg.svd(spreads / np.where(self.extents > 0, self.extents / self.span, 1), compute_uv=False)
+        sizes = np.linalg.svd(
+            spreads / np.where(self.extents > 0, self.extents / self.span, 1), compute_uv=False
+        )
         if sizes[-1] < FLATNESS * sizes[0]:
             raise InputError(
                 f"the points are {'collinear' if sizes[1] < FLATNESS * sizes[0] else 'coplanar'}, so they determine "

@@ -15,13 +15,13 @@ from rgcv_framework.contracts.arrays import Array
 from ..solvers.ridge import END_FREEDOM, Shrinker
 from .sites import Sites, kernel, pieces, planes
 
-#: Every site is a knot up to here, and also once the basis has grown to a third of the sites.
+#: Every site is a knot up to here, and also once the basis has grown to half of the sites.
 EXACT_SITES = 1000
-FIRST_KNOTS, GROWTH = 400, 2.5
+FIRST_KNOTS, GROWTH, HEADROOM = 400, 2.5, 1.4
 #: The basis stops growing at this many knots, or at this many sites x knots^2 (about half a minute).
 MOST_KNOTS, MOST_WORK = 4000, 7e11
-#: Knots for each degree of freedom at which the fit no longer feels them; with half as many, it is limited.
-KNOTS_PER_FREEDOM = 4.0
+#: Knots for each unit of tr A^2 at which the fit no longer feels them; with half as many, it is limited.
+KNOTS_PER_FREEDOM = 5.0
 #: Standard errors by which neighbouring residuals must agree to show detail that the basis lacks.
 LEFTOVER_SIGNIFICANCE = 3.5
 #: Eigenvalues below this share of the largest are rounding errors, or differences of near ties.
@@ -133,13 +133,18 @@ class Plate(Shrinker):
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
         if derivative:
-            raise InputError("a surface has no single derivative; predict it on a grid and use numpy.gradient")
+            raise InputError(
+                "a surface has no single derivative; predict it on a grid and use numpy.gradient"
+            )
         return self._evaluate(*self._surface(self.analyze(v), h), self.sites.scaled(x))
 
     def _squared_modes(self, rows: slice) -> Array:
         if self.vectors is not None:
             return self.vectors[rows] ** 2
-        return np.asarray((self.roots[rows, None] * (self._kernel(rows) @ self.mixtures) - self.flat[rows] @ self.overlap) ** 2)
+        return np.asarray(
+            (self.roots[rows, None] * (self._kernel(rows) @ self.mixtures) - self.flat[rows] @ self.overlap)
+            ** 2
+        )
 
     @functools.cached_property
     def _stored_squares(self) -> Array:
@@ -152,16 +157,21 @@ class Plate(Shrinker):
             bent = np.concatenate([self._squared_modes(rows) @ gains for rows in parts])
         else:
             bent = self._stored_squares @ gains
-        return np.asarray(sites.row_weights * sites.rows((bent + np.sum(self.flat**2, axis=1)) / sites.weights, 0.0))
+        return np.asarray(
+            sites.row_weights * sites.rows((bent + np.sum(self.flat**2, axis=1)) / sites.weights, 0.0)
+        )
+
+    def _wanted(self, h: float) -> float:
+        return KNOTS_PER_FREEDOM * float(np.sum(self.gains(h) ** 2))
 
     def grow(self, v: Array, h: float) -> "Plate | None":
         if self.exact:
             return None
         count, sites = len(self.knots), self.sites
         self.leftover = self._leaves_detail(v, h)
-        wanted = KNOTS_PER_FREEDOM * self.trace(h)
+        wanted = self._wanted(h)
         most = min(MOST_KNOTS, int(math.sqrt(MOST_WORK / len(sites))))
-        larger = min(int(count * (GROWTH if self.leftover or wanted > 1.5 * count else GROWTH * 0.7)), most)
+        larger = min(int(GROWTH * count if self.leftover else min(GROWTH * count, HEADROOM * wanted)), most)
         if not (self.grows and (self.leftover or wanted > count) and larger > 1.2 * count):
             return None
         exact = len(sites) <= min(2 * larger, MOST_KNOTS)
@@ -178,7 +188,7 @@ class Plate(Shrinker):
 
     def findings(self, h: float) -> list[Finding]:
         found = []
-        if not self.exact and (self.leftover or KNOTS_PER_FREEDOM / 2 * self.trace(h) > len(self.knots)):
+        if not self.exact and (self.leftover or self._wanted(h) > 2 * len(self.knots)):
             text = (
                 f"The surface has more detail than its {len(self.knots)} knots can follow, so they limit the fit "
                 "more than h does. Use more knots if you fixed them, smooth the area in parts, or put the points "

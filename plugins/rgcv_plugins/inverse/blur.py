@@ -1,0 +1,140 @@
+"""Tikhonov deblurring: the family, and the cases that a transform diagonalises."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import fft
+
+from rgcv_framework import Design, InputError
+from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.family import Smoother
+
+from ..solvers.ridge import Shrinker
+from .scene import Scene, SceneBlur
+from .spectra import Spectra, centred, default_bounds
+
+BOUNDARIES = ("auto", "open", "reflect", "periodic")
+#: A point-spread function that differs from its mirror images by less than this share of its peak is symmetric.
+SYMMETRY = 1e-6
+#: Beyond this many coefficients, those that are halved within this distance in log h share a group.
+MERGE_FROM_SIZE, MERGE_STEP = 2**12, 0.005
+#: Frequencies that the blur all but removes count as halved at this h.
+LEAST_HALVING = 1e-24
+#: Mirrored edges stand if open ones would change the solution by less than this share of the noise in it.
+EDGE_SHARE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Blur:
+    """`psf * x`, where x minimises `sum w (psf * x - y)^2 + h <x, L^order x>` and L is the negative Laplacian.
+
+    `rgcv.deconvolve` explains the options.
+    """
+
+    name: ClassVar[str] = "blur"
+    psf: Any = None
+    order: int = 2
+    boundary: str = "auto"
+
+    def bind(self, design: Design) -> Smoother:
+        if self.boundary not in BOUNDARIES:
+            raise InputError(f"unknown boundary {self.boundary!r}; choose from {', '.join(BOUNDARIES)}")
+        if not (isinstance(self.order, Integral) and 1 <= self.order <= 3):
+            raise InputError(f"order must be 1, 2 or 3, not {self.order!r}")
+        psf = centred(self.psf, design)
+        symmetric = all(
+            np.abs(psf - np.flip(psf, axis)).max() <= SYMMETRY * psf.max() for axis in design.axes
+        )
+        reflects = symmetric and design.weights is None
+        if self.boundary == "reflect" and not reflects:
+            raise InputError(
+                "boundary='reflect' needs a psf that is symmetric along every axis, and no gaps or weights; use 'open'"
+            )
+        if self.boundary == "periodic" and design.weights is None:
+            return PeriodicBlur(
+                design, Spectra.on_torus(psf, design.shape, design.axes, self.order, half=False)
+            )
+        if self.boundary == "reflect":
+            return ReflectedBlur(design, Spectra.reflected(psf, design.shape, design.axes, self.order))
+        if self.boundary == "auto" and reflects:
+            return TentativeBlur(design, psf, self.order)
+        return SceneBlur(design, Scene(design, psf, self.order, wraps=self.boundary == "periodic"))
+
+
+class ReflectedBlur(Shrinker):
+    """The scene mirrors itself beyond the frame, so the cosine transform diagonalises a symmetric blur."""
+
+    limit = "a constant"
+
+    def __init__(self, design: Design, spectra: Spectra) -> None:
+        self.design, self.spectra = design, spectra
+        self.bounds = default_bounds(spectra)
+        with np.errstate(divide="ignore"):
+            halving = np.maximum(spectra.power / spectra.roughness, LEAST_HALVING).ravel()
+        self.groups = np.arange(halving.size)
+        if halving.size > MERGE_FROM_SIZE:
+            rungs = np.zeros(halving.size, dtype=np.intp)
+            rungs[1:] = 1 + np.log(halving[1:] / LEAST_HALVING) / MERGE_STEP
+            self.groups = (np.cumsum(np.bincount(rungs) > 0) - 1)[rungs]
+        sizes = np.bincount(self.groups)
+        super().__init__(np.bincount(self.groups, halving) / sizes, np.ones(1))
+        self.group_sizes = sizes * (design.size // halving.size)
+
+    def analyze(self, v: Array) -> Array:
+        return np.asarray(fft.dctn(v, axes=self.design.axes, norm="ortho", workers=self.design.threads))
+
+    def _restore(self, coefficients: Array) -> Array:
+        return np.asarray(
+            fft.idctn(coefficients, axes=self.design.axes, norm="ortho", workers=self.design.threads)
+        )
+
+    def synthesize(self, coefficients: Array, h: float) -> Array:
+        return self._restore(coefficients * self.spectra.gains(h))
+
+    def pool(self, first: Array, second: Array) -> Array:
+        products, channels = first * second, self.design.channel_axis
+        return np.bincount(
+            self.groups, (products if channels is None else products.sum(axis=channels)).ravel()
+        )
+
+    def trace(self, h: float) -> float:
+        return float(self.gains(h) @ self.group_sizes)
+
+    def solve(self, v: Array, h: float) -> Array:
+        return self._restore(self.analyze(v) * self.spectra.inverse(h))
+
+
+class TentativeBlur(ReflectedBlur):
+    """Mirrored edges are quick, but ring where the scene does not mirror itself, the more so the less noise there is."""
+
+    def __init__(self, design: Design, psf: Array, order: int) -> None:
+        super().__init__(design, Spectra.reflected(psf, design.shape, design.axes, order))
+        self.psf, self.order = psf, order
+
+    def grow(self, v: Array, h: float) -> SceneBlur | None:
+        """Open edges, if they would change the solution noticeably."""
+        design = self.design
+        opened = SceneBlur(design, Scene(design, self.psf, self.order, wraps=False))
+        opened = opened.grow(v, h) or opened
+        change = np.mean((opened.rough_solution(v, h) - self.solve(v, h)) ** 2)
+        variance = design.noise.sigma**2
+        if not design.noise.known:
+            variance = np.sum((v - self.apply(v, h)) ** 2) / max(v.size - self.trace(h), 1.0)
+        return opened if change > EDGE_SHARE * variance * np.mean(self.spectra.inverse(h) ** 2) else None
+
+
+class PeriodicBlur(ReflectedBlur):
+    """The scene repeats, so the Hartley transform, which is its own inverse, diagonalises the smoother."""
+
+    def analyze(self, v: Array) -> Array:
+        spectrum = fft.fftn(v, axes=self.design.axes, norm="ortho", workers=self.design.threads)
+        return np.asarray(spectrum.real - spectrum.imag)
+
+    def _restore(self, coefficients: Array) -> Array:
+        return self.analyze(coefficients)
+
+    def solve(self, v: Array, h: float) -> Array:
+        options = {"axes": self.design.axes, "workers": self.design.threads}
+        return np.array(fft.ifftn(fft.fftn(v, **options) * self.spectra.inverse(h), **options).real)

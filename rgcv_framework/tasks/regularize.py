@@ -1,0 +1,117 @@
+"""Linear inverse problems."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from .. import registry
+from ..contracts.arrays import Array
+from ..contracts.design import Layout
+from ..contracts.errors import InputError
+from ..contracts.noise import Noise, WhiteNoise
+from ..contracts.operators import Walks
+from ..engine.evaluators import pick_evaluator
+from ..engine.evaluators.base import Evaluator
+from ..engine.evaluators.krylov import KrylovEvaluator
+from ..engine.reference import Reference
+from ..engine.selection import Selection
+from ..engine.study import run
+from ..engine.view import View
+from .inputs import LARGEST, SMALLEST
+from .options import Options, make_problem
+from .select import present
+
+TOLERANCE = 0.5
+# The walk moves by this factor in h. It may turn back once it is this many strides past the best h so far,
+# and this many error units above its score, which is beyond where a replicate would choose.
+STRIDE, STRIDES_PAST, CLEARLY_WORSE = 4.0, 2, 25.0
+# A Krylov run goes on regardless for this many steps, and never to more than this many times the best h's.
+FREE_STEPS, STEPS_FACTOR = 30, 5
+# Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
+PRODUCTS_PER_REPLICATE = 12
+
+
+def regularize(
+    K: Any,
+    y: Any,
+    penalty: Any = None,
+    *,
+    weights: Any = None,
+    matrix_free: bool | None = None,
+    **options: Unpack[Options],
+) -> Selection:
+    """Minimise `sum w (K x - y)^2 + h |L x|^2`, with h chosen from the data.
+
+    The result's `solution` is x, and its `fit` is K x. The interval and the verdict concern the error of K x.
+
+    Args:
+        K: A real array, sparse matrix, SciPy `LinearOperator` or PyLops operator.
+        y: One value for each row of K, in any shape. NaN marks a missing value.
+        penalty: L, in any of the forms that K may take; the identity by default.
+        weights: Precisions shaped like y: Var y_i = sigma^2 / w_i.
+        matrix_free: True to iterate, False to factorise. By default small problems are factorised.
+        **options: See `Options`. Unless `noise` says otherwise the noise is white, and unless `sigma` is given
+            the criterion is GCV. `tolerance` is 0.5, whatever y's shape.
+    """
+    if options.get("noise") in (None, "auto", "white"):
+        options["noise"] = UnreadNoise(options.pop("sigma", None))
+    if options.get("tolerance") is None:
+        options["tolerance"] = TOLERANCE
+    replicates = options.get("replicates", 200)
+    if matrix_free is None and penalty is None and hasattr(K, "matvec") and isinstance(replicates, Real):
+        matrix_free = min(K.shape) > PRODUCTS_PER_REPLICATE * (replicates + 5) or None
+    family = registry.family("operator", K=K, penalty=penalty, matrix_free=matrix_free)
+    evaluator = pick_evaluator(make_problem(y, family, weights=weights, **options))
+    if walker := evaluator.problem.offer(Walks):
+        evaluator.problem = replace(evaluator.problem, given_bounds=_bracket(evaluator, walker))
+    return present(run(evaluator.problem, evaluator), View(task="regularize"))
+
+
+@dataclass(frozen=True)
+class UnreadNoise:
+    """White noise, of which nothing is read off y: the order and shape of an operator's data mean nothing."""
+
+    name: ClassVar[str] = "white"
+    sigma: float | None
+
+    def fit(self, y: Array, layout: Layout) -> Noise:
+        if not (
+            self.sigma is None or (isinstance(self.sigma, Real) and SMALLEST < float(self.sigma) < LARGEST)
+        ):
+            raise InputError(f"sigma must be a positive number, not {self.sigma!r}")
+        weight = 1.0 if layout.weights is None else float(layout.weights.mean())
+        rough = float(y.std()) * math.sqrt(weight)
+        return WhiteNoise(shape=y.shape, sigma=float(self.sigma or rough), known=self.sigma is not None)
+
+
+def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
+    """The part of the range that holds the criterion's minimum, and in which the solver converges."""
+    problem = evaluator.problem
+    reference = Reference(problem)
+    low, high = problem.bounds[0]
+    krylov = evaluator if isinstance(evaluator, KrylovEvaluator) else None
+    walked, steps = {}, {}
+
+    def should_turn(h: float, factor: float) -> bool:
+        walked[h] = evaluator.terms(h)
+        if walker.has_failed(h) or (krylov and h <= krylov.unresolved):
+            return True
+        best = min(walked, key=lambda known: float(reference.score(walked[known])))
+        rise = float(reference.score(walked[h])) - float(reference.score(walked[best]))
+        worse = rise > CLEARLY_WORSE * reference.error_unit(reference.variance(walked[best]))
+        if krylov:
+            steps[h] = krylov.steps
+            return factor < 1 and steps[h] > FREE_STEPS and (worse or steps[h] > STEPS_FACTOR * steps[best])
+        return worse and min(math.log(h / origin, factor) for origin in (best, first)) > STRIDES_PAST - 0.5
+
+    top = bottom = first = float(np.clip(walker.first_h, low, high))
+    while not should_turn(top, STRIDE) and top < high:
+        top = min(top * STRIDE, high)
+    while bottom > low:
+        bottom = max(bottom / STRIDE, low)
+        if should_turn(bottom, 1 / STRIDE):
+            break
+    return np.array([bottom, max(top, min(bottom * STRIDE, high))])
