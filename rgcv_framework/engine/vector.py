@@ -17,7 +17,7 @@ from .profile import take
 from .reference import Reference
 from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
 from .vector_descent import Landscape, along
-from .vector_paths import Path, PathSum, Surveyor, compose
+from .vector_paths import PLATEAU_EDF, Path, PathSum, Surveyor, compose
 from .window import PER_NODE, spread, travel
 
 
@@ -63,7 +63,7 @@ class VectorSearch:
         problem, reference, exact = self.problem, self.reference, self.evaluator.exact
         one_probe = bool(problem.needs & {"probe", "augmented probe"})
         criterion, centre = self._criterion(), self.centre
-        seen = np.array([np.frombuffer(key) for key in self.landscape.known])
+        seen = self.landscape.seen()
         own_criterion = not np.allclose(
             criterion.scores(seen), self.landscape.scores(seen), rtol=1e-12, atol=0
         )
@@ -72,13 +72,12 @@ class VectorSearch:
             raise InputError(
                 f"the criterion {problem.criterion.name!r} is undefined at every h within the bounds"
             )
-        surveyor = Surveyor(self.landscape, reference, centre, reference.error_unit(self.variance))
-        curves = tuple(self._curve(criterion, surveyor, choice, axis) for axis in range(len(centre)))
+        searched = criterion, choice
         terms_at: Callable[[Array], Terms] = self.evaluator.terms_at_log
         replicates = Choices(*np.empty((2, problem.replicates, len(centre))))
         gaps = Choices(*np.zeros((2, problem.replicates)))
         if len(centre) and (problem.replicates or one_probe or not exact):
-            legs, nodes = self._replicate(surveyor, centre if exact else choice)
+            legs, nodes = self._replicate(centre if exact else choice)
             paths = [leg.path for leg in legs]
             replicates = Choices(
                 *(compose(paths, kind, problem.log_bounds)[: problem.replicates] for kind in nodes)
@@ -106,13 +105,14 @@ class VectorSearch:
             replicates=replicates,
             gaps=gaps,
             terms=terms_at,
-            curves=curves,
+            curves=tuple(self._curve(*searched, axis) for axis in range(len(centre))),
             rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.gap)),
         )
 
-    def _replicate(self, surveyor: Surveyor, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
+    def _replicate(self, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
         """The legs, and for each kind of replicate and each leg, the replicates' nodes."""
         reference, bounds = self.reference, self.problem.log_bounds
+        surveyor = Surveyor(self.landscape, reference, self.centre, reference.error_unit(self.variance))
         # Widening means taking every product again, so the paths start longer than a scalar's window.
         margin = WINDOW_MARGIN * (1.5 if self.evaluator.effort.probe_nodes else 4.0)
         while True:
@@ -156,10 +156,16 @@ class VectorSearch:
         return legs
 
     def _minimisers(self, legs: Sequence[Leg], terms: Sequence[Terms]) -> list[Array]:
-        return [
-            minimisers(leg.path.nodes, np.atleast_2d(self.reference.score(found)), self.landscape.smooth)
-            for leg, found in zip(legs, terms, strict=True)
-        ]
+        found = []
+        for leg, own_terms in zip(legs, terms, strict=True):
+            nodes, scores = leg.path.nodes, np.atleast_2d(self.reference.score(own_terms))
+            least = minimisers(nodes, scores, self.landscape.smooth)
+            # A polynomial ripples on a plateau, and would keep those that run to its end just short of it.
+            for end, last_step in ((0, slice(2)), (len(nodes) - 1, slice(-2, None))):
+                if np.ptp(leg.terms.edf[last_step]) < PLATEAU_EDF:
+                    least[scores[:, end] <= scores.min(axis=1)] = nodes[end]
+            found.append(least)
+        return found
 
     def _gaps(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
         gaps = np.zeros(len(nodes[0]))
@@ -180,9 +186,13 @@ class VectorSearch:
         ]
         return PathSum(paths, errors, self.landscape.smooth)
 
-    def _curve(self, criterion: Landscape, surveyor: Surveyor, choice: Array, axis: int) -> Curve:
-        close = surveyor.march(axis, WINDOW_MARGIN, self.centre[axis]).nodes
-        points = along(choice, axis, np.union1d(criterion.scan(choice, axis).points[:, axis], close))
+    def _curve(self, criterion: Landscape, choice: Array, axis: int) -> Curve:
+        """The scan, made finer by the nodes that the search has visited on that line through the centre."""
+        seen = self.landscape.seen()
+        on_line = np.delete(seen == self.centre, axis, axis=1).all(axis=1)
+        points = along(
+            choice, axis, np.union1d(criterion.scan(choice, axis).points[:, axis], seen[on_line, axis])
+        )
         return Curve(np.exp(points[:, axis]), criterion.scores(points), criterion.terms(points).edf)
 
     def _rivals(self) -> Iterator[Rival]:

@@ -18,11 +18,13 @@ DIFFERENCE_STEP = 0.02
 # No step of Newton's crosses more than this share of the range.
 LONGEST_STEP = 0.125
 MOST_STEPS = 30
-MOST_SCAN_NODES = 41
+MOST_SCAN_NODES, DIAGONAL_NODES = 41, 9
 # Gains below this share of score / n, which is about one error unit, are not pursued.
 NEGLIGIBLE_GAIN = 1e-5
 # A dip this many error units above the least may sink below it once the other parameters adjust.
-PROMISING_DIP = 6.0
+PROMISING_DIP = 4.0
+# Others may replace a parameter if one step of theirs makes good this share of what losing it costs.
+HANDED_SHARE = 0.02
 
 
 @runtime_checkable
@@ -73,6 +75,7 @@ class Landscape:
         self.shares = np.linspace(0.0, 1.0, min(evaluator.effort.scan, MOST_SCAN_NODES))
         self.smooth = self.problem.traits.smooth_in_h
         self.axes = np.arange(len(self.low))
+        self.exactly = evaluator if isinstance(evaluator, Differentiates) else None
 
     def terms(self, points: Array) -> Terms:
         keys = [point.tobytes() for point in points]
@@ -80,6 +83,10 @@ class Landscape:
             hs = self.problem.h(np.array(list(new.values())))
             self.known.update(zip(new, self.evaluator.terms_at(list(hs)), strict=True))
         return stack_terms([self.known[key] for key in keys])
+
+    def seen(self) -> Array:
+        """Every point whose terms are known."""
+        return np.array([np.frombuffer(key) for key in self.known])
 
     def scores(self, points: Array) -> Array:
         return self._score(self.terms(points), points)
@@ -110,12 +117,10 @@ class Landscape:
         """The score's gradient and Hessian in these parameters; zero beside a point where it is undefined."""
         count, steps = len(axes), np.maximum(self.finest, np.minimum(DIFFERENCE_STEP, self.spans / 8))[axes]
         moves = np.eye(len(point))[axes] * steps[:, None]
-        first, second = np.triu_indices(count, 1)
+        first, second = np.nonzero(np.tri(count, k=-1))
         offsets = np.vstack([np.zeros_like(point), moves, -moves, moves[first] + moves[second]])
-        evaluator, middle = self.evaluator, point.copy()
-        derivatives = (
-            evaluator.derivatives(self.problem.h(point)) if isinstance(evaluator, Differentiates) else None
-        )
+        middle = point.copy()
+        derivatives = self.exactly.derivatives(self.problem.h(point)) if self.exactly else None
         if derivatives is None:
             middle[axes] = np.clip(point[axes], self.low[axes] + steps, self.high[axes] - steps)
             scores = self.scores(np.clip(middle + offsets, self.low, self.high))
@@ -151,13 +156,13 @@ class Landscape:
         step[axes] = moves / max(float(np.max(np.abs(moves) / reach)), 1.0)
         return step, float(-gradient @ step[axes] / 2)
 
-    def descend(self, point: Array) -> Array:
-        """The local minimum below the point."""
+    def descend(self, point: Array, axes: Array | None = None) -> Array:
+        """The local minimum below the point, in all parameters or in these."""
         if not self.smooth:
             return self._zoom(point)
         score = self.score(point)
         for _ in range(MOST_STEPS):
-            step, gain = self.newton_step(point, self.axes)
+            step, gain = self.newton_step(point, self.axes if axes is None else axes)
             if gain <= NEGLIGIBLE_GAIN * abs(score) / self.problem.n:
                 break
             trials = (np.clip(point + step / 3**tries, self.low, self.high) for tries in range(4))
@@ -182,9 +187,13 @@ class Landscape:
 
     def least(self, *starts: Array) -> Array:
         """The lowest minimum that these starts, a scan of the diagonal, and scans of each parameter lead to."""
-        diagonal = self._diagonal(self.shares[::2] if len(self.shares) > 20 else self.shares)
-        start = diagonal[len(diagonal) - 1 - np.argmin(self._scan_scores(diagonal)[::-1])]
-        best = self.descend(min([start, *starts], key=self.score))
+        diagonal = self._diagonal(np.linspace(0.0, 1.0, min(len(self.shares), DIAGONAL_NODES)))
+        start = diagonal[_last_least(self._scan_scores(diagonal))]
+        start = min([start, *starts], key=self.score)
+        # Newton's method would creep across a plateau, one unit of log h at a time.
+        for axis in self.axes.tolist():
+            start = self._lowest_along(start, axis)
+        best = self.descend(start)
         tried: set[tuple[int, float]] = set()
         while np.isfinite(score := self.score(best)):
             unit = abs(score) / self.problem.n
@@ -210,19 +219,30 @@ class Landscape:
                 if scan.scores[dip] < scan.scores[scan.own] or (promising[dip] and key not in tried):
                     tried.add(key)
                     yield self._bottom(scan, axis, dip)
-        # Parameters that can stand in for each other hide minima from any one scan.
-        for axis in self._stand_ins(best):
-            if (key := (axis, np.inf)) not in tried:
-                tried.add(key)
-                yield along(best, axis, self.high[[axis]])[0]
+        if self.evaluator.effort.probe_nodes is None and self.smooth:
+            for axis in np.flatnonzero(best < self.high).tolist():
+                if (key := (axis, np.inf)) not in tried:
+                    tried.add(key)
+                    yield from self._handed_over(best, axis)
+
+    def _handed_over(self, best: Array, axis: int) -> Iterator[Array]:
+        """Where others can do a parameter's work, no one scan shows the minimum at which they do."""
+        smoothest, others = along(best, axis, self.high[[axis]])[0], np.delete(self.axes, axis)
+        step, gain = self.newton_step(smoothest, others)
+        released = np.any((step < 0) & (best == self.high))
+        if released or gain > HANDED_SHARE * (self.score(smoothest) - self.score(best)):
+            yield self._lowest_along(self.descend(smoothest, others), axis)
+
+    def _lowest_along(self, point: Array, axis: int) -> Array:
+        scan = self.scan(point, axis)
+        return self._bottom(scan, axis, _last_least(scan.scores))
 
     def _bottom(self, scan: Scan, axis: int, dip: int) -> Array:
         near = slice(max(dip - 1, 0), dip + 2)
         node = minimisers(scan.points[near, axis], scan.scores[None, near], self.smooth)
         return min(scan.points[dip], along(scan.points[dip], axis, node)[0], key=self.score)
 
-    def _stand_ins(self, best: Array) -> list[int]:
-        """Where search is cheap: the parameters whose loss the others might make good."""
-        if self.evaluator.effort.probe_nodes is not None or not self.smooth:
-            return []
-        return [axis for axis in self.axes.tolist() if best[axis] < self.high[axis]]
+
+def _last_least(scores: Array) -> int:
+    """Of equal scores the last, which is the smoothest fit."""
+    return len(scores) - 1 - int(np.argmin(scores[::-1]))

@@ -89,9 +89,9 @@ class Surveyor:
         """Paths that reach as far as `covered`, and until the score is `margin` error units above its least."""
         paths = []
         for place, axis in enumerate(self.order.tolist()):
-            path = self.march(axis, margin, covered[axis])
+            path = self._march(axis, margin, covered[axis])
             followers = self._followers(path, self.order[place + 1 :])
-            paths.append(self.march(axis, margin, covered[axis], followers) if followers else path)
+            paths.append(self._march(axis, margin, covered[axis], followers) if followers else path)
         return paths
 
     def _rises(self, terms: Terms) -> Array:
@@ -100,7 +100,7 @@ class Surveyor:
         scores = np.atleast_2d(scores)
         return np.asarray((scores - scores.min(axis=1, keepdims=True)).min(axis=0) / self.unit)
 
-    def march(self, axis: int, margin: float, covered: float, followers: Sequence[int] = ()) -> Path:
+    def _march(self, axis: int, margin: float, covered: float, followers: Sequence[int] = ()) -> Path:
         scan = self.landscape.scan(self.centre, axis)
         terms = self.landscape.terms(scan.points)
         reached = np.append(scan.points[self._rises(terms) <= margin, axis], covered)

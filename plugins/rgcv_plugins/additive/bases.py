@@ -1,6 +1,7 @@
 """The terms that have a basis of their own: splines, straight lines and categories."""
 
-from typing import NamedTuple, Protocol
+import copy
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -8,7 +9,7 @@ from scipy import linalg, sparse
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
-from ..curves.spline_solvers import SpectralSpline
+from ..curves.spline_solvers import LEAST_BEND, SpectralSpline
 from ..curves.spline_space import SplineSpace
 
 #: Each level is a column of a dense matrix.
@@ -80,7 +81,12 @@ class Basis(Protocol):
 
 
 class SplineBasis:
-    """A straight line and the Demmler-Reinsch modes."""
+    """A straight line and the smoothest Demmler-Reinsch modes: the best basis of its size.
+
+    Attributes:
+        all_modes: Every mode that the knots allow, and `all_penalties` theirs.
+        flattest: The h at which the spline has all but become the line.
+    """
 
     def __init__(self, design: Design, knots: int, values: Array) -> None:
         self.space = space = SplineSpace(design, knots, values)
@@ -88,9 +94,19 @@ class SplineBasis:
         self.rows, self.matrix = Rows(space.intervals, space.local, space.basis.size), space.matrix
         modes = spline.modes[:, 1:]
         # Rounding decides the signs, which would make the replicates depend on units and row order.
-        self.modes = modes * np.copysign(1.0, np.cos(np.arange(len(modes))) @ modes)
-        self.penalties = np.append(0.0, 1 / spline.halving)
-        self.bounds = spline.bounds
+        self.modes = self.all_modes = modes * np.copysign(1.0, np.cos(np.arange(len(modes))) @ modes)
+        self.penalties = self.all_penalties = np.append(0.0, 1 / spline.halving)
+        self.flattest = float(spline.halving.sum()) / LEAST_BEND
+
+    @property
+    def exact(self) -> bool:
+        """Whether no larger basis exists."""
+        return self.space.complete and len(self.penalties) == len(self.all_penalties)
+
+    def resized(self, size: int) -> Self:
+        resized = copy.copy(self)
+        resized.modes, resized.penalties = self.all_modes[:, :size], self.all_penalties[:size]
+        return resized
 
     def at(self, x: Array) -> Rows:
         return Rows(*self.space.basis.local(self.space.scaled(x)), self.rows.size)

@@ -1,10 +1,8 @@
 """Spline terms, solved at once: the fixed point of backfitting, without iteration."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -12,19 +10,12 @@ from rgcv_framework import Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.reduced import Effects, Ridge
 
-from ..curves.spline_growth import knots_wanted
 from .bases import SplineBasis
 from .collinearity import collinearity
-from .columns import Columns
+from .sizing import larger_bases, room_left
 from .summing import SumOfTerms
 from .system import System
 
-#: A smooth term's edf grows as the ninth root of n; this many knots times that root suit most.
-FIRST_KNOTS = 10
-#: Search costs the cube of this.
-MOST_COEFFICIENTS = 1500
-#: The splines take at most this share of the rows: near interpolation, GCV has spurious minima.
-MOST_SHARE = 0.6
 #: A term that uses this share of a basis that cannot grow is limited by it.
 SATURATED = 0.7
 #: At the lower bound, the roughest mode loses this share; less still, by a factor n, if no basis is larger.
@@ -42,16 +33,10 @@ class DirectSmoother(SumOfTerms):
         self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis)}
         self.bounds = np.reshape([self._bounds(spline) for spline in self.splines.values()], (-1, 2))
 
-    @classmethod
-    def first(cls, columns: Columns) -> Self:
-        share = _room(columns) // max(len(columns.smooth), 1)
-        return cls(
-            System(columns, columns.bases(max(min(round(FIRST_KNOTS * columns.count ** (1 / 9)), share), 3)))
-        )
-
     def _bounds(self, spline: SplineBasis) -> tuple[float, float]:
-        shrinkage = LEAST_SHRINKAGE / (self.columns.count if spline.space.complete else 1)
-        return shrinkage / spline.penalties[-1], spline.bounds[1]
+        return LEAST_SHRINKAGE / (self.columns.count if spline.exact else 1) / spline.penalties[
+            -1
+        ], spline.flattest
 
     @property
     def ridge(self) -> Ridge:
@@ -87,46 +72,20 @@ class DirectSmoother(SumOfTerms):
         coefficients = self.system.solve(self.system.moments(v[None]), h)[:, 0]
         return DirectEffects(self.system, h, float(self.columns.mean(v)), coefficients)
 
-    def _room_left(self) -> int:
-        return _room(self.columns) - sum(
-            min(s.space.asked, len(s.space.values)) for s in self.splines.values()
-        )
-
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
-        edf, residuals = self.term_edf(h), v - self.apply(v, self.bounds[:, 0])
-        extra = {}
-        for column, spline in self.splines.items():
-            space = spline.space
-            wanted = 0 if space.complete else knots_wanted(space, 1 + edf[column], v, residuals)
-            if wanted > space.asked:
-                # Whole doublings keep rounding in the edf from changing the knots.
-                doubled = space.asked * 2 ** max(math.floor(math.log2(wanted / space.asked)), 1)
-                extra[column] = min(doubled, len(space.values)) - space.asked
-        share = min(self._room_left() / max(sum(extra.values()), 1), 1.0)
-        extra = {column: int(share * count) for column, count in extra.items() if share * count >= 1}
-        if not extra:
-            return None
-        bases = list(self.system.bases)
-        for column, count in extra.items():
-            space = self.splines[column].space
-            bases[column] = self.columns.spline(column, space.asked + count, space.values)
-        return DirectSmoother(System(self.columns, bases, self.system))
+        bases = larger_bases(self.system, v, h)
+        return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
 
     def findings(self, h: Array) -> list[Finding]:
         edf, found = self.term_edf(h), collinearity(self.system)
-        for column, spline in self.splines.items():
-            if not spline.space.complete and edf[column] > SATURATED * len(spline.penalties):
+        for column, spline in self.splines.items() if room_left(self.system) < len(self.splines) else ():
+            if not spline.exact and edf[column] > SATURATED * len(spline.penalties):
                 text = (
-                    f"The {spline.space.asked} knots of {self.columns.names[column]!r} limit its fit, and there "
-                    "is no room for more. Use fewer smooth terms or more rows, or the family 'backfitting'."
+                    f"The {len(spline.penalties)} coefficients of {self.columns.names[column]!r} limit its fit, and "
+                    "there is no room for more. Use fewer smooth terms or more rows, or the family 'backfitting'."
                 )
                 found.append(Finding(Verdict.UNCERTAIN, text))
         return found
-
-
-def _room(columns: Columns) -> int:
-    """How many knots all the splines together may have."""
-    return min(int(MOST_SHARE * columns.spare) + 2 * len(columns.smooth), MOST_COEFFICIENTS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,8 @@ from .columns import PARAMETRIC, Columns
 from .curve_term import CurveTerm
 from .direct import DirectSmoother
 from .iterative import IterativeSmoother
+from .sizing import first_bases
+from .system import System
 
 #: Search time grows as the square of this, or faster.
 MOST_SMOOTH_TERMS = 100
@@ -25,7 +27,7 @@ class Backfitting:
 
     Args:
         terms: A curve family, "linear" or "categorical"; or one of these for each column.
-        direct: If every smooth term is the default `spline`, solve for all at once instead of iterating.
+        direct: If every smooth term is a `spline`, solve for all at once instead of iterating.
         names: What findings call the columns.
     """
 
@@ -51,8 +53,9 @@ class Backfitting:
             )
         columns = Columns(design, kinds, names)
         families = [_curve_family(given[column]) for column in columns.smooth]
-        if not families or (self.direct and all(family == Spline() for family in families)):
-            return DirectSmoother.first(columns)
+        knots = [family.knots for family in families if type(family) is Spline]
+        if not families or (self.direct and len(knots) == len(families)):
+            return DirectSmoother(System(columns, first_bases(columns, knots)))
         terms = []
         for column, family in zip(columns.smooth, families, strict=True):
             with columns.blamed(column):

@@ -26,16 +26,14 @@ class System:
         ends = np.cumsum([0, *(len(basis.penalties) for basis in bases)])
         self.parts = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.penalties = np.concatenate([np.empty(0), *(basis.penalties for basis in bases)])
-        self.gram = np.empty((ends[-1], ends[-1]))
-        for i, j in itertools.combinations_with_replacement(range(len(bases)), 2):
-            if earlier and earlier.bases[i] is bases[i] and earlier.bases[j] is bases[j]:
-                block = earlier.gram[earlier.parts[i], earlier.parts[j]]
-            elif i == j:
-                block = np.eye(len(bases[i].penalties))
+        self.gram = np.eye(ends[-1])
+        self.products: dict[tuple[int, int], Array] = {}
+        for i, j in itertools.combinations(range(len(bases)), 2):
+            if earlier and all(earlier.bases[index].rows is bases[index].rows for index in (i, j)):
+                self.products[i, j] = earlier.products[i, j]
             else:
-                block = (
-                    bases[i].modes.T @ bases[i].rows.products(bases[j].rows, columns.weights) @ bases[j].modes
-                )
+                self.products[i, j] = bases[i].rows.products(bases[j].rows, columns.weights)
+            block = bases[i].modes.T @ self.products[i, j] @ bases[j].modes
             self.gram[self.parts[i], self.parts[j]], self.gram[self.parts[j], self.parts[i]] = block, block.T
         self._separate(np.repeat(np.arange(len(bases)), np.diff(ends)))
 

@@ -32,17 +32,22 @@ class Solver:
     def __init__(self, ridge: Ridge, h: Array, axis: int | None = None) -> None:
         self.ridge, self.h, self.axis = ridge, h, axis
         self.penalties = h[ridge.owners] * ridge.penalties
-        factor = np.linalg.cholesky(ridge.gram + np.diag(self.penalties))
-        lower = linalg.lapack.dpotri(factor, lower=True)[0] if len(factor) else factor
-        self.inverse = lower + lower.T - np.diag(np.diag(lower))
-        self.log_det = 2 * np.log(np.diag(factor)).sum()
+        factor = linalg.cholesky(
+            (ridge.gram + np.diag(self.penalties)).T, overwrite_a=True, check_finite=False
+        )
+        self.log_det = 2 * np.log(factor.diagonal()).sum()
+        upper = linalg.lapack.dpotri(factor, overwrite_c=True)[0] if len(factor) else factor
+        self.inverse = upper.T + upper
+        np.fill_diagonal(self.inverse, upper.diagonal())
         self.trace = float(np.vdot(self.inverse, ridge.gram))
-        own = ridge.owners == axis
-        roots = np.sqrt(self.penalties[own])
-        scaled = self.inverse[:, own] * roots
-        shares, mixtures = np.linalg.eigh(roots[:, None] * scaled[own])
-        self.shares, self.directions = np.clip(shares, 0.0, 1.0), scaled @ mixtures
-        self.powers = np.einsum("ij,ij->j", self.directions, ridge.gram @ self.directions)
+        self.shares, self.directions, self.powers = np.empty(0), np.empty((len(factor), 0)), np.empty(0)
+        if axis is not None:
+            own = ridge.owners == axis
+            roots = np.sqrt(self.penalties[own])
+            scaled = self.inverse[:, own] * roots
+            shares, mixtures = np.linalg.eigh(roots[:, None] * scaled[own])
+            self.shares, self.directions = np.clip(shares, 0.0, 1.0), scaled @ mixtures
+            self.powers = np.einsum("ij,ij->j", self.directions, ridge.gram @ self.directions)
 
     def serves(self, hs: Array) -> Array:
         return np.asarray(((hs == self.h) | (np.arange(len(self.h)) == self.axis)).all(axis=1))
@@ -110,6 +115,8 @@ class ReducedEvaluator(Evaluator):
             if (served := solver.serves(hs[left])).any():
                 yield left[served], solver
                 left = left[~served]
+            if not left.size:
+                return
         for row in left:
             yield np.array([row]), self._solver(hs[row])
 

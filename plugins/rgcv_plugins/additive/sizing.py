@@ -1,0 +1,115 @@
+"""How many modes each spline term keeps.
+
+A basis grows on firm evidence only. GCV now and then prefers a far too rough fit by a hair, and modes that
+nothing else calls for would only make that accident costlier.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rgcv_framework import InputError
+from rgcv_framework.contracts.arrays import Array
+
+from ..curves.spline_growth import knots_wanted
+from .bases import Basis, SplineBasis
+from .columns import Columns
+from .system import System
+
+FIRST_KNOTS = 80
+#: A smooth term's edf grows as the ninth root of n; it starts with this many modes times that root.
+FIRST_MODES = 5
+#: A column with no more distinct values than this keeps all its modes.
+FEW_VALUES = 24
+#: The first mode left out then has a gain of about 1%.
+MODES_PER_EDF = 2.5
+#: The modes beyond this share of the knots are no longer those of the exact spline.
+TRUE_SHARE = 0.7
+#: Noise gains more error units than this from further modes in about one term in a hundred.
+FIRM_GAIN = 8.0
+#: Search costs the cube of this.
+MOST_MODES = 1500
+#: The splines' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
+MOST_SHARE = 0.6
+#: Residuals this small beside y's range are those of data without noise, which no basis would satisfy.
+NOISELESS = 1e-9
+
+
+def _room(columns: Columns) -> int:
+    """How many modes all the splines together may have."""
+    return min(int(MOST_SHARE * columns.spare) + len(columns.smooth), MOST_MODES)
+
+
+def room_left(system: System) -> int:
+    return _room(system.columns) - sum(
+        len(system.bases[column].penalties) for column in system.columns.smooth
+    )
+
+
+def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
+    """Every column's basis. A spline whose knots are given keeps all their modes."""
+    if (given := sum(min(count or 0, columns.count) for count in knots)) > MOST_MODES:
+        raise InputError(
+            f"{given:,} knots are over the limit of {MOST_MODES:,}; use the family 'backfitting'"
+        )
+    share = max(_room(columns) // max(len(knots), 1), 2)
+    bases = dict(columns.fixed)
+    for column, count in zip(columns.smooth, knots, strict=True):
+        spline = columns.spline(column, count or FIRST_KNOTS)
+        size = (
+            FEW_VALUES if len(spline.space.values) <= FEW_VALUES else FIRST_MODES * columns.count ** (1 / 9)
+        )
+        bases[column] = spline if count else spline.resized(min(round(size), share))
+    return [bases[column] for column in sorted(bases)]
+
+
+def larger_bases(system: System, y: Array, h: Array) -> list[Basis] | None:
+    """The bases that the fit at h calls for; None if these will do, or there is no room."""
+    columns = system.columns
+    coefficients = system.solve(system.moments(y[None]), h)[:, 0]
+    residuals = y - system.fit(y[None], coefficients[:, None])[0]
+    weighted = columns.full_weights * residuals
+    if weighted @ residuals <= (NOISELESS * np.ptp(y)) ** 2 * columns.total_weight:
+        return None
+    variance = weighted @ residuals / max(columns.count - 1 - system.edf(h).sum(), 1.0)
+    splines = {
+        i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis) and not basis.exact
+    }
+    extra = {}
+    for column, spline in splines.items():
+        size = len(spline.penalties)
+        partial = spline.matrix.T @ weighted @ spline.all_modes
+        partial[:size] += coefficients[system.parts[column]]
+        wanted = MODES_PER_EDF * _firm_edf(partial[1:] ** 2 / variance, spline.all_penalties[1:], size - 1)
+        if not spline.space.complete:
+            unexplained = residuals - spline.matrix @ (spline.all_modes[:, size:] @ partial[size:])
+            cells = knots_wanted(spline.space, 0.0, y, unexplained)
+            wanted = max(wanted, cells if cells > spline.space.asked else 0)
+        if wanted > size:
+            # Each growth costs a search, so it is a generous one.
+            most = len(spline.all_penalties) if spline.space.complete else len(spline.space.values) - 1
+            extra[column] = min(math.ceil(1.25 * wanted), most) - size
+    share = min(room_left(system) / max(sum(extra.values()), 1), 1.0)
+    bases = list(system.bases)
+    for column, count in extra.items():
+        spline, size = splines[column], len(splines[column].penalties) + max(int(share * count), 0)
+        if size > TRUE_SHARE * spline.space.asked and not spline.space.complete and share * count >= 1:
+            spline = columns.spline(column, 2 * size, spline.space.values)
+        bases[column] = spline.resized(size)
+    return bases if sum(len(basis.penalties) for basis in bases) > len(system.penalties) else None
+
+
+def _firm_edf(powers: Array, penalties: Array, kept: int) -> float:
+    """A term's edf by likelihood, or by C_L if that gains clearly from more than the kept modes.
+
+    `powers` are the squared coefficients of its partial residuals, in units of the noise's variance.
+    """
+    ratios = np.geomspace(0.01 / penalties[-1], 100 / penalties[0], 200)[:, None] * penalties
+    gains, losses = 1 / (1 + ratios), ratios / (1 + ratios)
+    edf = 2 + gains.sum(axis=1)
+    likely = edf[np.argmin(losses @ powers - np.log(losses).sum(axis=1))]
+    changes = (losses**2 - 1) * powers + 2 * gains
+    risks = changes.sum(axis=1)
+    firm = changes[:, :kept].sum(axis=1).min() - risks.min() > FIRM_GAIN
+    return float(max(likely, edf[np.argmin(risks)]) if firm else likely)
