@@ -14,7 +14,6 @@ from ...contracts.noise import WhiteNoise
 from ...contracts.operators import StandardForm
 from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
-from ..reference import Reference
 from ..streams import Stream
 from .base import MODERATE, Evaluator, ProbeTerms
 
@@ -169,13 +168,8 @@ class KrylovEvaluator(Evaluator):
         return np.asarray(self.problem.probe_power * traces.sum(axis=0) / powers.sum())
 
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
-        problem, reference, centre = self.problem, Reference(self.problem), self.terms(pilot)
-        unit = reference.error_unit(reference.variance(centre))
-        rises = (float(reference.score(self.terms(h)) - reference.score(centre)) / unit for h in hs)
-        errors = {
-            h: PROBE_ERROR + RISE_SHARE * float(np.clip(rise, 0, MOST_RISE))
-            for h, rise in zip(hs, rises, strict=True)
-        }
+        problem, centre = self.problem, self.terms(pilot)
+        errors = {h: PROBE_ERROR + RISE_SHARE * self._rise(self.terms(h), centre) for h in hs}
         if isinstance(problem.design.noise, WhiteNoise) and centre.edf >= NORMAL_EDF:
             self._reach(self._normal_runs, errors)
             return self._normal_terms(hs, pilot)
@@ -198,6 +192,13 @@ class KrylovEvaluator(Evaluator):
         rows = slice(self.rows)
         return ProbeTerms(edf[rows], cross[rows], power[rows], self._mean_edf(edf, power), len(power))
 
+    def _rise(self, terms: Terms, centre: Terms) -> float:
+        """How far C_L is above its value at the centre, in units of sigma^2 / n."""
+        known = self.problem.design.noise.known
+        variance = centre.variance if known else centre.rss / max(centre.n - centre.edf, 1e-6)
+        rise = (terms.rss - centre.rss) / max(variance, 1e-300) + 2 * (terms.edf - centre.edf)
+        return float(np.clip(rise, 0.0, MOST_RISE))
+
     @staticmethod
     def _run_terms(runs: Runs, hs: Sequence[H]) -> tuple[Array, Array, Array]:
         sightings = np.transpose(runs.sightings)
@@ -206,7 +207,7 @@ class KrylovEvaluator(Evaluator):
 
     @functools.cached_property
     def _normal_runs(self) -> Runs:
-        return self._probe_runs(range(np.clip(BLOCK_VALUES // self.problem.design.size, *NORMAL_PROBES)))
+        return self._probe_runs(range(np.clip(min(BLOCK_VALUES // self.problem.design.size, self.rows // 2), *NORMAL_PROBES)))
 
     def _normal_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         """Traces at h and g have covariance 2 tr(A_h A_g), and cross terms `<(A_h - I) p, (A_g - I) p>`."""
