@@ -8,6 +8,7 @@ from rgcv_framework.contracts.arrays import Array
 
 from . import findings, spectrum
 from .fitted import CorrelatedNoise, Doubt, ScannedPoissonGaussianNoise
+from .flat import read_bands
 from .independent import (
     curve_of,
     doubt_about,
@@ -23,7 +24,7 @@ from .texture import Texture
 from .tiles import Tiles, plane_axes
 
 #: The doubt about the log of the power at low frequencies, where noise and picture look alike.
-SPECTRUM_DOUBT = 0.2
+SPECTRUM_DOUBT = 0.25
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
 NO_FILTER = np.ones((1, 1))
@@ -53,12 +54,15 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
 
     levels = [channel.level for channel in channels]
     if by_parts or any(spatial):
-        width, doubt, doubts = WIDTH, Doubt(either_way=SPECTRUM_DOUBT), [findings.SPECTRUM_IS_ESTIMATED]
+        width, doubt = WIDTH, Doubt(either_way=SPECTRUM_DOUBT)
+        textured = all(spectrum.never_levels_off(channel.spectrum) for channel in channels)
+        doubts = [findings.SPECTRUM_HOLDS_TEXTURE if textured else findings.SPECTRUM_IS_ESTIMATED]
     else:
         width, doubt = max(map(smoothing_width, levels)), doubt_about(survey, levels)
         doubts = findings.about_readings(survey)
-        if survey.slice_kernels:
-            doubt = doubt._replace(either_way=np.hypot(doubt.either_way, SPECTRUM_DOUBT / 2))
+        if survey.slice_kernels or survey.is_scanned:
+            # Only the nearest lags were measured; slower drift would add to the low frequencies unseen.
+            doubt = doubt._replace(either_way=np.hypot(doubt.either_way, SPECTRUM_DOUBT / 2.5))
     mapping = variance_map(survey, curves, width, shared=by_parts)
     variances, sigma = mapping(survey.y, survey.layout.mask)
     pattern = _texture(survey, kernels, mixing)
@@ -79,11 +83,15 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
     )
 
 
-def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Array]:
-    """The level against brightness, and the spectrum relative to that level."""
+def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Array, Array]:
+    """From a first spectrum: the level against brightness, each tile's variance, and the spectrum under it."""
     shape = spectrum.without_picture(first)
-    level = fit_level(tiles, spectrum.spectrum_patches(tiles, power, shape / shape.mean()))
-    return level, spectrum.without_picture(spectrum.flat_spectrum(tiles, power, level.curve))
+    patches = spectrum.spectrum_patches(tiles, power, shape / shape.mean())
+    level, bands = fit_level(tiles, patches), read_bands(patches)
+    # Tiles that are quieter than the curve says, as in highlights, would otherwise pass for the flattest.
+    read = np.interp(tiles.brightness, [band.brightness for band in bands], [band.variance for band in bands])
+    variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1)
+    return level, variances, spectrum.without_picture(spectrum.flat_spectrum(tiles, power, variances))
 
 
 def _white_part(channel: Channel) -> Part:
@@ -91,7 +99,7 @@ def _white_part(channel: Channel) -> Part:
 
 
 def _spatial_part(channel: Channel) -> Part:
-    level, relative = _fit_spectrum(channel.tiles, channel.power, channel.spectrum)
+    level, _, relative = _fit_spectrum(channel.tiles, channel.power, channel.spectrum)
     return Part(curve_of(level).times(relative.mean()), spectrum.kernel_of(relative))
 
 
@@ -99,11 +107,11 @@ def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Ar
     """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
     (first, *others), mixing = independent_parts([channel.tiles for channel in channels])
     power = spectrum.tile_power(first)
-    level, leading = _fit_spectrum(first, power, spectrum.flat_spectrum(first, power))
+    level, variances, leading = _fit_spectrum(first, power, spectrum.flat_spectrum(first, power))
     # Pictures have little detail in colour, so only the very lowest frequencies of those parts are suspect.
     spectra = [leading] + [
         spectrum.without_picture(
-            spectrum.flat_spectrum(part, spectrum.tile_power(part), level.curve), rings=(1,)
+            spectrum.flat_spectrum(part, spectrum.tile_power(part), variances), rings=(1,)
         )
         for part in others
     ]

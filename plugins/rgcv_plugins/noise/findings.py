@@ -59,6 +59,12 @@ SPECTRUM_IS_ESTIMATED = Finding(
     "Coarse noise and faint real structure look alike in a single image, so the strength of the noise is "
     "only roughly known. Check that faint structures you care about are still there.",
 )
+SPECTRUM_HOLDS_TEXTURE = Finding(
+    Verdict.UNRELIABLE,
+    "Even the flattest parts of the image seem to hold texture, which cannot be told from correlated noise and "
+    "may have been smoothed away. Compare the result with the input; a wider view that includes an even area, "
+    "or the noise's covariance measured on a blank frame, would settle it.",
+)
 NOISE_FREE = Finding(
     Verdict.UNCERTAIN,
     "No noise was found: the image is made of exactly even areas, like a drawing or a mask, so there is "

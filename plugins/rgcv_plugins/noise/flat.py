@@ -18,6 +18,8 @@ from .tiles import BLOCK, Tiles, power_without_gaps
 #: Variances below this, relative to the squared range of the data, are rounding error.
 TINY = 1e-24
 FLATTEST_SHARE = 0.15
+#: Patches this many times busier than the very flattest are not flat, even within that share.
+BUSIER = 1.7
 #: The fewest patches in one reading, not counting overlap.
 FEWEST_PATCHES = 12
 MOST_BANDS = 12
@@ -133,9 +135,16 @@ def preferring(rows: Array, preferred: Mask) -> Array:
     return rows[preferred] if 5 * np.count_nonzero(preferred) > len(rows) else rows
 
 
-def flattest(score: Array, overlap: float) -> Array:
-    count = min(len(score), round(max(FLATTEST_SHARE * len(score), FEWEST_PATCHES * overlap)))
-    return np.argpartition(score, count - 1)[:count]
+def flattest(score: Array, overlap: float, *, strict: bool = True) -> Array:
+    """The positions of the lowest scores; if `strict`, fewer of them when only a small part of the picture is flat."""
+    most = min(len(score), round(max(FLATTEST_SHARE * len(score), FEWEST_PATCHES * overlap)))
+    lowest = np.argpartition(score, most - 1)[:most]
+    if not strict:
+        return lowest
+    lowest = lowest[np.argsort(score[lowest])]
+    fewest = min(most, max(most // 6, round(FEWEST_PATCHES * overlap / 3)))
+    limit = score[lowest[fewest - 1]]
+    return lowest[: np.count_nonzero(score[lowest] <= max(limit, BUSIER * limit))]
 
 
 def read_overall(patches: Patches) -> Reading:

@@ -22,6 +22,8 @@ SIGNIFICANT = 25.0
 MATERIAL = 1.3
 #: Bands that scatter about the line by more than this, beyond their errors, are followed instead.
 OFF_THE_LINE = 0.12
+#: A free curve may reach this many times the level that this share of the picture stays under.
+LOUDEST, QUIET_SHARE = 3.0, 0.3
 #: Texture is not that flat: in photographs, the finest detail gains at most this part of what the middle
 #: frequencies gain over it, and typically half as much.
 FLATTEST_TEXTURE = 1.1
@@ -118,7 +120,7 @@ def unseen_grain(patches: Patches) -> float:
 def _constant(tiles: Tiles, patches: Patches, reading: Reading) -> Level:
     grain = float(np.exp(-unseen_grain(patches)))
     variance, kept = grain * reading.variance / reading.kept, float(patches.kept.mean())
-    curve = _clipped(tiles, np.full(len(KNOTS), variance), tiles.limits)
+    curve = _clipped(tiles, KNOTS, np.full(len(KNOTS), variance), tiles.limits)
     return Level(
         curve=curve.times(variance * kept / _average(curve, patches)),
         law="constant",
@@ -148,11 +150,12 @@ def varying_level(tiles: Tiles, patches: Patches, bands: list[Reading], given: L
     scatter = _excess_scatter(residuals, errors)
     curved = bend and scatter > OFF_THE_LINE
     if curved:
-        followed = np.log(line) + residuals * scatter**2 / (scatter**2 + errors**2)
-        variances = np.interp(KNOTS, brightness, np.exp(followed))
+        followed = line * np.exp(residuals * scatter**2 / (scatter**2 + errors**2))
+        knots = np.union1d(KNOTS, brightness)
+        variances = np.interp(knots, brightness, _tempered(followed, bands, line * (gain > 0)))
     else:
-        variances = np.maximum(gain * KNOTS + offset, floor)
-    curve = _clipped(tiles, variances, (-np.inf, tiles.limits[1]))
+        knots, variances = KNOTS, np.maximum(gain * KNOTS + offset, floor)
+    curve = _clipped(tiles, knots, variances, (-np.inf, tiles.limits[1]))
     parts = line * [band.share for band in bands]
     parts /= parts.sum()
     trust = parts / errors**2
@@ -167,6 +170,22 @@ def varying_level(tiles: Tiles, patches: Patches, bands: list[Reading], given: L
         texture=float(np.average([band.texture for band in bands], weights=parts if curved else trust)),
         readings=bands,
     )
+
+
+def _tempered(variances: Array, bands: list[Reading], rising: Array) -> Array:
+    """Lower the bands that are far louder than the quiet ones, since they may be all texture.
+
+    Noise left in is a smaller harm than texture taken out. A line that rises with brightness is believed.
+    """
+    shares = [band.share for band in bands]
+    quiet = np.quantile(variances, QUIET_SHARE, weights=shares, method="inverted_cdf")
+    unlike = np.exp(-2 * np.abs([band.leak for band in bands]))
+    ceiling = np.maximum(np.clip(variances * unlike, quiet, LOUDEST * quiet), rising * (1 + unlike) / 1.5)
+    # Noise grows at most as the squared brightness, and a tone curve quietens it only gradually toward white.
+    dark = np.clip([band.brightness for band in bands], 0.005, 0.995)
+    reach = np.maximum(np.divide.outer(dark, dark) ** 2, np.divide.outer(1 - dark, 1 - dark))
+    tempered: Array = np.minimum(np.minimum(variances, ceiling), MATERIAL * np.min(reach * variances, axis=1))
+    return tempered
 
 
 def with_busy_parts(level: Level, patches: Patches) -> Level:
@@ -222,14 +241,14 @@ def _excess_scatter(residuals: Array, errors: Array) -> float:
     return float(np.sqrt(max(0.0, np.average(residuals**2 - errors**2, weights=weights))))
 
 
-def _clipped(tiles: Tiles, variances: Array, limits: tuple[float, float]) -> Curve:
-    """The curve for clipped data, from the variances at `KNOTS` before clipping."""
+def _clipped(tiles: Tiles, knots: Array, variances: Array, limits: tuple[float, float]) -> Curve:
+    """The curve for clipped data, from the variances at the knots before clipping."""
     if np.isinf(limits).all():
-        return Curve(tiles.origin, tiles.unit, KNOTS, variances)
-    sd = np.sqrt(np.interp([0.0, 1.0], KNOTS, variances))
+        return Curve(tiles.origin, tiles.unit, knots, variances)
+    sd = np.sqrt(np.interp([0.0, 1.0], knots, variances))
     steps = np.linspace(-3.0, 3.0, 13)
-    latent = np.unique(np.concatenate([KNOTS, sd[0] * steps, 1 + sd[1] * steps]))
-    means, clipped = clipped_moments(latent, np.sqrt(np.interp(latent, KNOTS, variances)), *limits)
+    latent = np.unique(np.concatenate([knots, sd[0] * steps, 1 + sd[1] * steps]))
+    means, clipped = clipped_moments(latent, np.sqrt(np.interp(latent, knots, variances)), *limits)
     return Curve(tiles.origin, tiles.unit, np.maximum.accumulate(means), clipped)
 
 

@@ -10,7 +10,6 @@ from scipy.fft import dct, dctn
 from rgcv_framework.contracts.arrays import Array
 
 from .flat import TINY, Patches, flattest, preferring
-from .level import Curve
 from .tiles import SIDE, Tiles, power_without_gaps
 
 _COSINES = dct(np.eye(SIDE), norm="ortho", axis=0)
@@ -31,6 +30,8 @@ PLATEAU = 1.75
 COLOURED = 1.5
 #: A picture whose variance is under this multiple of its flattest tiles' has nothing but that pattern.
 MORE_THAN_PATTERN = 4.0
+#: A Gaussian peak rises from ring 3 to 2 by the root of its rise from 4 to 3; texture, by this much more.
+MORE_THAN_PEAK = 1.4
 #: How much more steeply than a Gaussian's the spectrum may go on rising toward the lowest frequencies.
 STEEPER = 1.3
 
@@ -52,17 +53,20 @@ def clear_tiles(tiles: Tiles) -> Array:
     return preferring(live, (kept[live] > 0.7) & ~tiles.borders[live])
 
 
-def flat_spectrum(tiles: Tiles, power: Array, curve: Curve | None = None) -> Array:
-    """The mean power of each coefficient in the flattest tiles, relative to the curve's variance."""
+def flat_spectrum(tiles: Tiles, power: Array, variances: Array | None = None) -> Array:
+    """The mean power of each coefficient in the flattest tiles, relative to each tile's variance.
+
+    Without `variances` the choice is strict, as a test for correlation needs. With them it is wider, since a camera
+    smooths its flattest parts most.
+    """
     rows = clear_tiles(tiles)
-    if curve is None:
-        variances = tiles.kept[rows].mean(axis=1)
-    else:
-        variances = curve.at(tiles.brightness[rows]).mean(axis=1) + TINY
-    power = power[rows] / variances[:, None]
+    scale = tiles.kept.mean(axis=1) if variances is None else variances + TINY
+    power = power[rows] / scale[rows, None]
     spectrum = _positive(power.mean(axis=0))
     for _ in range(3):
-        chosen = (flattest(score, tiles.overlap) for score in _scores(power, spectrum))
+        chosen = (
+            flattest(score, tiles.overlap, strict=variances is None) for score in _scores(power, spectrum)
+        )
         spectrum = _positive(
             sum(power[part].mean(axis=0) * half for part, half in zip(chosen, _HALVES, strict=True))
         )
@@ -148,6 +152,14 @@ def looks_like_noise(tiles: Tiles, spectrum: Array) -> bool:
 def more_than_pattern(tiles: Tiles, spectrum: Array) -> bool:
     variance = tiles.brightness.var() + np.mean(np.square(tiles.detail))
     return bool(variance > MORE_THAN_PATTERN * spectrum.mean())
+
+
+def never_levels_off(spectrum: Array) -> bool:
+    """Whether the power rises toward low frequencies like a texture's, faster than a smooth peak allows."""
+    ring = _RING_MEANS @ spectrum
+    return bool(
+        ring[2] / ring[3] > max(PLATEAU * MORE_THAN_PEAK, MORE_THAN_PEAK * np.sqrt(ring[3] / ring[4]))
+    )
 
 
 def without_picture(spectrum: Array, *, rings: tuple[int, ...] = (2, 1)) -> Array:

@@ -10,7 +10,7 @@ from rgcv_framework.contracts.design import Layout
 from . import spectrum
 from .flat import TINY, Patches, block_patches, excess_kurtosis, read_overall
 from .level import Level, fit_level, with_busy_parts
-from .scanning import WEAKEST, WEAKEST_IN_WHITE, Scan
+from .scanning import Scan
 from .sharing import between_channels, between_slices
 from .tiles import Places, Tiles, channel_count, place_tiles, sample
 
@@ -37,8 +37,7 @@ class Channel:
 
     @cached_property
     def scan(self) -> Scan | None:
-        level = self._first_level
-        return Scan.find(self.tiles, level.readings, WEAKEST_IN_WHITE if level.law == "constant" else WEAKEST)
+        return Scan.find(self.tiles, self._first_level)
 
     @cached_property
     def white_patches(self) -> Patches:
