@@ -60,6 +60,7 @@ class Patches:
         #: How many corners there are along each axis.
         self.counts = tuple(length - side + 1 for length, side in zip(grid, self.sides, strict=True))
         self.strip_axis = int(np.argmax(self.counts))
+        self.lattices: dict[tuple[int, int, int], Array] = {}
 
     def in_strips(self, work: Callable[[int, int], None], overhang: int, threads: int) -> None:
         """Call `work(start, stop)` on ranges of the strip axis; it may write `overhang` beyond its patches.
@@ -74,11 +75,17 @@ class Patches:
             )
 
     def lattice(self, start: int, stop: int, period: int) -> Array:
+        key = start, stop, period
+        if key not in self.lattices:
+            self.lattices[key] = self._lattice(*key)
+        return self.lattices[key]
+
+    def _lattice(self, start: int, stop: int, period: int) -> Array:
         """One corner in `period`, staggered to meet every shift along each axis, plus a cover of the edges."""
         every = [np.arange(count) for count in self.counts]
         cover = [covering(count, side) for count, side in zip(self.counts, self.sides, strict=True)]
         every[self.strip_axis] = np.arange(start, stop)
-        slopes = np.arange(len(every))[::-1] % (period - 1) + 1
+        slopes = math.isqrt(period - 1) ** np.arange(len(every))[::-1]  # A square lattice for k^2 + 1.
         chosen = flat(every, slopes) % period == 0
         covers = [np.isin(axis, kept) for axis, kept in zip(every, cover, strict=True)]
         chosen.reshape([len(axis) for axis in every])[np.ix_(*covers)] = True

@@ -21,6 +21,10 @@ from .scale import Grouping, Scale
 THRESHOLD = 2.7
 #: The same for noise of uneven level, whose tails are heavier (from simulations with photon counts).
 UNEVEN_THRESHOLD = 3.1
+#: One block in five, staggered, comes within 0.1 dB of using them all.
+PILOT_PERIOD = 5
+#: The last stage runs for every h, and its errors largely cancel near h = 1, so it uses fewer.
+LAST_PERIOD = 10
 #: Small patches, then large ones: the second pass gains most where its errors differ from the first's.
 SMALL = Grouping(volume=16, spacing=1.25, ramp=2.0, feedback=1.0, strength=1.0)
 LARGE = Grouping(volume=64, spacing=1.125, ramp=4.0, feedback=0.6, strength=0.65)
@@ -77,11 +81,11 @@ class PatchSmoother:
         """The noise in the planes, as a cheap function of h."""
         noisy, finest = widened(planes), self.scales[0]
         pilot = estimate(noisy, self.scales)
-        missed = finest.smooth(noisy, pilot, 1.0)
+        missed = finest.smooth(noisy, pilot, 1.0, LAST_PERIOD)
         missed -= pilot
 
         def noise_at(h: float) -> Array:
-            noise = finest.block_noise(noisy, pilot, h)
+            noise = finest.block_noise(noisy, pilot, h, LAST_PERIOD)
             for plane, correction in zip(noise, missed, strict=True):
                 plane += np.float32(2 * h / (1 + h * h)) * correction
             return noise[..., : planes.shape[-1]]
@@ -132,8 +136,8 @@ def estimate(noisy: Array, scales: list[Scale]) -> Array:
     """The fit for noise at its stated level. Each pass is the next one's pilot."""
     scale, *coarser = scales
     coarse = estimate(scale.halve(noisy), coarser) if coarser else None
-    fit = scale.smooth(noisy, None, UNEVEN_THRESHOLD if scale.is_uneven else THRESHOLD)
-    fit = scale.smooth(noisy, fit, 1.0)
+    fit = scale.smooth(noisy, None, UNEVEN_THRESHOLD if scale.is_uneven else THRESHOLD, PILOT_PERIOD)
+    fit = scale.smooth(noisy, fit, 1.0, PILOT_PERIOD)
     if coarse is not None:
         scale.adopt(fit, coarse)
     fit = scale.regroup(noisy, fit, SMALL)

@@ -154,18 +154,23 @@ def _add_distances(distances: Array, guide: Array, corner: int, segments: Array,
 def _choose(members: Array, weights: Array, distances: Array, segments: Array, ramp: float) -> int:
     """Take the nearest patches. Weights reach zero at the first one left out, so no swap makes a jump."""
     # Positive floats sort like their bits, so the cut-off is built bit by bit from vectorised counts.
-    bits, limit = distances.view(np.uint32), np.uint32(0)
+    bits, limit, far = distances.view(np.uint32), np.uint32(0), np.float32(FAR).view(np.uint32)
     for bit in range(30, -1, -1):
         trial, below = np.uint32(limit | (1 << bit)), np.int32(0)
         for i in range(len(bits)):
             below = np.int32(below + np.int32(bits[i] < trial))
-        if below <= GROUP and trial <= np.float32(FAR).view(np.uint32):
+        if below <= GROUP and trial <= far:
             limit = trial
-    cutoff, count = np.uint32(limit).view(np.float32), 0
+        if below == GROUP:
+            break
+    nearest = far
+    for i in range(len(bits)):
+        nearest = min(nearest, bits[i] if bits[i] >= limit else far)
+    cutoff, count = np.uint32(nearest).view(np.float32), 0
     for k in range(GROUP):
         weights[k] = 0
     for i in range(len(bits)):
-        if bits[i] < limit:
+        if bits[i] < nearest:
             members[count] = segments[i // SEGMENT] + i % SEGMENT
             weights[count] = min(1, ramp * (1 - distances[i] / cutoff))
             count += 1

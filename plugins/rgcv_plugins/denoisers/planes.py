@@ -95,16 +95,16 @@ class Planes:
 
         def subtract(noise: Array) -> Array:
             result = np.empty(self.design.shape)
-            target, unmixing = self.arrange(result), np.linalg.inv(self.mixing)
+            target, unmixing = self.arrange(result), scale.reshape(-1, 1) * np.linalg.inv(self.mixing)
             for part in self._chunks():
-                target[part] = source[part] - self.mix(unmixing, noise[part]) * scale
+                np.subtract(source[part], self.mix(unmixing, noise[part]), out=target[part])
             return result
 
         return planes, subtract
 
     @staticmethod
     def mix(matrix: Array, planes: Array) -> Array:
-        mixed: Array = np.einsum("pc,c...->p...", matrix, planes, order="C")
+        mixed: Array = np.tensordot(matrix, planes, 1)
         return mixed
 
     def _chunks(self) -> list[tuple[slice, slice]]:

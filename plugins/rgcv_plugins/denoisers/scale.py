@@ -12,8 +12,6 @@ from rgcv_framework.contracts.arrays import Array
 from .geometry import SEGMENT, WIDTH, Patches, Windows
 from .planes import cosine_basis
 
-#: One block in five, staggered, comes within 0.1 dB of using them all.
-BLOCK_PERIOD = 5
 #: Kaiser's parameter for the weights that hide the blocks' edges.
 TAPER = 2.0
 #: White noise added to the model, as a share of its power, so that no frequency is taken as exact.
@@ -97,13 +95,13 @@ class Scale:
         at_zero = self.autocovariance[:, *[0] * dimensions].mean()
         return float(1 + SHARING * max(at_one, 0) / (at_zero + WHITE_FLOOR))
 
-    def smooth(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
-        noise = self.block_noise(noisy, pilot, strength)
+    def smooth(self, noisy: Array, pilot: Array | None, strength: float, period: int) -> Array:
+        noise = self.block_noise(noisy, pilot, strength, period)
         fit: Array = np.subtract(noisy, noise, out=noise)
         return fit
 
-    def block_noise(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
-        """What shrinking the DCT of sliding blocks removes: by Wiener's rule, or with no pilot a threshold."""
+    def block_noise(self, noisy: Array, pilot: Array | None, strength: float, period: int) -> Array:
+        """What shrinking the DCT of one block in `period` removes: by Wiener's rule, or with no pilot a threshold."""
         from .patch_kernels import shrink_blocks
 
         total = np.zeros(noisy.shape, np.float32)
@@ -112,7 +110,7 @@ class Scale:
         def work(c: int, mass: Array, start: int, stop: int) -> None:
             guide = np.empty(0, np.float32) if pilot is None else pilot[c]
             planes = (plane.ravel() for plane in (total[c], mass, noisy[c], guide, self.variance[c]))
-            corners = self.blocks.lattice(start, stop, BLOCK_PERIOD)
+            corners = self.blocks.lattice(start, stop, period)
             shrink_blocks(*planes, corners, self.blocks.runs, self.taper, self.basis, spectra[c])
 
         for c, plane in enumerate(total):
