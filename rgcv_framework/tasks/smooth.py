@@ -30,7 +30,6 @@ class PointsView(View):
     placed: Mask | None
     index: Any
     label: Any
-    findings: tuple[Finding, ...] = ()
 
     def output(self, values: Array) -> Any:
         if self.placed is not None:

@@ -10,23 +10,12 @@ from rgcv_framework import Finding, InputError, Layout, Noise, Verdict, WhiteNoi
 from rgcv_framework.contracts.arrays import Array
 
 from . import noise_serial as serial
+from .noise_evidence import Screen, judge
 from .noise_variance import RUN, LocalPower, outlier_findings
-from .series import NEGLIGIBLE_POWER, SCRAMBLING_SEED, Series, dot
+from .series import NEGLIGIBLE_POWER, Series
 
 #: Shorter series cannot show what their noise is like.
 FEWEST_SAMPLES = 24
-#: Runs this long, less a parabola, keep most of the evidence of correlation and little of the signal.
-SCREEN_RUN = 16
-#: The share of the runs that is read; the louder ones may hold jumps, spikes or fast oscillations.
-QUIET_SHARE = 0.7
-#: The standard error of the screen's correlation under white noise, times the root of the sample size.
-SCREEN_ERROR = 0.95
-#: A weaker correlation changes the noise's power too little to matter.
-LEAST_CORRELATION = 0.03
-#: Gains in deviance from which correlation is suspected, is used, and is beyond doubt.
-SUSPECTED, SIGNIFICANT, CERTAIN = 5.0, 8.0, 16.0
-#: A signal that takes this share of a segment's basis leaves residuals that are not noise.
-SATURATED = 0.7
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,47 +71,12 @@ class SerialNoise(ChangingNoise):
     coefficients: Array
 
     def _sequence(self, count: int, rng: np.random.Generator) -> Array:
-        return _autoregression(self.coefficients, count, rng)
+        return serial.draw(self.coefficients, count, rng)
 
     def parameters(self) -> dict[str, Any]:
         covariances = serial.autocovariances(self.coefficients)
         fitted = {"correlation": float(covariances[1] / covariances[0]), "ar": self.coefficients.tolist()}
         return fitted | super().parameters()
-
-
-def _autoregression(coefficients: Array, count: int, rng: np.random.Generator) -> Array:
-    from scipy.signal import lfilter
-
-    recursion = np.append(1, -coefficients)
-    settling = math.ceil(6 / (1 - np.abs(np.roots(recursion)).max()))
-    gain = serial.autocovariances(coefficients)[0] ** -0.5
-    sequence: Array = lfilter([gain], recursion, rng.standard_normal(settling + count))[settling:]
-    return sequence
-
-
-class Screen(NamedTuple):
-    """The correlation of neighbours within the quieter short runs, less what white noise would show."""
-
-    correlation: float
-    error: float
-
-    @classmethod
-    def of(cls, series: Series) -> "Screen":
-        runs = series.runs(SCREEN_RUN, 2)
-        (*_, residuals), basis = series.detrended(runs, 2)
-        powers = dot(residuals, residuals)
-        expected = -sum(dot(column[1:], column[:-1]) for column in basis) / (SCREEN_RUN - len(basis))
-        excess = dot(residuals[1:], residuals[:-1]) / (powers + NEGLIGIBLE_POWER) - expected
-        # Under white noise a run's power says nothing of its shape, so this choice biases nothing.
-        quiet = (powers > NEGLIGIBLE_POWER) & (powers <= np.quantile(powers, QUIET_SHARE) * (1 + 1e-9))
-        correlation = float(excess[quiet].mean()) if quiet.any() else 0.0
-        return cls(correlation, SCREEN_ERROR / math.sqrt(min(len(series), runs.size)))
-
-    @property
-    def suspicious(self) -> bool:
-        # Positive correlation is the commoner, and the more harmful to miss.
-        limit = (1.6 if self.correlation > 0 else 2.8) * self.error
-        return abs(self.correlation) > max(limit, LEAST_CORRELATION / 2)
 
 
 def fit_auto(y: Array, layout: Layout) -> Noise:
@@ -134,12 +88,11 @@ def fit_auto(y: Array, layout: Layout) -> Noise:
     findings = level.findings
     if (screen := Screen.of(level.even)).suspicious:
         segments, reading = _first_reading(level.even, screen)
-        gain = serial.read(segments, np.empty(0)).deviance - reading.deviance
-        if gain > SUSPECTED and _is_noise(segments, reading):
-            if gain < CERTAIN:
-                findings += (_ambiguity(reading, used=gain > SIGNIFICANT),)
-            if gain > SIGNIFICANT:
-                return _serial_noise(y.shape, level, serial.best_order(segments, reading), findings)
+        correlated, ambiguous = judge(segments, reading)
+        if ambiguous:
+            findings += (_ambiguity(reading, used=correlated),)
+        if correlated:
+            return _serial_noise(y.shape, level, serial.best_order(segments, reading), findings)
     sigma = math.sqrt(level.variance) * series.unit
     if level.profile is None:
         return WhiteNoise(shape=y.shape, sigma=sigma, known=False, findings=findings)
@@ -201,22 +154,6 @@ def _rough_sigma(series: Series) -> float:
 def _first_reading(series: Series, screen: Screen) -> tuple[list[serial.Segment], serial.Reading]:
     # Starting high keeps the search from the white reading, in which the spline follows the noise.
     return serial.first_order(serial.segments_of(series), float(np.clip(2.5 * screen.correlation, -0.9, 0.9)))
-
-
-def _is_noise(segments: list[serial.Segment], reading: serial.Reading) -> bool:
-    """Whether the correlation is in the quiet runs too, as that of noise is and a rough signal's is not."""
-    if reading.saturation > SATURATED or abs(reading.coefficients[0]) < LEAST_CORRELATION:
-        return False
-    found = [
-        Screen.of(replace(segment.series, y=residuals / segment.series.roots)).correlation
-        for segment, residuals in zip(segments, reading.residuals, strict=True)
-    ]
-    index = np.arange(4096)
-    implied = []
-    for coefficients in (reading.coefficients, 1e-9 * reading.coefficients):
-        sample = _autoregression(coefficients, len(index), np.random.default_rng(SCRAMBLING_SEED))
-        implied.append(Screen.of(Series(index, index, sample, np.ones(len(index)), 1.0)).correlation)
-    return bool(np.mean(found) / (implied[0] - implied[1]) > 0.55)
 
 
 def _ambiguity(reading: serial.Reading, *, used: bool) -> Finding:

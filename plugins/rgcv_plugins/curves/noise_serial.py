@@ -4,6 +4,7 @@ A long series is read in a few segments. Each has a spline of its own, with its 
 share the autoregression.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -115,6 +116,23 @@ def autocovariances(coefficients: Array) -> Array:
     return np.linalg.solve(equations, np.eye(order + 1)[0])
 
 
+@functools.lru_cache(maxsize=16)
+def _recursion(coefficients: tuple[float, ...]) -> tuple[float, Array, int]:
+    """The filter that gives a variance of 1, and how many steps it takes to forget its start."""
+    recursion = np.append(1, np.negative(coefficients))
+    settling = math.ceil(6 / (1 - np.abs(np.roots(recursion)).max()))
+    return autocovariances(np.array(coefficients))[0] ** -0.5, recursion, settling
+
+
+def draw(coefficients: Array, count: int, rng: np.random.Generator) -> Array:
+    """A stationary sequence of variance 1."""
+    from scipy.signal import lfilter
+
+    gain, recursion, settling = _recursion(tuple(coefficients))
+    sequence: Array = lfilter([gain], recursion, rng.standard_normal(settling + count))[settling:]
+    return sequence
+
+
 def _whitened(columns: Array, coefficients: Array) -> tuple[Array, float]:
     """Innovations of the columns, and the log determinant of the noise's covariance."""
     order, whitened = len(coefficients), columns.copy()
@@ -190,9 +208,8 @@ def _improved(reading: Reading) -> Array:
     """One step of the EM algorithm, with the log determinant linearised."""
     lagged, old = reading.lagged, reading.coefficients
     lags = np.arange(1, len(old) + 1)
-    pull = len(reading.residuals) * lags * autocovariances(old)[1:] if len(old) == 1 else 0
-    steady = np.diag(np.broadcast_to(pull / np.where(old == 0, 1, old), old.shape))
-    coefficients = np.linalg.lstsq(lagged[1:, 1:] + steady, lagged[0, 1:])[0]
+    determinant = len(reading.residuals) * linalg.toeplitz(autocovariances(old)[:-1]) * lags
+    coefficients = np.linalg.lstsq(lagged[1:, 1:] + determinant, lagged[0, 1:])[0]
     radius = np.abs(np.roots(np.append(1, -coefficients))).max()
     stationary: Array = coefficients * (LARGEST_ROOT / max(radius, LARGEST_ROOT)) ** lags
     return stationary

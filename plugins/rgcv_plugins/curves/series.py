@@ -14,7 +14,7 @@ from .samples import positions, precisions
 MOST_RUNS = 4096
 #: A run's power below this, in a series scaled to a range of 1, is rounding.
 NEGLIGIBLE_POWER = 1e-26
-SCRAMBLING_SEED = 0x5EED
+SEED = 0x5EED
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,5 +100,5 @@ def _scramble_ties(rows: Array, x: Array, y: Array, weights: Array | None) -> No
     ranks = np.empty(len(tied), dtype=np.intp)
     ranks[by_value] = np.arange(len(tied))
     members = members[by_value[np.sort(groups * len(tied) + ranks) % len(tied)]]
-    shuffle = np.random.default_rng(SCRAMBLING_SEED).permutation(len(tied))
+    shuffle = np.random.default_rng(SEED).permutation(len(tied))
     rows[tied] = members[np.argsort(groups * len(tied) + shuffle)]

@@ -43,8 +43,9 @@ class SplineSpace:
         self.x = self.scaled(x)
         self.intervals, self.local = self.basis.local(self.x)
         self.matrix = banded_rows(self.intervals, self.local, self.basis.size)
-        apart = banded_rows(4 * self.intervals, self.local, 4 * (self.basis.size - 3))
-        self.grams = (apart.T @ self.weighted(self.local.T).T).reshape(-1, 4, 4)
+        self._transposed = self.matrix.T
+        self._apart = banded_rows(4 * self.intervals, self.local, 4 * (self.basis.size - 3))
+        self.grams = (self._apart.T @ self.weighted(self.local.T).T).reshape(-1, 4, 4)
 
     def scaled(self, x: Array) -> Array:
         return (x - self.centre) / self.span
@@ -54,7 +55,7 @@ class SplineSpace:
 
     def moments(self, rows: Array) -> Array:
         """B'W v for a flat v; for a stack of them, one column each."""
-        moments: Array = self.matrix.T @ self.weighted(rows).T
+        moments: Array = self._transposed @ self.weighted(rows).T
         return moments
 
     def gram(self) -> Array:
@@ -66,5 +67,4 @@ class SplineSpace:
 
     def leverages(self, covariances: Array) -> Array:
         """The diagonal of B S B'W, given the block of S, `(4, 4)`, of each knot interval."""
-        apart = banded_rows(4 * self.intervals, self.local, 4 * len(covariances))
-        return self.weighted(np.einsum("ij,ij->i", apart @ covariances.reshape(-1, 4), self.local))
+        return self.weighted(np.einsum("ij,ij->i", self._apart @ covariances.reshape(-1, 4), self.local))

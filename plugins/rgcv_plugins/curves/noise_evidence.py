@@ -1,0 +1,105 @@
+"""Telling correlated noise from a rough signal in white noise.
+
+A likelihood alone cannot: it takes any jump, spike or burst for correlation. But noise is correlated
+everywhere and down to the finest scale, whereas such a signal leaves most short runs of samples white.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from . import noise_serial as serial
+from .series import NEGLIGIBLE_POWER, SEED, Series, dot
+
+#: A weaker correlation changes the noise's power too little to matter.
+LEAST_CORRELATION = 0.03
+#: Gains in deviance from which correlation is suspected, is used, and is beyond doubt.
+SUSPECTED, SIGNIFICANT, CERTAIN = 5.0, 8.0, 16.0
+#: A signal that takes this share of a segment's basis leaves residuals that are not noise.
+SATURATED = 0.7
+#: Shares of the fitted correlation that the quiet runs must show for it to be possible, and to be believed.
+POSSIBLE, BELIEVED = 0.5, 0.65
+#: Innovations with more kurtosis than this may be a few features of the signal, so more is asked of them.
+EVENTFUL = 3.5
+#: Standard errors by which the quiet runs must show the correlation: after such events, and to end all doubt.
+CONFIRMED, CONCLUSIVE = 2.7, 3.6
+
+
+class Scale(NamedTuple):
+    """Runs of this length, less a polynomial; the `quiet` share with the least power is read.
+
+    `error` is the standard error of their correlation under white noise, times the root of the sample size.
+    """
+
+    length: int
+    degree: int
+    quiet: float
+    error: float
+
+
+COARSE, FINE = Scale(16, 2, 0.7, 0.92), Scale(7, 1, 0.6, 0.75)
+
+
+class Screen(NamedTuple):
+    """The correlation of neighbours within the quieter runs, less what white noise would show."""
+
+    correlation: float
+    error: float
+
+    @classmethod
+    def of(cls, series: Series, scale: Scale = COARSE) -> "Screen":
+        runs = series.runs(scale.length, 1)
+        (*_, residuals), basis = series.detrended(runs, scale.degree)
+        powers = dot(residuals, residuals)
+        expected = -sum(dot(column[1:], column[:-1]) for column in basis) / (scale.length - len(basis))
+        excess = dot(residuals[1:], residuals[:-1]) / (powers + NEGLIGIBLE_POWER) - expected
+        # Under white noise a run's power says nothing of its shape, so this choice biases nothing.
+        quiet = (powers > NEGLIGIBLE_POWER) & (powers <= np.quantile(powers, scale.quiet) * (1 + 1e-9))
+        correlation = float(excess[quiet].mean()) if quiet.any() else 0.0
+        return cls(correlation, scale.error / math.sqrt(min(len(series), runs.size)))
+
+    @classmethod
+    def pooled(cls, parts: list[Series], scale: Scale) -> "Screen":
+        correlation, error = np.mean([cls.of(part, scale) for part in parts], axis=0)
+        return cls(float(correlation), float(error) / math.sqrt(len(parts)))
+
+    @property
+    def suspicious(self) -> bool:
+        # Positive correlation is the commoner, and the more harmful to miss.
+        limit = (1.4 if self.correlation > 0 else 2.5) * self.error
+        return abs(self.correlation) > max(limit, LEAST_CORRELATION / 2)
+
+
+def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool, bool]:
+    """Whether to take the noise as this AR(1) reading has it, and whether the other answer fits too."""
+    (coefficient,) = reading.coefficients
+    if reading.saturation > SATURATED or abs(coefficient) < LEAST_CORRELATION:
+        return False, False
+    gain = serial.read(segments, np.empty(0)).deviance - reading.deviance
+    if gain < SUSPECTED:
+        return False, False
+    parts = [
+        replace(segment.series, y=residuals / segment.series.roots)
+        for segment, residuals in zip(segments, reading.residuals, strict=True)
+    ]
+    coarse, fine = (Screen.pooled(parts, scale) for scale in (COARSE, FINE))
+    shown, score = coarse.correlation / _implied(coefficient), abs(coarse.correlation) / coarse.error
+    squares = np.concatenate([noise[1:] - coefficient * noise[:-1] for noise in reading.residuals]) ** 2
+    eventful = np.mean(squares**2) > EVENTFUL * squares.mean() ** 2
+    confirmed = score > CONFIRMED and math.copysign(1, coefficient) * fine.correlation > fine.error
+    if gain > SIGNIFICANT and shown > BELIEVED and (not eventful or confirmed or score > 1.25 * CONCLUSIVE):
+        return True, gain < CERTAIN or score < CONCLUSIVE
+    return False, shown > (BELIEVED if eventful else POSSIBLE)
+
+
+def _implied(coefficient: float) -> float:
+    """What the screen would show of such noise, from one long sample beside its own innovations."""
+    sample = serial.draw(np.array([coefficient]), 2049, np.random.default_rng(SEED))
+    index = np.arange(len(sample) - 1)
+    correlated, white = (
+        Screen.of(Series(index, index, values, np.ones(len(index)), 1.0)).correlation
+        for values in (sample[1:], sample[1:] - coefficient * sample[:-1])
+    )
+    return correlated - white
