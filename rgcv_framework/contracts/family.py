@@ -59,6 +59,7 @@ class Traits:
         smooth_in_h: False if A_h is a step function of h, so that nothing may be interpolated.
         limit: What the fit has become at the upper default bound, such as "a straight line".
             A choice there is then an answer, not a failed search.
+        period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
     """
 
@@ -68,6 +69,7 @@ class Traits:
     costly: bool = False
     smooth_in_h: bool = True
     limit: str | None = None
+    period: int = 1
     perturbation: float = 0.01
 
     @classmethod

@@ -23,8 +23,7 @@ def check_level(level: float, name: str = "level") -> None:
 
 
 def quantile(values: Array, shares: float | list[float]) -> Array:
-    """Quantiles at which a further draw falls below with exactly the stated chance."""
-    return np.asarray(np.quantile(values, shares, axis=0, method="weibull"))
+    return np.asarray(np.quantile(values, shares, axis=0))
 
 
 def _surplus(edf: float, best_edf: Array) -> Array:

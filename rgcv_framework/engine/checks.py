@@ -6,6 +6,7 @@ import numpy as np
 
 from ..contracts.arrays import Array
 from ..contracts.family import Reports
+from ..contracts.noise import WhiteNoise
 from ..contracts.verdict import Finding, Verdict
 from .accuracy import Accuracy
 
@@ -16,6 +17,8 @@ PROMISE = 0.98
 LARGE_REGRET = 0.4
 # Standard errors by which an estimate must be off before it contradicts the noise level.
 CONTRADICTION = 4.0
+# Only a fit with t below this leaves residuals that show the noise level.
+SMOOTH_T = 0.3
 # A rival minimum within this many error units of the least may well be the better.
 CLOSE_RIVAL = 3.0
 # Gaps between clusters of x are at least this many times those within.
@@ -136,15 +139,29 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
 
 
 def _level(accuracy: Accuracy) -> Iterator[Finding]:
-    """A level that is too high makes the unbiased risk negative."""
+    """Whether the data contradict a noise level that was taken as known."""
+    problem, blind = accuracy.problem, accuracy.outcome.blind
+    if not accuracy.reference.known:
+        return
+    sigma = problem.design.noise.sigma
+    contradiction = f"The data contradict a noise level of sigma = {sigma:.3g}"
     estimate, error = accuracy.unbiased_risk
-    if accuracy.reference.known and estimate < -CONTRADICTION * error:
-        sigma = accuracy.problem.design.noise.sigma
+    if estimate < -CONTRADICTION * error:
         yield Finding(
             UNRELIABLE,
-            f"The data contradict a noise level of sigma = {sigma:.3g}: they scatter less than that noise alone "
-            "would, so the fit is too smooth. Check sigma and its units, or leave it out.",
+            f"{contradiction}: they scatter less than that noise alone would, so the fit is too smooth. "
+            "Check sigma and its units, or leave it out.",
         )
+    # Texture passes for noise under GCV, so an image's level is checked by its noise model instead.
+    elif blind is not None and blind.t < SMOOTH_T and not problem.design.is_image and problem.linear:
+        seen = np.sqrt(blind.rss / (blind.n - blind.edf))
+        allowed = 1 + blind.t + CONTRADICTION * np.sqrt(2 / (blind.n - blind.edf))
+        if isinstance(problem.design.noise, WhiteNoise) and (seen / sigma) ** 2 > allowed:
+            yield Finding(
+                UNRELIABLE,
+                f"{contradiction}: they scatter by about {seen:.3g} around a smooth fit, so this one follows the "
+                "noise, unless the signal itself jumps from sample to sample. Check sigma, or leave it out.",
+            )
 
 
 def _rivals(accuracy: Accuracy) -> Iterator[Finding]:

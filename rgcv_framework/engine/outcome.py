@@ -44,6 +44,7 @@ class Outcome:
         gaps: The reference score at each of those, less its least, `(B,)`.
         terms: The best estimate of the terms at a log h among the replicates.
         curves: One for each parameter.
+        blind: The terms where GCV is least, for checking a given noise level; None if not looked for.
     """
 
     choice: Array
@@ -55,3 +56,4 @@ class Outcome:
     terms: Callable[[Array], Terms]
     curves: tuple[Curve, ...]
     rivals: tuple[Rival, ...] = ()
+    blind: Terms | None = None

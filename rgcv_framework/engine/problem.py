@@ -210,7 +210,7 @@ class Problem:
         culprit = f"the smoother {self.family.name!r}"
         if values.dtype.kind not in "fiub":
             raise InputError(
-                f"{culprit} returned {type(result).__name__} of {values.dtype}, not an array of real numbers"
+                f"{culprit} returned values of type {values.dtype}, not an array of real numbers"
             )
         if values.shape != shape:
             raise InputError(f"{culprit} returned shape {values.shape} for input of shape {shape}")

@@ -100,7 +100,7 @@ class TermsTable:
         return replace(self.terms, **values)
 
 
-def take(terms: Terms, nodes: slice | Array) -> Terms:
+def take(terms: Terms, nodes: slice | Array | np.intp) -> Terms:
     """The terms at some of the nodes."""
     columns = {name: getattr(terms, name) for name in VARYING_TERMS}
     return replace(terms, **{name: column[nodes] for name, column in columns.items() if column is not None})

@@ -15,8 +15,8 @@ from .streams import Stream
 
 # In standard errors of log GCV.
 DIP_SIGNIFICANCE = 2.5
-# Mean and sd of 1 - risk / (sigma^2 t) at the best h: about 0.2 for smooth signals, 0 or less for rough ones.
-RISK_SHORTFALL = (0.0, 0.18)
+# Mean and sd of 1 - risk / (sigma^2 t) at the best h: about 0.2 for smooth signals, down to -0.5 for rough ones.
+RISK_SHORTFALL = (-0.1, 0.25)
 TILT_RANGE = 0.5
 VARYING_TERMS = ("rss", "edf", "loo_rss", "penalised_rss", "log_det")
 

@@ -11,7 +11,7 @@ from ..contracts.family import SweepsLeaveOneOut
 from .evaluators.base import Evaluator, ProbeTerms
 from .interpolation import STENCIL, minimisers, values_at
 from .outcome import Choices, Curve, Outcome, Rival
-from .profile import Profile, TermsTable, local_minima, near_minimum
+from .profile import Profile, TermsTable, local_minima, near_minimum, take
 from .reference import Reference
 from .window import Window
 
@@ -133,6 +133,7 @@ class ScalarSearch:
                 ),
             ),
             rivals=self._rivals(),
+            blind=take(profile.terms, np.argmin(np.where(profile.terms.t < 0.5, profile.terms.gcv, np.inf))),
         )
 
     def _choose(self, nodes: Array, terms: Terms) -> tuple[Array, float]:

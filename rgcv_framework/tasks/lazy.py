@@ -50,24 +50,12 @@ class LazySelection(Selection):
     def at(self, h: H) -> Any:
         problem = self.study.problem
         h = self._shaped(self._checked_h(h))
-        design, reach = problem.design, _reach(problem, h)
-        depths = {
-            axis: min(reach, self.image.shape[axis]) * (axis in design.axes)
-            for axis in range(self.image.ndim)
-        }
-        whole = {
-            axis: -1
-            for axis, depth in depths.items()
-            if axis not in design.axes or 3 * depth > self.image.shape[axis]
-        }
-        image = self.image.rechunk(whole)
-        if math.prod(image.chunksize) > CHUNK_VALUES:
-            chunks = {axis: whole.get(axis, "auto") for axis in depths}
-            image = image.rechunk(chunks, block_size_limit=CHUNK_VALUES * image.dtype.itemsize)
-        smooth = functools.partial(
-            _smooth_block, problem.family, design.noise, design.channel_axis, problem.given_bounds, h
-        )
-        depths = {axis: depth * (image.numblocks[axis] > 1) for axis, depth in depths.items()}
+        design, period = problem.design, problem.traits.period
+        overlap = period * math.ceil(_reach(problem, h) / period)
+        image = self.image.rechunk(_chunks(self.image, design.axes, overlap, period))
+        depths = {axis: overlap * (blocks > 1) for axis, blocks in enumerate(image.numblocks)}
+        settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, h
+        smooth = functools.partial(_smooth_block, *settings)
         return image.map_overlap(smooth, depth=depths, boundary="none", meta=np.empty((0,) * image.ndim))
 
     def band(self, level: float = 0.95) -> Interval:
@@ -132,6 +120,23 @@ def _reach(problem: Problem, h: H) -> int:
     return 2 * max(int(np.abs(felt[axis] - centre[axis]).max()) for axis in design.axes) + first_margin(
         design
     )
+
+
+def _chunks(image: Any, axes: tuple[int, ...], overlap: int, period: int) -> tuple[tuple[int, ...], ...]:
+    """The image's chunks, as nearly as memory, the overlap and the smoother's period allow."""
+    sizes = [size if axis in axes else image.shape[axis] for axis, size in enumerate(image.chunksize)]
+    least = max(2 * overlap, period)
+    for axis in axes:
+        sizes[axis] = max(sizes[axis], least)
+    while math.prod(sizes) > CHUNK_VALUES and sizes[longest := max(axes, key=sizes.__getitem__)] >= 2 * least:
+        sizes[longest] //= 2
+    chunks = []
+    for axis, (length, size) in enumerate(zip(image.shape, sizes, strict=True)):
+        size = size // period * period if axis in axes and size < length else length
+        # A last chunk thinner than the overlap joins the one before it.
+        starts = range(0, max(length - max(overlap, 1) + 1, 1), size)
+        chunks.append(tuple(np.diff([*starts, length]).tolist()))
+    return tuple(chunks)
 
 
 def _smooth_block(
