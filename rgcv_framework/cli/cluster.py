@@ -31,7 +31,7 @@ def run_on_cluster(
         raise InputError('--scheduler needs Dask: install this package with its extra, ".[dask]"') from error
     try:
         # A client that fails on a malformed address takes long to close.
-        distributed.comm.get_address_host_port(address)
+        distributed.comm.addressing.get_address_host_port(address)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error

@@ -80,6 +80,13 @@ def smooth(**arguments: Any) -> None:
 @click.option("-x", multiple=True, metavar="COLUMN", help="A predictor. Repeatable; by default all others.")
 @click.option("--linear", multiple=True, metavar="COLUMN", help="A predictor that enters as a straight line.")
 @click.option("--categorical", multiple=True, metavar="COLUMN", help="A predictor whose numbers are labels.")
+@click.option(
+    "--term-family",
+    type=(str, str),
+    multiple=True,
+    metavar="COLUMN NAME",
+    help="A curve family for one predictor; the others stay splines.",
+)
 @table_options
 @job_options
 def additive(**arguments: Any) -> None:

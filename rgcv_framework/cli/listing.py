@@ -1,6 +1,8 @@
 """`rgcv plugins`."""
 
 import inspect
+from collections.abc import Callable
+from typing import Any
 
 from ..registry import KINDS, Entry, registry
 from . import console
@@ -24,12 +26,12 @@ def _options(entry: Entry) -> str:
 
 
 def _check(entry: Entry) -> str | None:
-    from .. import testing
+    from ..testing import check_criterion, check_family, check_noise_model
 
-    checks = {
-        "family": testing.check_family,
-        "criterion": testing.check_criterion,
-        "noise model": testing.check_noise_model,
+    checks: dict[str, Callable[[Any], None]] = {
+        "family": check_family,
+        "criterion": check_criterion,
+        "noise model": check_noise_model,
     }
     try:
         checks[entry.kind](entry.factory)

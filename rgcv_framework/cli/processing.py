@@ -117,7 +117,12 @@ class Job:
             return rgcv.denoise(image, **shared, **self.settings.keywords("patch"))
         shape = image.shape if channel_axis is None else image.shape[:-1]
         psf = _gaussian(self.psf, shape) if isinstance(self.psf, tuple) else self.psf
-        return rgcv.deconvolve(image, psf, **shared, **self.settings.keywords())
+        # The task builds its own family around the point-spread function, and takes that family's options.
+        own = self.settings.family_options
+        if self.settings.family not in (None, "blur") or not own.keys() <= {"order", "boundary"}:
+            raise InputError("deconvolve has one family, blur, whose options are order and boundary")
+        keywords = replace(self.settings, family=None, family_options={}).keywords()
+        return rgcv.deconvolve(image, psf, **shared, **own, **keywords)
 
 
 def _doubt(summary: Summary) -> tuple[int, float]:

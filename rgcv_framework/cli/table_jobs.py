@@ -39,9 +39,16 @@ def smooth(x: tuple[str, ...], y: str | None, **options: Any) -> None:
 
 
 def additive(
-    x: tuple[str, ...], y: str, linear: tuple[str, ...], categorical: tuple[str, ...], **options: Any
+    x: tuple[str, ...],
+    y: str,
+    linear: tuple[str, ...],
+    categorical: tuple[str, ...],
+    term_family: tuple[tuple[str, str], ...],
+    **options: Any,
 ) -> None:
-    fit = partial(_fit_additive, x=x, y=y, linear=linear, categorical=categorical)
+    if term_family and (options["settings"].family or options["settings"].family_options):
+        raise InputError("--term-family cannot be combined with --family or --option")
+    fit = partial(_fit_additive, x=x, y=y, linear=linear, categorical=categorical, families=dict(term_family))
     _run(fit, [*x, y, *linear, *categorical], **options)
 
 
@@ -116,23 +123,28 @@ def _smooth_columns(table: Table, xs: list[int], y: int | None, weights: int | N
         return xs, y
     free = [c for c in table.usable() if c not in (*xs, y, weights) and table.kind(c) != "text"]
     called = {name_key(table.names[column]): column for column in free}
-    dates = [column for column in free if table.kind(column) == "date"]
-    numbers = [column for column in free if column not in dates]
+    numbers = [column for column in free if table.kind(column) == "number"]
+    # Beside an empty or unreadable column, the row number is unlikely to be the x that was meant.
+    is_lone = len(table.usable()) == 1 and sum(map(bool, table.names)) <= 1
     if xs:
         if len(numbers) == 1 or ("y" in called and "z" not in called):
             return xs, called.get("y", numbers[0])
     elif y is not None:
-        if len(free) <= 1:
+        if len(free) == 1 or is_lone:
             return free, y
         if "x" in called:
             return [called[name] for name in "xy" if name in called], y
     elif {"x", "y"} <= called.keys():
         *named, last = (called[name] for name in "xyz" if name in called)
         return named, last
-    elif numbers and len(free) <= 2:
-        response = max(
-            numbers, key=lambda column: (column == called.get("y"), column != called.get("x"), column)
-        )
+    elif numbers and (len(free) == 2 or is_lone):
+
+        def likeness_to_y(column: int) -> tuple[bool, bool, bool, int]:
+            steps = np.diff(table.numbers(column))
+            in_order = not (steps < 0).any() or not (steps > 0).any()
+            return column == called.get("y"), column != called.get("x"), not in_order, column
+
+        response = max(numbers, key=likeness_to_y)
         return [column for column in free if column != response], response
     raise InputError(f"say which columns to use with -x and -y; they are {table.listing(table.usable())}")
 
@@ -145,11 +157,12 @@ def _fit_additive(
     y: str,
     linear: Sequence[str],
     categorical: Sequence[str],
+    families: dict[str, str],
 ) -> Fitted:
     response = table.find(y)
     straight, labels = ([table.find(name) for name in names] for names in (linear, categorical))
     chosen = [table.find(name) for name in x] or _predictors(table, [response, weights], labels)
-    chosen = list(dict.fromkeys([*chosen, *straight, *labels]))
+    chosen = list(dict.fromkeys([*chosen, *straight, *labels, *map(table.find, families)]))
     if response in chosen:
         raise InputError(f"the column {table.label(response)!r} cannot be both a predictor and the response")
     if not chosen:
@@ -164,12 +177,14 @@ def _fit_additive(
     )
     rows, options = _usable_rows(table, frame, weights)
     table.notes.append(f"Modelled {table.label(response)!r} on {table.listing(chosen)}.")
+    options |= settings.keywords("spline")
+    if families:
+        options["family"] = {table.label(table.find(column)): name for column, name in families.items()}
     selection = rgcv.additive(
         frame[rows],
         pd.Series(table.numbers(response), name=table.label(response))[rows],
         linear=[table.label(column) for column in straight],
         **options,
-        **settings.keywords("spline"),
     )
     effects = selection.effects()
     return Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})

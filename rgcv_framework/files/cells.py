@@ -37,6 +37,10 @@ class Number(NamedTuple):
     unit: str
 
 
+class Stored(str):
+    """A number that a workbook holds as such, so that its point is never in doubt."""
+
+
 class CellError(Exception):
     """A fault in the cell at `index` of a column. The table adds where that is."""
 
@@ -57,6 +61,8 @@ def is_missing(cell: str) -> bool:
 
 
 def number(cell: str) -> Number | None:
+    if isinstance(cell, Stored):
+        return Number(dict.fromkeys(".,", float(cell)), "")
     if not (match := _NUMBER.fullmatch(tidy(cell))):
         return None
     sign = "-" if match["open"] or match["inner"] or match["trailing"] else match["sign"] or ""

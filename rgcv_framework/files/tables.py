@@ -41,8 +41,8 @@ def read_table(path: Path, reading: Reading, wanted: Collection[str] = ()) -> "T
     if data.startswith(_OLD_EXCEL):
         raise InputError("it is an old or password-protected Excel file; save it as plain .xlsx or CSV")
     if data.startswith(workbook.SIGNATURE):
-        return Table(workbook.read_workbook(data, reading.sheet), reading, wanted)
-    return Table(read_text(data, reading.encoding, reading.delimiter), reading, wanted)
+        return Table(workbook.read_workbook(data, reading.sheet), path.suffix, reading, wanted)
+    return Table(read_text(data, reading.encoding, reading.delimiter), path.suffix, reading, wanted)
 
 
 def check_output_name(path: Path) -> None:
@@ -58,8 +58,8 @@ class Table:
         notes: What the user should know about how the file was read.
     """
 
-    def __init__(self, grid: Grid, reading: Reading, wanted: Collection[str] = ()) -> None:
-        self._grid, self._reading = grid, reading
+    def __init__(self, grid: Grid, suffix: str, reading: Reading, wanted: Collection[str]) -> None:
+        self._grid, self._suffix, self._reading = grid, suffix.lower(), reading
         self._header, self._body, skipped = outline(grid, wanted, reading.header)
         self._rows = [grid.rows[index] for index in self._body]
         self.notes = [f"Read the sheet {grid.sheet!r}."] if grid.sheet else []
@@ -128,7 +128,7 @@ class Table:
 
     def categories(self, column: int) -> list[str | None]:
         """Text, with None where missing. The word "none" is a level, as in a column of treatments."""
-        texts = [" ".join(cells.tidy(cell).split()) for cell in self._cells(column)]
+        texts = [" ".join(cells.tidy(cell).replace("\0", "").split()) for cell in self._cells(column)]
         return [None if cells.is_missing(text) and text.lower() != "none" else text for text in texts]
 
     def encode(self, added: dict[str, Array], suffix: str) -> bytes:
@@ -139,8 +139,12 @@ class Table:
         grid, suffix = self._grid, suffix.lower()
         if suffix == ".xlsx":
             return workbook.write_workbook(grid, additions, self._mark or ".")
-        delimiter = "\t" if suffix in (".tsv", ".tab") else grid.delimiter
-        return write_text(grid, additions, delimiter, "." if grid.sheet else self._mark or ".")
+        mark, delimiter = "." if grid.sheet else self._mark or ".", grid.delimiter
+        if suffix == ".csv" != self._suffix and delimiter.isspace():
+            delimiter = "," if mark == "." else ";"
+        elif suffix in (".tsv", ".tab") or delimiter == " ":  # spaces cannot mark an empty cell
+            delimiter = "\t"
+        return write_text(grid, additions, delimiter, mark)
 
     def _fresh_names(self, names: list[str]) -> list[str]:
         taken = set(map(cells.name_key, self.names))

@@ -103,6 +103,8 @@ def _text(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    if isinstance(value, float):
+        return cells.Stored(value)
     return "" if value is None else str(value)
 
 

@@ -35,7 +35,7 @@ def draw_choice(figure: FigureBase, scene: Scene) -> None:
     for index, curve in enumerate(curves):
         axes = all_axes[index]
         _draw_criterion(axes, curve, [np.exp(each.log_h[index]) for each in (selection, *scene.ends)])
-        axes.set_xlabel(label(names[index]) if len(curves) == 1 else f"h for {label(names[index])}")
+        axes.set_xlabel("h" if len(curves) == 1 else f"h for {label(names[index])}")
         _mark_choice(axes, scene, index)
     all_axes[0].set_ylabel(label(selection.study.problem.criterion.name))
     caption(all_axes[0], "The criterion")
@@ -68,11 +68,11 @@ def _mark_choice(axes: Axes, scene: Scene, index: int) -> None:
 
 def _log_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_minor_locator(ticker.NullLocator())
-    if high < 5 * low:
-        axis.set_major_locator(ticker.MaxNLocator(5))
+    if high < 100 * low:
+        axis.set_major_locator(ticker.MaxNLocator(4) if high < 5 * low else ticker.LogLocator(subs=(1, 3)))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:.4g}"))
     else:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=6))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:.5g}"))
+        axis.set_major_locator(ticker.LogLocator(numticks=5))
 
 
 def _draw_replicates(axes: Axes, scene: Scene) -> None:

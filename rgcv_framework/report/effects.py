@@ -17,33 +17,46 @@ _MOST_NAMED_LEVELS = 25
 _MOST_DOTS = 3000
 
 
+def _height(names: list[str]) -> float:
+    return 0.4 + 2.8 * -(-len(names) // 3)
+
+
 class AdditiveScene(Scene):
     def __init__(self, selection: AdditiveSelection) -> None:
         super().__init__(selection)
         self.model = selection
         self.names = list(selection.terms)[:_MOST_TERMS]
-        self.columns = 2 if len(self.names) == 4 else 3
-        self.height = 0.4 + 2.8 * -(-len(self.names) // self.columns)
+        self.curved = selection.parameter_names[:_MOST_TERMS]
+        self.height = _height(self.names)
 
-    def _panels(self, figure: FigureBase, names: list[object]) -> list[Axes]:
-        all_axes = panels(figure, len(names), self.columns, sharey=True)
+    @property
+    def ends_height(self) -> float:
+        return _height(self.curved)
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return self.model.parameter_names
+
+    def _panels(self, figure: FigureBase, names: list[str], *, sharey: bool) -> list[Axes]:
+        columns = 2 if len(names) == 4 else 3
+        all_axes = panels(figure, len(names), columns, sharey=sharey)
         for axes, name in zip(all_axes, names, strict=True):
             axes.set_xlabel(label(name))
-        for axes in all_axes[:: self.columns]:
+        for axes in all_axes[::columns]:
             axes.set_ylabel(f"effect on {label(self.model.view.y_name)}")
         return all_axes
 
     def draw_fit(self, figure: FigureBase) -> None:
-        for axes, name in zip(self._panels(figure, list(self.names)), self.names, strict=True):
+        for axes, name in zip(self._panels(figure, self.names, sharey=True), self.names, strict=True):
             term, effect = self.model.terms[name], self.model.effect(name)
-            caption(axes, f"{term.status}, {term.edf:.1f} degrees of freedom")
+            caption(axes, f"{term.status}, edf {term.edf:.1f}")
             if term.kind == "categorical":
                 places = np.arange(len(effect.value))
                 errors = [effect.value - effect.low, effect.high - effect.value]
                 axes.errorbar(places, effect.value, errors, fmt="o", color=FIT, capsize=3)
                 axes.set_xlim(-0.5, len(places) - 0.5)
                 if len(places) <= _MOST_NAMED_LEVELS:
-                    levels = [label(level) for level in effect.x]
+                    levels = [label(level, 16) for level in effect.x]
                     crowded = sum(map(len, levels)) > 28
                     axes.set_xticks(
                         places, levels, rotation=40 * crowded, ha="right" if crowded else "center"
@@ -57,11 +70,10 @@ class AdditiveScene(Scene):
             date_ticks(axes, effect.x)
 
     def draw_ends(self, figure: FigureBase) -> None:
-        curved = [name for name in self.names if self.model.terms[name].kind == "smooth"] or self.names
-        all_axes = self._panels(figure, list(curved))
+        all_axes = self._panels(figure, self.curved, sharey=False)
         for end, end_name, colour in zip(self.ends, END_NAMES, (LOW, HIGH), strict=True):
             model = replace(self.model, log_h=end.log_h)
-            for axes, name in zip(all_axes, curved, strict=True):
+            for axes, name in zip(all_axes, self.curved, strict=True):
                 effect = model.effect(name)
                 axes.plot(effect.x, effect.value, color=colour, lw=1.6, label=end_name.lower())
                 date_ticks(axes, effect.x)

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure, FigureBase
 
 from ..engine.selection import Selection
+from ..tasks.additive_selection import AdditiveSelection
 from . import diagnostics
+from .effects import AdditiveScene
 from .scenes import CurveScene, ImageScene, InverseScene, Scene, SurfaceScene
 
 WIDTH = 10.0
@@ -16,6 +18,8 @@ Drawing = Callable[[FigureBase], None]
 
 
 def scene_of(selection: Selection, colour: str | None = None) -> Scene:
+    if isinstance(selection, AdditiveSelection):
+        return AdditiveScene(selection)
     design, solution = selection.design, selection.solution
     if solution is not None and not (design.is_image and np.shape(solution) == design.shape):
         return InverseScene(selection)

@@ -74,7 +74,7 @@ def render(
         }
     else:
         shown["fit"] = _drawn(scene.draw_fit, scene.height)
-        shown["ends"] = _drawn(scene.draw_ends, scene.height) if scene.ends else None
+        shown["ends"] = _drawn(scene.draw_ends, scene.ends_height) if scene.ends else None
     if selection.curves:
         shown["choice"] = _drawn(
             partial(diagnostics.draw_choice, scene=scene), diagnostics.choice_height(scene)

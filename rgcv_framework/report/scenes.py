@@ -13,7 +13,6 @@ from scipy.spatial import KDTree
 from ..contracts.arrays import Array
 from ..contracts.family import Predicts
 from ..engine.selection import Selection
-from ..engine.view import View
 from . import style
 from .planes import Plane
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
@@ -34,7 +33,7 @@ class Scene:
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
-        self.plain = replace(selection, view=View())
+        self.plain = Selection(selection.study, selection.log_h)
         self.fit: Array = self.plain.fit
 
     @cached_property
@@ -49,8 +48,12 @@ class Scene:
     @property
     def parameter_names(self) -> list[str]:
         count = len(self.selection.log_h)
-        unnamed = ["h"] if count == 1 else [f"h{index + 1}" for index in range(count)]
-        return list(map(str, getattr(self.selection.study.problem.smoother, "parameter_names", unnamed)))
+        unnamed = [f"parameter {index + 1}" for index in range(count)]
+        return list(getattr(self.selection.study.problem.smoother, "parameter_names", unnamed))
+
+    @property
+    def ends_height(self) -> float:
+        return self.height
 
     def x_name(self, column: int) -> str:
         names = self.selection.view.x_names

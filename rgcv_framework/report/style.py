@@ -10,14 +10,13 @@ from ..contracts.arrays import Array
 
 FIT, DATA, LOW, HIGH, INK = "#1f6fb2", "#8b95a1", "#d9730d", "#18895f", "#27303a"
 END_NAMES = ("Least smoothing", "Most smoothing")
-_LONGEST_LABEL = 50
 _MOST_DOTS = 20_000
 
 
-def label(name: object) -> str:
+def label(name: object, longest: int = 50) -> str:
     """A user's name for something, safe from matplotlib's mathtext and from SVG."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
     return text.replace("$", r"\$")
 
 

@@ -15,9 +15,15 @@ _NOISES = {
     "poisson-gaussian": "growing with brightness",
     "correlated": "shared between neighbours",
 }
+_INVERSE_TASKS = ("deconvolve", "regularize")
 
 
 def headline(summary: Summary) -> str:
+    if summary["verdict"] == "reliable" and summary["task"] in _INVERSE_TASKS:
+        return (
+            "the amount of smoothing is close to the best for explaining the data. Fine detail of the solution "
+            "is less certain: compare both ends of the interval in the report."
+        )
     return _HEADLINES[summary["verdict"]]
 
 
@@ -28,13 +34,13 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def choice(summary: Summary) -> str:
-    return ", ".join(number(h) for h in _listed(summary["h"]))
+    return "; ".join(number(h) for h in _listed(summary["h"]))
 
 
 def spans(summary: Summary) -> list[str]:
     """Each parameter's interval, with enough digits to tell its ends apart."""
     if summary["interval"] is None:
-        return ["not estimated"] * len(_listed(summary["h"]))
+        return ["not estimated"]
     return [span(low, high) for low, high in zip(*map(_listed, summary["interval"]), strict=True)]
 
 
@@ -53,19 +59,28 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     interval = "; ".join(spans(summary))
     if summary["interval"] is not None:
         interval += " (95% sure to hold the best h)"
+    smoothing = [("Smoothing", f"h = {choice(summary)} ({method})"), ("Interval", interval)]
     kind = _NOISES.get(summary["noise"])
     noise = f"{summary['noise']}: {kind}" if kind else summary["noise"]
     result = f"its error is about {number(math.sqrt(summary['risk']), 2)} (root mean square)"
-    if summary["task"] in ("deconvolve", "regularize"):
+    if summary["task"] in _INVERSE_TASKS:
         result += " in the data's space; the solution's is larger"
     elif summary["task"] != "denoise":
         result += f", with {number(summary['edf'])} degrees of freedom"
+    terms = [("" if index else "Terms", _term(term)) for index, term in enumerate(summary.get("terms", ()))]
     return [
-        ("Smoothing", f"h = {choice(summary)} ({method})"),
-        ("Interval", interval),
+        *terms,
+        *(smoothing if summary["h"] != [] else ()),
         ("Noise", f"sigma = {number(summary['sigma'])} in the data's units ({noise})"),
         ("Fit", result),
     ]
+
+
+def _term(term: Summary) -> str:
+    text = f"{term['name']}: {term['status']}, edf {term['edf']:.1f}"
+    if term["edf_interval"]:
+        text += " (95% interval {:.1f} to {:.1f})".format(*term["edf_interval"])
+    return text + (f", h = {number(term['h'])}" if term["h"] else "")
 
 
 def overview(name: str, summary: Summary) -> list[str]:

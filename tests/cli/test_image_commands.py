@@ -68,6 +68,7 @@ def test_options_reach_the_plugins(rgcv_command, save_noisy):
         ("denoise", "IMAGE"),
         ("denois a.png", "denois"),
         ("deconvolve a.png", "--psf"),
+        ("deconvolve a.png --psf-sigma 1 --family tv", "one family"),
         ("deconvolve a.png --psf-sigma 0", "positive"),
         ("deconvolve a.png --psf sub/a.png -o sub/a.png", "overwrite"),
     ],
@@ -104,7 +105,9 @@ def test_slices_are_smoothed_together_and_nan_is_filled(rgcv_command, clean):
     assert error(tifffile.imread("a_denoised.tif"), truth) < 4
 
 
-@pytest.mark.parametrize("psf", [("--psf-sigma", "1.5"), ("--psf", "psf.tif"), ("--psf", "psf.npy")])
+@pytest.mark.parametrize(
+    "psf", [("--psf-sigma", "1.5"), ("--psf", "psf.tif"), ("--psf", "psf.npy", "--option", "order=2")]
+)
 def test_deconvolve_sharpens(rgcv_command, psf):
     rng = np.random.default_rng(0)
     truth = 100 + 300 * ndimage.gaussian_filter(rng.normal(size=(64, 64)), 2)

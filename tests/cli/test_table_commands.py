@@ -46,12 +46,17 @@ def test_dates_give_the_fit_of_their_offsets(rgcv_command, frame):
         ("t,v,note", (), "'v' against 't'"),
         ("y,x,note", (), "'y' against 'x'"),
         ("t,v,note", ("-y", "t"), "'t' against 'v'"),
-        ("t,v,note", ("-x", "2"), "'t' against 'v'"),
+        ("t,v,note", ("-x", "3"), "'t' against 'v'"),
     ],
 )
 def test_columns_that_leave_no_doubt_need_no_naming(rgcv_command, frame, header, arguments, said):
     frame[["a", "b", "site"]].to_csv("t.csv", header=header.split(","))
     assert said in rgcv_command("smooth", "t.csv", *arguments, "--replicates", 0).stderr
+
+
+def test_of_two_columns_the_one_in_order_is_x(rgcv_command, frame):
+    pd.DataFrame({"flow": frame.a, "year": range(1900, 1980)}).to_csv("t.csv", index=False)
+    assert "'flow' against 'year'" in rgcv_command("smooth", "t.csv", "--replicates", 0).stderr
 
 
 def test_two_x_columns_make_a_surface(rgcv_command, frame):
@@ -65,7 +70,14 @@ def test_two_x_columns_make_a_surface(rgcv_command, frame):
 def test_additive_recovers_each_effect(rgcv_command, frame):
     frame.loc[7, "b"] = np.nan
     frame.to_csv("t.csv", index=False)
-    result = rgcv_command("additive", "t.csv", "-y", "value", "--linear", "b")
+    result = rgcv_command(
+        "additive", "t.csv", "-y", "value", "--linear", "b", "--term-family", "A", "local", "--json"
+    )
+    assert [term["family"] for term in json.loads(result.stdout)["terms"]] == [
+        "local",
+        "linear",
+        "categorical",
+    ]
     assert "mere names: 'name'" in result.stderr
     output = pd.read_csv("t_fit.csv")
     assert output.fit.isna().tolist() == [index == 7 for index in range(80)]
@@ -88,6 +100,7 @@ def test_additive_recovers_each_effect(rgcv_command, frame):
         ("smooth t.csv -x a -y b --encoding wrong", "encoding"),
         ("smooth t.csv -x a -y b --delimiter ab", "--delimiter"),
         ("smooth short.csv", "short.csv"),
+        ("smooth months.csv", "-x and -y"),
         ("smooth .", "cannot be read"),
         ("additive t.csv", "-y"),
         ("additive t.csv -y a -x a", "both"),
@@ -96,4 +109,5 @@ def test_additive_recovers_each_effect(rgcv_command, frame):
 def test_bad_input_gets_one_line(refused, frame, arguments, cause):
     frame.to_csv("t.csv", index=False)
     Path("short.csv").write_text("x,y\n1,2\n")
+    Path("months.csv").write_text("month,y\nJan,1\nFeb,3\nApr,2\nMay,5\nDec,4\n")
     assert cause in refused(*arguments.split())

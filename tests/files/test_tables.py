@@ -138,6 +138,11 @@ def test_the_output_keeps_what_was_written(read, encoding):
     )
 
 
+def test_a_workbooks_own_numbers_are_never_in_doubt(read):
+    table = read(as_workbook([["x", "y"], ["1,5", 1.234], [2.125, 987], ["3,5", 5]]))
+    assert [table.numbers(0).tolist(), table.numbers(1).tolist()] == [[1.5, 2.125, 3.5], [1.234, 987, 5]]
+
+
 def test_another_encoding_can_be_named(read):
     assert read("x,имя\n1,2\n".encode("cp1251"), encoding="cp1251").find("ИМЯ") == 1
 

@@ -37,6 +37,7 @@ def test_every_kind_has_a_self_contained_report_that_leads_with_the_verdict(sele
     assert 'onerror="' not in page
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_the_plot_of_a_curve_shows_the_fit_and_the_choice(selection_of):
     selection = selection_of("curve")
     figure = selection.plot()
