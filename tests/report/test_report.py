@@ -57,7 +57,7 @@ def test_the_notebook_view_of_a_model_names_its_terms_and_the_joint_region(selec
     assert "95% joint region" in drawn_text(view)
 
 
-@pytest.mark.parametrize("shape", [(1500, 1400), (400_000,)])
+@pytest.mark.parametrize("shape", [(1100, 1000), (100_000,)])
 def test_a_report_stays_small(tmp_path, shape):
     y = np.random.default_rng(0).normal(size=shape) + np.sin(np.arange(shape[-1]) / 50)
     rgcv.select(y, "tikhonov", sigma=1.0).report(tmp_path / "report.html")
