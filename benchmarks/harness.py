@@ -1,5 +1,6 @@
 """What every benchmark shares: timing, peak memory, R, test pictures and table rows."""
 
+import itertools
 import multiprocessing
 import subprocess
 import time
@@ -82,7 +83,7 @@ def psnr(image, truth, peak=1.0):
 
 def print_table(header, rows):
     """Print Markdown, ready for the docs."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
         print("| " + " | ".join(cells) + " |", flush=True)
     print()

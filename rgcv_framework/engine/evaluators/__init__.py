@@ -2,7 +2,7 @@
 
 from ...contracts import family as capabilities
 from ..problem import Problem
-from .base import Evaluator
+from .base import FEWEST_TRACE_PROBES, Evaluator
 from .krylov import KrylovEvaluator
 from .products import ProductsEvaluator
 from .reduced import ReducedEvaluator
@@ -12,7 +12,7 @@ from .tiles import TiledEvaluator
 # How many probe values may pass through the smoother at each node.
 COSTLY_PROBE_VALUES = 2**18
 LINEAR_PROBE_VALUES = 2**26
-TILED_FROM_SIZE = 2**12
+MOST_COSTLY_PROBES = 6
 
 
 def pick_evaluator(problem: Problem) -> Evaluator:
@@ -27,8 +27,13 @@ def pick_evaluator(problem: Problem) -> Evaluator:
     large_image = design.is_image and design.size > 2**15 and problem.offer(capabilities.Local)
     if spectral and not (large_image and "likelihood" not in problem.needs):
         return ProbedSpectralEvaluator(problem)
-    budget = COSTLY_PROBE_VALUES if large_image or problem.costly else LINEAR_PROBE_VALUES
-    probes = max(round(budget / design.size), 1)
-    if design.size >= TILED_FROM_SIZE and probes < max(problem.replicates, 16):
-        return TiledEvaluator(problem, probes)
+    if problem.traits.costly or large_image or (design.is_image and not problem.linear):
+        probes, tiled_from = min(COSTLY_PROBE_VALUES // design.size, MOST_COSTLY_PROBES), 2**8
+    else:
+        probes, tiled_from = (
+            (LINEAR_PROBE_VALUES if problem.linear else COSTLY_PROBE_VALUES) // design.size,
+            2**12,
+        )
+    if design.size >= tiled_from and probes < max(problem.replicates, FEWEST_TRACE_PROBES):
+        return TiledEvaluator(problem, max(probes, 1))
     return ProductsEvaluator(problem)

@@ -30,7 +30,7 @@ class TiledEvaluator(ProductsEvaluator):
         self.tile_count = int(self.labels.max()) + 1
         self.settled = False
         if problem.costly:
-            self.effort = COSTLY
+            self.effort, self.scan_probes = COSTLY, min(self.scan_probes, 2)
 
     def _tile_sums(self, values: Array) -> Array:
         return np.bincount(self.labels, values.ravel(), self.tile_count)
