@@ -78,7 +78,7 @@ class Wavelet:
             raise InputError(
                 f"{wavelet!r} is not an orthogonal wavelet of PyWavelets, such as 'haar' or 'db2'"
             )
-        self.filters = (np.array(pywt.Wavelet(wavelet).filter_bank[:2]) / math.sqrt(2)).astype(np.float32)
+        self.filters = (np.array(pywt.Wavelet(wavelet).filter_bank[2:]) / math.sqrt(2)).astype(np.float32)
         self.levels = counted("levels", levels)
 
     def bind(self, design: Design) -> StripSmoother:

@@ -11,8 +11,10 @@ from rgcv_framework.contracts.arrays import Array
 from .lanes import inner, kernel
 
 ZERO, ONE = np.float32(0), np.float32(1)
-#: exp(-x) is taken as (1 - x / 2^k)^(2^k), which is within 0.003 of it and needs only k squarings.
-SQUARINGS = 7
+#: exp(-x) is taken as (1 - x / 2^k)^(2^k), which is within 0.0003 of it and needs only k squarings.
+SQUARINGS = 10
+#: A floor on the base keeps that power clear of subnormal numbers, which are slow.
+LOWEST_BASE = np.float32(1 - 50 / 2**SQUARINGS)
 #: Keeps a strength or weight of zero from dividing by zero.
 TINY = 1e-12
 
@@ -106,8 +108,7 @@ def nonlocal_means(planes: Array, shifts: Array, strides: Array, radius: int, st
             distance, spare = spare, distance
         weights = distance[: size - shift - 2 * centre]
         for i in range(weights.size):
-            # The floor keeps the power clear of slow subnormal numbers.
-            weight = max(ONE - decay * max(weights[i] * per_sample - np.float32(2), ZERO), np.float32(0.6))
+            weight = max(ONE - decay * max(weights[i] * per_sample - np.float32(2), ZERO), LOWEST_BASE)
             for _ in range(SQUARINGS):
                 weight *= weight
             weights[i] = weight

@@ -9,12 +9,12 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
 
 
 def kernel(function: Function) -> Function:
@@ -27,10 +27,11 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """For a function that only kernels call. Leaving out its Python entry point shortens compilation."""
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(**options)(function))
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
         self.vector = ir.VectorType(ir.FloatType(), width)
@@ -96,7 +97,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 
         return lanes(left, right), generate
 
-    compiled = intrinsic(typed)
+    compiled: Any = intrinsic(typed)
 
     def choose(left, right):  # type: ignore[no-untyped-def]
         if isinstance(left, Lanes) or isinstance(right, Lanes):

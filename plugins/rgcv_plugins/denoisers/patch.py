@@ -31,7 +31,7 @@ LARGE = Grouping(volume=64, spacing=1.125, ramp=4.0, feedback=0.6, strength=0.65
 #: Resolutions, each half the one before. The coarse ones remove blotches wider than a patch.
 SCALES = 3
 #: Beyond this distance a sample moves the fit by a negligible share of the noise.
-REACH = 32
+REACH = 64
 #: Samples of noise from which its correlation is measured, to about half a percent.
 TEXTURE_SAMPLES = 1 << 16
 #: No mixture of channels, and no sample, counts as having less than this share of the mean noise variance.

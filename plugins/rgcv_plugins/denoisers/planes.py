@@ -75,7 +75,7 @@ class Planes:
         """A view of v, which has the design's axes at any lengths, with the planes' axes."""
         channel_axis = self.design.channel_axis
         kept = self.axes if channel_axis is None else [channel_axis, *self.axes]
-        view = np.moveaxis(v, kept, range(len(kept)))[(..., *[0] * (v.ndim - len(kept)))]
+        view = np.moveaxis(v, kept, range(len(kept))).reshape([v.shape[axis] for axis in kept])
         view = view[None] if channel_axis is None else view
         return view if self.axes else view[:, None]
 

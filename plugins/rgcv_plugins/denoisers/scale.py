@@ -69,7 +69,8 @@ class Scale:
         self.blocks = Patches(grid, WIDTH)
         spare = (0, WIDTH - self.blocks.size)
         basis = functools.reduce(np.kron, map(cosine_basis, self.blocks.sides))
-        taper = functools.reduce(np.kron, [np.kaiser(side, TAPER) for side in self.blocks.sides])
+        tapers: list[Array] = [np.kaiser(side, TAPER) for side in self.blocks.sides]
+        taper = functools.reduce(np.kron, tapers)
         self.basis = np.pad(basis, spare).astype(np.float32)
         self.taper = np.pad(taper, spare).astype(np.float32)
         spectra = ((self.basis @ self.covariance(self.blocks)) * self.basis).sum(axis=2)
@@ -92,7 +93,7 @@ class Scale:
             return 1.0
         dimensions = len(self.grid)
         at_one = self.autocovariance[:, *np.eye(dimensions, dtype=int)].mean()
-        at_zero = self.autocovariance[:, *[0] * dimensions].mean()
+        at_zero = np.mean([lags.flat[0] for lags in self.autocovariance])
         return float(1 + SHARING * max(at_one, 0) / (at_zero + WHITE_FLOOR))
 
     def smooth(self, noisy: Array, pilot: Array | None, strength: float, period: int) -> Array:
@@ -109,7 +110,7 @@ class Scale:
 
         def work(c: int, mass: Array, start: int, stop: int) -> None:
             guide = np.empty(0, np.float32) if pilot is None else pilot[c]
-            planes = (plane.ravel() for plane in (total[c], mass, noisy[c], guide, self.variance[c]))
+            planes = total[c].ravel(), mass.ravel(), noisy[c].ravel(), guide.ravel(), self.variance[c].ravel()
             corners = self.blocks.lattice(start, stop, period)
             shrink_blocks(*planes, corners, self.blocks.runs, self.taper, self.basis, spectra[c])
 
