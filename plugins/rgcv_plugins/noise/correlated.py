@@ -6,7 +6,7 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from . import findings, spectrum
+from . import findings, recognition, spectrum
 from .fitted import CorrelatedNoise, Doubt, ScannedPoissonGaussianNoise
 from .flat import read_bands
 from .independent import (
@@ -38,9 +38,9 @@ class Part(NamedTuple):
 
 
 def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
-    """With `asked`, any spectrum that is not flat is taken for the noise's."""
+    """With `asked`, less evidence is needed to take a pattern for noise."""
     channels, correlation = survey.channels, survey.channel_correlation
-    spatial = [channel.is_coloured if asked else channel.is_correlated for channel in channels]
+    spatial = [channel.may_be_correlated if asked else channel.is_correlated for channel in channels]
     by_parts = correlation is not None and (any(spatial) or survey.is_camera_like)
     if by_parts:
         curves, kernels, mixing = _shared_parts(channels)
@@ -55,11 +55,12 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
     levels = [channel.level for channel in channels]
     if by_parts or any(spatial):
         width, doubt = WIDTH, Doubt(either_way=SPECTRUM_DOUBT)
-        textured = all(spectrum.never_levels_off(channel.spectrum) for channel in channels)
+        textured = all(recognition.never_levels_off(channel.spectrum) for channel in channels)
         doubts = [findings.SPECTRUM_HOLDS_TEXTURE if textured else findings.SPECTRUM_IS_ESTIMATED]
     else:
         width, doubt = max(map(smoothing_width, levels)), doubt_about(survey, levels)
-        doubts = findings.about_readings(survey)
+        curved = any(level.law == "curved" for level in levels)
+        doubts = [findings.SIGNAL_DEPENDENT] * curved + findings.about_readings(survey)
         if survey.slice_kernels or survey.is_scanned:
             # Only the nearest lags were measured; slower drift would add to the low frequencies unseen.
             doubt = doubt._replace(either_way=np.hypot(doubt.either_way, SPECTRUM_DOUBT / 2.5))

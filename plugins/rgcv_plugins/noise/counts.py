@@ -46,7 +46,7 @@ def _line_level(channel: Channel, given: Line) -> Level:
     if len(bands) < 3 and given == Line():
         scaled = Line(gain=0.0)
     level = varying_level(tiles, patches, bands, scaled, bend=False)
-    return with_busy_parts(level, patches) if given == Line() else level
+    return with_busy_parts(level, tiles, patches) if given == Line() else level
 
 
 def fit_samples(y: Array, layout: Layout, given: Line) -> Noise:

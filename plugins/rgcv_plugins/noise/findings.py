@@ -10,7 +10,9 @@ from .texture import Texture
 #: Excess kurtosis of the fine detail: Laplace noise has 1.8, and dim photon counts reach 2.
 HEAVY_TAILS = {"constant": 2.5, "linear": 4.0, "curved": 4.0}
 #: Texture's part in the log of a reading, from which the level is doubtful, and from which it is unknown.
-SOME_TEXTURE, ALL_TEXTURE = 0.025, 0.12
+SOME_TEXTURE, ALL_TEXTURE = 0.04, 0.12
+#: Less is doubtful too if no block is flat: if even the flattest have this excess, in logs, at low frequencies.
+TRACE_OF_TEXTURE, NO_FLAT_BLOCKS = 0.018, 0.55
 
 _GIVE_SIGMA = "If you know the noise level, for example from two frames of the same scene, give it as sigma."
 _USE_AUTO = (
@@ -109,12 +111,14 @@ def about_readings(survey: Survey) -> list[Finding]:
     texture = np.average(
         [level.texture for level in levels], weights=[level.sigma / levels[0].sigma for level in levels]
     )
+    no_flat_blocks = min(channel.overall.coarse_leak for channel in survey.channels) > NO_FLAT_BLOCKS
+    doubtful = texture > (TRACE_OF_TEXTURE if no_flat_blocks else SOME_TEXTURE)
     if texture > ALL_TEXTURE:
         text = "The whole image is fine texture, with no flat part in which to tell noise from detail."
         found.append(
             Finding(Verdict.UNRELIABLE, f"{text} The noise level may be far too high. {_GIVE_SIGMA}")
         )
-    elif texture > SOME_TEXTURE and all(level.law == "constant" for level in levels):
+    elif doubtful and all(level.law == "constant" for level in levels):
         text = "Even the flattest parts of the image hold fine texture, which may have been taken for noise."
         found.append(Finding(Verdict.UNCERTAIN, f"{text} {_GIVE_SIGMA}"))
     return found
@@ -127,7 +131,9 @@ def about_ignored_correlation(survey: Survey) -> list[Finding]:
 
 
 def about_tails(survey: Survey) -> list[Finding]:
-    heavy = any(channel.kurtosis > HEAVY_TAILS[channel.level.law] for channel in survey.channels)
+    # Texture has heavy tails too, but spikes are white.
+    white = (channel for channel in survey.channels if not channel.is_coloured)
+    heavy = any(channel.kurtosis > HEAVY_TAILS[channel.level.law] for channel in white)
     return [TAILS] if heavy else []
 
 

@@ -13,7 +13,7 @@ from scipy.fft import dct
 
 from rgcv_framework.contracts.arrays import Array, Mask
 
-from .tiles import BLOCK, Tiles, power_without_gaps
+from .tiles import BLOCK, Tiles
 
 #: Variances below this, relative to the squared range of the data, are rounding error.
 TINY = 1e-24
@@ -97,7 +97,9 @@ class Reading:
         if self.leak <= 0:
             return 0.0
         fall = np.expm1(self.leak) / np.expm1(max(self.coarse_leak, self.leak))
-        return float(min(MOST_LEAK_IN_READING, 2 * fall) * min(self.leak, 2.0))
+        # A leak within its own error is mostly chance.
+        real = self.leak**2 / (self.leak**2 + 2 * self.sampling**2)
+        return float(min(MOST_LEAK_IN_READING, 2 * fall) * real * min(self.leak, 2.0))
 
     @property
     def variance(self) -> float:
@@ -106,10 +108,8 @@ class Reading:
 
 def block_patches(tiles: Tiles) -> Patches:
     """The 8 x 8 blocks, each scored by the other three in its tile."""
-    coefficients = (tiles.blocks @ BASIS.T).reshape(-1, 4, BLOCK**2)
     squares = np.square(tiles.blocks)
-    power = power_without_gaps(coefficients, tiles.observed).reshape(-1, BLOCK**2)
-    coarse, middle, fine = (power @ BANDS).T.copy()
+    coarse, middle, fine = (np.square(tiles.blocks @ BASIS.T) @ BANDS).T / tiles.observed.ravel()
 
     def of_others(values: Array) -> Array:
         others: Array = values.reshape(-1, 4) @ ((1 - np.eye(4)) / 3)
@@ -135,16 +135,14 @@ def preferring(rows: Array, preferred: Mask) -> Array:
     return rows[preferred] if 5 * np.count_nonzero(preferred) > len(rows) else rows
 
 
-def flattest(score: Array, overlap: float, *, strict: bool = True) -> Array:
-    """The positions of the lowest scores; if `strict`, fewer of them when only a small part of the picture is flat."""
+def flattest(score: Array, overlap: float, busier: float = BUSIER) -> Array:
+    """The positions of the lowest scores; fewer of them when only a small part of the picture is flat."""
     most = min(len(score), round(max(FLATTEST_SHARE * len(score), FEWEST_PATCHES * overlap)))
     lowest = np.argpartition(score, most - 1)[:most]
-    if not strict:
-        return lowest
     lowest = lowest[np.argsort(score[lowest])]
     fewest = min(most, max(most // 6, round(FEWEST_PATCHES * overlap / 3)))
     limit = score[lowest[fewest - 1]]
-    return lowest[: np.count_nonzero(score[lowest] <= max(limit, BUSIER * limit))]
+    return lowest[: np.count_nonzero(score[lowest] <= max(limit, busier * limit))]
 
 
 def read_overall(patches: Patches) -> Reading:

@@ -54,12 +54,12 @@ def _against_sigma(survey: Survey, sigma: float, seen: float, ratio: float) -> l
     shares = noise_shares(levels)
     error = float(np.linalg.norm(shares * [level.sampling for level in levels]))
     # Whatever lies above a white floor of the given level can be picture, so only too high a level shows this.
-    if ratio > -DOUBTFUL - 3 * error and survey.channel_correlation is not None:
-        return [findings.IGNORED_CORRELATION]
-    if ratio > DOUBTFUL + 3 * error and survey.is_correlated:
+    if ratio > -DOUBTFUL - 3 * error and (survey.channel_correlation is not None or survey.slice_kernels):
         return [findings.IGNORED_CORRELATION]
     if ratio > 0:
         gap = ratio - shares @ [level.texture for level in levels]
+        if gap > DOUBTFUL + 3 * error and survey.is_correlated:
+            return [findings.IGNORED_CORRELATION]
     else:
         gap = -ratio - GRAIN_ALLOWANCE - shares @ [_may_be_picture(channel) for channel in survey.channels]
     if gap > DOUBTFUL + 3 * error:

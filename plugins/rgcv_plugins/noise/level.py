@@ -103,7 +103,7 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
         MATERIAL
     )
     # Counts so low that many are zero look much like clipped noise of one level.
-    counts = np.isfinite(tiles.limits[0]) and constant.kept < 0.8 and by_line < by_level
+    counts = constant.kept < 0.8 * patches.kept_at_top.mean() and by_line < by_level
     shares = np.array([band.share for band in bands])
     surely_above = shares @ np.maximum(observed * np.exp(-2.5 * errors) - level, 0.0)
     if sloped or counts or surely_above > (MATERIAL - 1) * constant.mean:
@@ -188,11 +188,17 @@ def _tempered(variances: Array, bands: list[Reading], rising: Array) -> Array:
     return tempered
 
 
-def with_busy_parts(level: Level, patches: Patches) -> Level:
+def with_busy_parts(level: Level, tiles: Tiles, patches: Patches) -> Level:
     """Raise the level if the rest of the picture holds more fine detail than texture could explain."""
-    fine, middle = float(patches.fine.mean()), float(patches.middle.mean())
+    # A gap next to an edge looks like a spike.
+    whole = tiles.observed.ravel() == 1
+    if whole.mean() < 0.9:
+        return level
+    fine, middle = float(patches.fine[whole].mean()), float(patches.middle[whole].mean())
     tilt = max(middle - fine, 0.0)
-    if fine - FLATTEST_TEXTURE * tilt < level.mean * np.exp(0.08 + 3 * level.sampling + level.texture):
+    if fine - FLATTEST_TEXTURE * tilt < level.mean * np.exp(
+        0.08 + 3 * min(level.sampling, 0.08) + level.texture
+    ):
         return level
     louder = (fine - FLATTEST_TEXTURE / 2 * tilt) / level.mean
     return replace(level, curve=level.curve.times(louder), mean=level.mean * louder, louder=louder)
@@ -200,7 +206,9 @@ def with_busy_parts(level: Level, patches: Patches) -> Level:
 
 def _errors(bands: list[Reading]) -> Array:
     """The bands' relative errors. One that is all texture may read several times too high."""
-    return np.array([np.linalg.norm([band.sampling, GRAIN, band.leak]) for band in bands])
+    return np.array(
+        [np.linalg.norm([band.sampling, GRAIN, band.leak, (1 - band.kept_at_top) ** 3]) for band in bands]
+    )
 
 
 def _floor(bands: list[Reading]) -> float:

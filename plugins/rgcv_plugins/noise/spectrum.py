@@ -6,32 +6,28 @@ those with odd i + j. Each half chooses the tiles in which the other is read, so
 
 import numpy as np
 from scipy.fft import dct, dctn
+from scipy.ndimage import convolve
 
 from rgcv_framework.contracts.arrays import Array
 
-from .flat import TINY, Patches, flattest, preferring
-from .tiles import SIDE, Tiles, power_without_gaps
+from .flat import BUSIER, TINY, Patches, flattest, preferring
+from .tiles import SIDE, Tiles
 
 _COSINES = dct(np.eye(SIDE), norm="ortho", axis=0)
 _ROW, _COLUMN = np.indices((SIDE, SIDE)).reshape(2, -1)
 RADIUS = np.hypot(_ROW, _COLUMN)
-_HALVES = np.array([(_ROW + _COLUMN) % 2 == parity for parity in (0, 1)])
+_HALVES = np.array([parity == (_ROW + _COLUMN) % 2 for parity in (0, 1)])
 #: Ring 0 is the tile's plane, which is removed. Ring 7 is the corner of the highest frequencies.
 _RING = np.digitize(RADIUS, [1.2, 2.5, 4, 6, 9, 13, 17])
-_RING_MEANS = (np.arange(8)[:, None] == _RING) / np.bincount(_RING)[:, None]
-_RING_SQUARES = _RING_MEANS @ RADIUS**2
+RING_MEANS = (np.arange(8)[:, None] == _RING) / np.bincount(_RING)[:, None]
+_RING_SQUARES = RING_MEANS @ RADIUS**2
+_NEIGHBOURS = np.array([[[1.0, 4.0, 1.0], [4.0, 0.0, 4.0], [1.0, 4.0, 1.0]]])
 #: How much of each frequency, from 0 to Nyquist's in 16 steps, each cosine gathers.
 _GATHERING = np.abs(np.fft.rfft(_COSINES, 2 * SIDE)) ** 2 * np.r_[0.5, np.ones(SIDE - 1), 0.5] / SIDE
 #: A picture's power falls with frequency, so low frequencies reveal it best.
 _TELLING = (_RING > 0) / np.maximum(RADIUS, 2.0) ** 1.5
-#: From ring to ring the power of natural texture falls by a factor of 2 to 4; a plateau, by under this.
-PLATEAU = 1.75
-#: The smallest departure from a flat spectrum that is worth modelling.
-COLOURED = 1.5
-#: A picture whose variance is under this multiple of its flattest tiles' has nothing but that pattern.
-MORE_THAN_PATTERN = 4.0
-#: A Gaussian peak rises from ring 3 to 2 by the root of its rise from 4 to 3; texture, by this much more.
-MORE_THAN_PEAK = 1.4
+#: Like `BUSIER`, for the final reading.
+WIDER = 5.0
 #: How much more steeply than a Gaussian's the spectrum may go on rising toward the lowest frequencies.
 STEEPER = 1.3
 
@@ -43,7 +39,13 @@ def cosine_coefficients(detail: Array) -> Array:
 
 
 def tile_power(tiles: Tiles) -> Array:
-    return power_without_gaps(cosine_coefficients(tiles.detail), tiles.observed.mean(axis=1))
+    """The squared coefficients. Gaps take their neighbours' mean, since zeros would pass for white noise."""
+    detail = tiles.detail
+    if tiles.seen is not None and not tiles.seen.all():
+        total, count = (convolve(array, _NEIGHBOURS) for array in (detail, tiles.seen.astype(float)))
+        detail = np.where(tiles.seen, detail, total / np.maximum(count, 1.0))
+    power: Array = np.square(cosine_coefficients(detail))
+    return power
 
 
 def clear_tiles(tiles: Tiles) -> Array:
@@ -62,14 +64,13 @@ def flat_spectrum(tiles: Tiles, power: Array, variances: Array | None = None) ->
     rows = clear_tiles(tiles)
     scale = tiles.kept.mean(axis=1) if variances is None else variances + TINY
     power = power[rows] / scale[rows, None]
+    busier = BUSIER if variances is None else WIDER
     spectrum = _positive(power.mean(axis=0))
     for _ in range(3):
-        chosen = (
-            flattest(score, tiles.overlap, strict=variances is None) for score in _scores(power, spectrum)
+        even, odd = (
+            power[flattest(score, tiles.overlap, busier)].mean(axis=0) for score in _scores(power, spectrum)
         )
-        spectrum = _positive(
-            sum(power[part].mean(axis=0) * half for part, half in zip(chosen, _HALVES, strict=True))
-        )
+        spectrum = _positive(np.where(_HALVES[0], even, odd))
     return spectrum
 
 
@@ -91,7 +92,7 @@ def spectrum_patches(tiles: Tiles, power: Array, spectrum: Array) -> Patches:
     below = np.empty(len(order))
     below[order] = np.cumsum(spectrum[order]) / spectrum.sum()
     # The level is read from the finer half of the noise's power, and checked against the quarter before it.
-    split = max(RADIUS[below >= 0.5].min(), 3.5)
+    split = np.clip(RADIUS[below >= 0.5].min(), 3.5, 13.0)
     start = np.clip(RADIUS[below >= 0.25].min(), 2.0, split - 1)
 
     def read(band: Array) -> Array:
@@ -118,56 +119,12 @@ def spectrum_patches(tiles: Tiles, power: Array, spectrum: Array) -> Patches:
     )
 
 
-def fall(spectrum: Array) -> float:
-    """How many times stronger the middle frequencies are than the highest."""
-    rings = _RING_MEANS @ spectrum
-    return float(rings[3] / rings[7])
-
-
-def looks_like_noise(tiles: Tiles, spectrum: Array) -> bool:
-    """Whether a spectrum that is not flat belongs to correlated noise, not to texture under white noise.
-
-    Texture falls like a power of the frequency, down to the floor that white noise sets. Correlated noise
-    levels off at low frequencies, or has no floor.
-    """
-    ring = _RING_MEANS @ spectrum
-    # Few tiles give a rough spectrum.
-    margin = np.exp(2.5 * np.sqrt(tiles.overlap / len(tiles.detail)))
-    coloured = COLOURED * margin
-    if fall(spectrum) < 1 / coloured:
-        return True
-    low_fall = ring[2] / ring[3]
-    if fall(spectrum) > coloured and low_fall < PLATEAU and ring[3] / ring[5] > low_fall**1.5:
-        return True
-    square = spectrum.reshape(SIDE, SIDE)
-    for turned in (square, square.T):
-        streak = turned[11:, :4].mean()
-        if streak > coloured * turned[11:, 11:].mean() and turned[4:8, :4].mean() < COLOURED * streak:
-            return True
-    no_floor = ring[6] / ring[7] > PLATEAU * margin and low_fall < 6
-    blobs = fall(spectrum) > 10 and ring[1] / ring[2] < 3 and ring[3] / ring[4] > (ring[1] / ring[2]) ** 2
-    return bool((no_floor or blobs) and more_than_pattern(tiles, spectrum))
-
-
-def more_than_pattern(tiles: Tiles, spectrum: Array) -> bool:
-    variance = tiles.brightness.var() + np.mean(np.square(tiles.detail))
-    return bool(variance > MORE_THAN_PATTERN * spectrum.mean())
-
-
-def never_levels_off(spectrum: Array) -> bool:
-    """Whether the power rises toward low frequencies like a texture's, faster than a smooth peak allows."""
-    ring = _RING_MEANS @ spectrum
-    return bool(
-        ring[2] / ring[3] > max(PLATEAU * MORE_THAN_PEAK, MORE_THAN_PEAK * np.sqrt(ring[3] / ring[4]))
-    )
-
-
 def without_picture(spectrum: Array, *, rings: tuple[int, ...] = (2, 1)) -> Array:
     """Cap these lowest rings, where the picture shows even in flat tiles, by continuing the next two.
 
     The continuation is linear in the log of the power against the squared frequency.
     """
-    logs = np.log(_RING_MEANS @ spectrum)
+    logs = np.log(RING_MEANS @ spectrum)
     capped = logs.copy()
 
     def continued(ring: int) -> float:
@@ -178,7 +135,8 @@ def without_picture(spectrum: Array, *, rings: tuple[int, ...] = (2, 1)) -> Arra
 
     for ring in rings:
         capped[ring] = min(capped[ring], continued(ring))
-    return np.where(_RING == 0, np.exp(continued(0)), spectrum * np.exp(capped - logs)[_RING])
+    lowered: Array = np.where(_RING == 0, np.exp(continued(0)), spectrum * np.exp(capped - logs)[_RING])
+    return lowered
 
 
 def kernel_of(spectrum: Array) -> Array:
@@ -192,7 +150,8 @@ def kernel_of(spectrum: Array) -> Array:
     quarter[-1] /= 2
     quarter[:, -1] /= 2
     kernel: Array = np.pad(quarter, (SIDE, 0), mode="reflect")
-    return kernel / float(np.linalg.norm(kernel))
+    kernel /= np.linalg.norm(kernel)
+    return kernel
 
 
 def spectrum_of(autocorrelation: Array) -> Array:

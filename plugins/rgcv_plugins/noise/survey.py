@@ -7,7 +7,7 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 
-from . import spectrum
+from . import recognition, spectrum
 from .flat import TINY, Patches, block_patches, excess_kurtosis, read_overall
 from .level import Level, fit_level, with_busy_parts
 from .scanning import Scan
@@ -21,6 +21,8 @@ FEWEST_TILES_A_CHANNEL = 256
 SUSPECT_LEAK = 0.1
 #: Channels share their noise above this correlation; a photograph's own grain gives up to half of it.
 SHARED = 0.25
+#: Counts are sparse if, taken for clipped noise, they would keep less than this of its variance.
+SPARSE = 0.2
 #: A drawing or a mask: this share of its pixels continue their neighbours exactly.
 EXACT_SHARE = 0.65
 
@@ -47,7 +49,7 @@ class Channel:
     def level(self) -> Level:
         """The level if the noise is independent from pixel to pixel, but for `scan`."""
         level = self._first_level if self.scan is None else fit_level(self.tiles, self.white_patches)
-        return with_busy_parts(level, self.white_patches)
+        return with_busy_parts(level, self.tiles, self.white_patches)
 
     @cached_property
     def kurtosis(self) -> float:
@@ -68,7 +70,15 @@ class Channel:
 
     @cached_property
     def is_correlated(self) -> bool:
-        return self.is_coloured and spectrum.looks_like_noise(self.tiles, self.spectrum)
+        return self.is_coloured and recognition.looks_like_noise(self.tiles, self.spectrum)
+
+    @property
+    def may_be_correlated(self) -> bool:
+        """Also where the evidence alone would not settle it, unless the pattern is plainly texture."""
+        plausible = abs(self.overall.leak) > 2 * SUSPECT_LEAK and not recognition.never_levels_off(
+            self.spectrum
+        )
+        return self.is_correlated or plausible
 
     @property
     def is_noise_free(self) -> bool:
@@ -127,11 +137,7 @@ class Survey:
         undiluted = np.median(self.channel_correlation[np.triu_indices(len(self.noisy), 1)]) > 0.6
         return any(
             channel.is_correlated
-            or (
-                undiluted
-                and spectrum.fall(channel.spectrum) > 10
-                and spectrum.more_than_pattern(channel.tiles, channel.spectrum)
-            )
+            or (undiluted and recognition.falls_steeply(channel.tiles, channel.spectrum))
             for channel in self.channels
         )
 
@@ -149,4 +155,6 @@ class Survey:
 
     @property
     def has_constant_regions(self) -> bool:
-        return any(np.mean(channel.tiles.kept == 0) > 0.005 for channel in self.channels)
+        """Not counting the runs of zeros between sparse counts."""
+        kept = [channel.tiles.kept for channel in self.channels]
+        return any(np.mean(shares == 0) > 0.005 and shares[shares > 0].mean() > SPARSE for shares in kept)

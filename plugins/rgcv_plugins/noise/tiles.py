@@ -32,6 +32,7 @@ class Tiles:
     Attributes:
         detail: (n, 16, 16) values at unit weight, less a local trend; 0 where missing.
         brightness: (n, 4) means of the blocks.
+        seen: (n, 16, 16), False where a pixel is missing; None if none can be.
         observed: (n, 4) shares of pixels that are not missing.
         kept: (n, 4) shares of the noise variance that clipping leaves; 0 in a constant block.
         kept_at_top: The same, counting only saturation.
@@ -44,6 +45,7 @@ class Tiles:
 
     detail: Array
     brightness: Array
+    seen: Mask | None
     observed: Array
     kept: Array
     kept_at_top: Array
@@ -73,7 +75,7 @@ class Places:
 
     def cut(self, array: Array, channel: int) -> Array:
         """The (n, 16, 16) tiles of one channel of an array shaped like y."""
-        windows = sliding_window_view(array, (SIDE, SIDE), axis=plane_axes(self.layout))  # type: ignore[call-overload]
+        windows = sliding_window_view(array, (SIDE, SIDE), axis=plane_axes(self.layout))
         tiles: Array = windows[tuple(self.corners.get(axis, channel) for axis in range(array.ndim))]
         return tiles
 
@@ -94,10 +96,7 @@ def place_tiles(layout: Layout, budget: int) -> Places | None:
     """About `budget` evenly spread tiles in the observed part; None if there is no room for enough."""
     if not layout.is_image or min(layout.shape[axis] for axis in plane_axes(layout)) < SIDE:
         return None
-    if layout.mask is None:
-        places = _lattice(layout, budget)
-    else:
-        places = _observed(layout, layout.mask, budget)
+    places = _lattice(layout, budget) if layout.mask is None else _observed(layout, layout.mask, budget)
     return places if len(places.corners[layout.axes[0]]) >= FEWEST_TILES * places.overlap - 0.5 else None
 
 
@@ -168,6 +167,7 @@ def sample(y: Array, places: Places, channel: int) -> Tiles:
         detail=_detrended(values, weights),
         # Rounding keeps ties tied, and so the bands of brightness the same, in any units.
         brightness=brightness.round(8),
+        seen=seen,
         observed=observed,
         kept=kept_at_top * variance_kept(at_bottom * bottom_piles),
         kept_at_top=kept_at_top,
@@ -206,12 +206,3 @@ def _detrended(values: Array, weights: Array | None) -> Array:
         planes = np.linalg.pinv(gram, hermitian=True) @ ((flat * weights) @ _PLANE.T)[:, :, None]
         flat = (flat - planes[:, :, 0] @ _PLANE) * np.sqrt(weights)
     return flat.reshape(values.shape)
-
-
-def power_without_gaps(coefficients: Array, observed: Array) -> Array:
-    """Squared coefficients (last axis), less the even spread of power that scattered gaps cause."""
-    power = np.square(coefficients)
-    if observed.min() < 1:
-        share = observed[..., None]
-        power = (power - (1 - share) * power.mean(axis=-1, keepdims=True)) / share**2
-    return power

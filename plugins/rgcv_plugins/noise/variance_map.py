@@ -46,10 +46,8 @@ class VarianceMap:
         result = np.empty(shape, dtype=np.float32 if in_range else float)
         common = None
         if self.shared and not uniform:
-            observed = None if mask is None else self._channels_first(mask)[list(self.shared)].all(axis=0)
-            mean = sum(channels[index] / len(self.shared) for index in self.shared)
-            common = self._brightness(np.asarray(mean), observed, self.curves[self.shared[0]])
-        means = []
+            common = self._shared_brightness(channels, mask)
+        means, counts = [], [1 if seen is None else int(np.count_nonzero(seen)) for seen in masks]
         for curve, values, seen, out in zip(self.curves, channels, masks, result, strict=True):
             if len(curve.knots) == 1:
                 out[...] = curve.variances[0]
@@ -63,10 +61,18 @@ class VarianceMap:
             means.append(counted.mean(dtype=float) * (curve.unit / unit) ** 2)
             out *= curve.unit * curve.unit
         variances = result[0] if self.channel_axis is None else np.moveaxis(result, 0, self.channel_axis)
-        return variances, unit * float(np.sqrt(np.mean(means)))
+        return variances, unit * float(np.sqrt(np.average(means, weights=counts)))
 
     def _channels_first(self, array: Array) -> Array:
         return array[None] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, 0)
+
+    def _shared_brightness(self, channels: Array, mask: Mask | None) -> Array:
+        mean = channels[self.shared[0]].astype(float)
+        for index in self.shared[1:]:
+            mean += channels[index]
+        mean /= len(self.shared)
+        seen = None if mask is None else np.logical_and.reduce(self._channels_first(mask)[list(self.shared)])
+        return self._brightness(mean, seen, self.curves[self.shared[0]])
 
     def _brightness(self, values: Array, seen: Mask | None, curve: Curve) -> Array:
         """The weighted mean of the neighbours, without the sample itself and so without its noise."""
