@@ -46,7 +46,11 @@ class Axis:
                 raise InputError("every x is missing")
             return cls(known.min() if times.dtype.kind == "M" else np.timedelta64(0, "s"), zone)
         integers = _as_integers(column)
-        if integers is not None and integers.count() and max(-int(integers.min()), integers.max()) > EXACT_INTEGERS:
+        if (
+            integers is not None
+            and integers.count()
+            and max(-int(integers.min()), integers.max()) > EXACT_INTEGERS
+        ):
             return cls(int(integers.min()))
         return cls()
 

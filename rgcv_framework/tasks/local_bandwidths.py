@@ -81,7 +81,9 @@ class LocalBandwidths:
         return [answer, *(text for verdict, text in self.overall.findings if verdict is Verdict.UNRELIABLE)]
 
     def __repr__(self) -> str:
-        return f"LocalBandwidths(warranted={self.warranted}, p_value={self.p_value:.2g}, gain={self.gain:.2g})"
+        return (
+            f"LocalBandwidths(warranted={self.warranted}, p_value={self.p_value:.2g}, gain={self.gain:.2g})"
+        )
 
 
 def local_bandwidths(

@@ -103,7 +103,9 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         label=getattr(y, "name", None),
     )
     try:
-        problem = make_problem(values, family, positions if placed is None else positions[placed], weights, **options)
+        problem = make_problem(
+            values, family, positions if placed is None else positions[placed], weights, **options
+        )
     except InputError as error:
         if list(view.x_names) == defaults:
             raise

@@ -25,7 +25,10 @@ def least_squares(x, y, weights, targets, h, kernel="gaussian", degree=1):
 def test_is_weighted_least_squares(kernel, degree):
     g = np.random.default_rng(0)
     x, y, new = g.random(90).round(2), g.normal(size=90), g.uniform(0.1, 0.9, 10)
-    weights, h = (0.5 + g.random(90)) * ((np.arange(90) % 7 > 0) | (abs(x - 0.5) > 0.4)), 0.0713 / KERNELS[kernel].spread
+    weights, h = (
+        (0.5 + g.random(90)) * ((np.arange(90) % 7 > 0) | (abs(x - 0.5) > 0.4)),
+        0.0713 / KERNELS[kernel].spread,
+    )
     smoother = bound(x, weights, kernel=kernel, degree=degree)
     expected = least_squares(x, y, weights, np.r_[x, new], h, kernel, degree)
     np.testing.assert_allclose(np.r_[smoother.apply(y, h), smoother.predict(y, h, new)], expected, atol=1e-9)
@@ -63,7 +66,9 @@ def test_gaps_and_edges_stay_sound(kernel, degree, n):
         assert np.abs(smoother.apply(y, h)).max() < 2
         line = 3 + min(degree, 1) * x
         np.testing.assert_allclose(smoother.apply(line, h), line, atol=1e-6)
-        np.testing.assert_allclose(smoother.predict(line, h, 2 * new - 3), 3 + min(degree, 1) * (2 * new - 3), atol=1e-4)
+        np.testing.assert_allclose(
+            smoother.predict(line, h, 2 * new - 3), 3 + min(degree, 1) * (2 * new - 3), atol=1e-4
+        )
 
 
 def test_known_density_is_girards_estimate():
@@ -91,11 +96,15 @@ def test_cross_validation_is_leaving_one_out():
     x = g.random(60)
     y = np.sin(6 * x) + 0.3 * g.normal(size=60)
     result = rgcv.smooth(x, y, "local", criterion="cv", replicates=0)
-    left_out = [least_squares(x, y, 1.0 - unit, [t], result.h)[0] for t, unit in zip(x, np.eye(60), strict=True)]
+    left_out = [
+        least_squares(x, y, 1.0 - unit, [t], result.h)[0] for t, unit in zip(x, np.eye(60), strict=True)
+    ]
     assert result.score == pytest.approx(np.mean((y - left_out) ** 2), rel=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"degree": 3}, {"kernel": "box"}, {"density": 1}, {"density": abs, "degree": 1}])
+@pytest.mark.parametrize(
+    "options", [{"degree": 3}, {"kernel": "box"}, {"density": 1}, {"density": abs, "degree": 1}]
+)
 def test_refuses_bad_options(options):
     with pytest.raises(rgcv.InputError):
         rgcv.family("local", **options)

@@ -44,7 +44,9 @@ def test_units_do_not_matter(family):
 def test_ties_are_pooled_and_their_scatter_counts(family):
     result = quick(X.round(1), Y, family)
     assert len(np.unique(result.fit.round(9))) <= 11
-    assert result.score == pytest.approx(np.mean((Y - result.fit) ** 2) / (1 - result.edf / 200) ** 2, rel=1e-4)
+    assert result.score == pytest.approx(
+        np.mean((Y - result.fit) ** 2) / (1 - result.edf / 200) ** 2, rel=1e-4
+    )
     assert error(result.fit) < 0.2
 
 
@@ -106,7 +108,9 @@ def test_new_dates_may_come_in_other_forms():
 
 def test_months_count_their_days():
     months = np.datetime64("1600-01") + 30 * np.arange(200)
-    np.testing.assert_allclose(quick(months, Y).fit, quick(months.astype("M8[D]").astype(float), Y).fit, atol=1e-7)
+    np.testing.assert_allclose(
+        quick(months, Y).fit, quick(months.astype("M8[D]").astype(float), Y).fit, atol=1e-7
+    )
 
 
 @each_family

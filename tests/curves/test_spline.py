@@ -47,7 +47,9 @@ def test_fit_and_derivatives_match_scipy(n):
     np.testing.assert_allclose(smoother.apply(y, 0.01), reference(x), atol=1e-7)
     for order in range(4):
         expected = reference(new, order)
-        np.testing.assert_allclose(smoother.predict(y, 0.01, new, order), expected, atol=1e-5 * np.ptp(expected))
+        np.testing.assert_allclose(
+            smoother.predict(y, 0.01, new, order), expected, atol=1e-5 * np.ptp(expected)
+        )
 
 
 def test_extrapolates_linearly():
@@ -149,3 +151,10 @@ def test_refuses_what_it_cannot_fit():
         rgcv.select(np.eye(8), "spline")
     with pytest.raises(rgcv.InputError, match="knots"):
         rgcv.family("spline", knots=2)
+
+
+def test_a_strong_signal_on_three_levels_is_left_whole():
+    x = np.arange(200) % 3
+    result = rgcv.smooth(x, 30 * (x == 1) + 0.3 * np.random.default_rng(9).normal(size=200))
+    np.testing.assert_allclose(result.predict([0, 1, 2]), [0, 30, 0], atol=0.12)
+    assert result.verdict != "unreliable"

@@ -33,7 +33,9 @@ def test_cross_validation_finds_the_global_minimum(seed):
     focus, bounds = (x > 0.1) & (x < 0.7), [(0.003, 3.0), (0.09, 0.4)][seed % 5 == 0]
 
     def criterion(h):
-        return np.sum(focus * weights * (y - brute_force(x, y, weights, h, leave_out=True)) ** 2) / focus.sum()
+        return (
+            np.sum(focus * weights * (y - brute_force(x, y, weights, h, leave_out=True)) ** 2) / focus.sum()
+        )
 
     steps = np.unique(np.clip(np.append(2 * np.abs(x[:, None] - x), bounds), *bounds))
     result = rgcv.smooth(x, y, "window", weights, criterion="cv", focus=focus, bounds=bounds, replicates=0)

@@ -23,6 +23,8 @@ EXACT_PAIRS = 160_000
 FINEST_SHARE = 1 / 10_000
 #: Between these ratios of its variance to one sample's, a fit in a gap gives way to a straight bridge.
 TRUSTED, DISTRUSTED = 2.0, 8.0
+#: Each h is asked for several times, so the latest are kept, within about 50 MB.
+KEPT_BANDWIDTHS, KEPT_ENTRIES = 32, 2_500_000
 LIMITS = ("a constant", "a straight line", "a parabola")
 
 
@@ -70,7 +72,7 @@ class LocalSmoother:
         self.samples, self.rule, self.density = samples, rule, density
         self.smooth_in_h = rule.kernel.continuous
         self.limit = None if rule.degree is None else LIMITS[rule.degree]
-        self._latest: _Bandwidth | None = None
+        self._recent: tuple[_Bandwidth, ...] = ()
 
     @functools.cached_property
     def bounds(self) -> tuple[float, float]:
@@ -79,10 +81,14 @@ class LocalSmoother:
         return samples.bounds(self.diagonal, low, (3 if self.limit else 0.5) * samples.span / spread)
 
     def _at(self, h: float) -> "_Bandwidth":
-        latest = self._latest
-        if latest is None or latest.h != h:
-            latest = self._latest = _Bandwidth(self, h)
-        return latest
+        for kept in self._recent:
+            if kept.h == h:
+                return kept
+        new = _Bandwidth(self, h)
+        recent = (new, *self._recent)
+        fitting = np.searchsorted(np.cumsum([kept.entries for kept in recent]), KEPT_ENTRIES)
+        self._recent = recent[: np.clip(fitting, 1, KEPT_BANDWIDTHS)]
+        return new
 
     def apply(self, v: Array, h: float) -> Array:
         fit: Array = self.apply_block(v[None], h)[0]
@@ -130,13 +136,13 @@ class _Bandwidth:
         if stride * np.sum(stops - starts) <= EXACT_PAIRS:
             self.nodes, self.spreading = every_value(samples)
         elif kernel.transform:
-            self.nodes, self.spreading = condensed(samples, h, order=6)
+            self.nodes, self.spreading = condensed(samples, 1.5 * h, order=6)
         else:
             # A compact kernel's corners call for short cells, not a high order.
             self.nodes, self.spreading = condensed(samples, h / (24 if kernel.continuous else 96), order=4)
         scaled = samples.weights / samples.weights.max()
         spreading, entries = self.spreading, len(self.spreading.data) // len(scaled)
-        binning = spreading.data * np.repeat(scaled, entries)
+        binning = spreading.data if scaled.min() == 1 else spreading.data * np.repeat(scaled, entries)
         self.binning = sparse.csr_array((binning, spreading.indices, spreading.indptr), spreading.shape).T
         self.masses = self.binning @ np.ones(len(scaled))
         centre = self.masses @ self.nodes / self.masses.sum()
@@ -144,6 +150,7 @@ class _Bandwidth:
         self._slope = line / (self.masses @ line**2)
         self._binning_error = self.masses * line - self.binning @ ((samples.x - centre) / samples.span)
         self.rows, own, _ = self._rows(self.nodes)
+        self.entries = self.rows.nnz + spreading.nnz
         self.own = own / samples.weights.max()
         self.fitting = self.rows.toarray() if 5 * self.rows.nnz > len(self.nodes) ** 2 else self.rows
 
@@ -184,7 +191,10 @@ class _Bandwidth:
         share = (targets - nodes[left]) / (nodes[right] - nodes[left])
         if not self.rule.degree:
             share = np.clip(share, 0, 1)
-        entries = (np.r_[doubt * (1 - share), doubt * share], (np.tile(np.arange(len(left)), 2), np.r_[left, right]))
+        entries = (
+            np.r_[doubt * (1 - share), doubt * share],
+            (np.tile(np.arange(len(left)), 2), np.r_[left, right]),
+        )
         bridge = sparse.csr_array(entries, matrix.shape)
         bridge.eliminate_zeros()
         return sparse.diags_array(1 - doubt) @ matrix + bridge @ self.rows

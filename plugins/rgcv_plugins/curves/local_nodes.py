@@ -1,6 +1,7 @@
 """A few nodes that stand for the samples wherever these are dense beside the bandwidth."""
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 from scipy import sparse
 
 from rgcv_framework.contracts.arrays import Array
@@ -34,10 +35,10 @@ def condensed(samples: Pooled, width: float, order: int) -> tuple[Array, sparse.
 
     cells = np.repeat(np.arange(len(firsts)), held)[samples.groups]
     t = (values[samples.groups] - lows[cells]) / np.where(crowded, spans, width)[cells]
-    shares = np.vander(t, order) @ np.linalg.inv(np.vander(points))
+    shares = polyvander(t, order - 1) @ np.linalg.inv(polyvander(points, order - 1))
     sparse_rows = np.flatnonzero(~crowded[cells])
     shares[sparse_rows] = np.eye(order)[samples.groups[sparse_rows] - firsts[cells[sparse_rows]]]
-    columns = (np.cumsum(counts) - counts).astype(np.int32)[cells, None] + np.arange(order, dtype=np.int32)
-    np.minimum(columns, counts.sum() - 1, out=columns)
+    places = np.minimum((np.cumsum(counts) - counts)[:, None] + np.arange(order), counts.sum() - 1)
+    columns = places.astype(np.int32).take(cells, axis=0)
     entries = (shares.ravel(), columns.ravel(), np.arange(0, shares.size + 1, order, dtype=np.int32))
     return nodes[np.arange(order) < counts[:, None]], sparse.csr_array(entries, (len(t), counts.sum()))

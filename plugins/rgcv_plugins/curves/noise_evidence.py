@@ -21,10 +21,10 @@ SUSPECTED, SIGNIFICANT, CERTAIN = 5.0, 8.0, 16.0
 SATURATED = 0.7
 #: Shares of the fitted correlation that the quiet runs must show for it to be possible, and to be believed.
 POSSIBLE, BELIEVED = 0.5, 0.65
-#: Innovations with more kurtosis than this may be a few features of the signal, so more is asked of them.
-EVENTFUL = 3.5
+#: Innovations whose kurtosis is this many standard errors above 3 may be a few features of the signal.
+EVENTFUL = 2.2
 #: Standard errors by which the quiet runs must show the correlation: after such events, and to end all doubt.
-CONFIRMED, CONCLUSIVE = 2.7, 3.6
+CONFIRMED, CONCLUSIVE = 2.7, 3.9
 
 
 class Scale(NamedTuple):
@@ -68,7 +68,7 @@ class Screen(NamedTuple):
     @property
     def suspicious(self) -> bool:
         # Positive correlation is the commoner, and the more harmful to miss.
-        limit = (1.4 if self.correlation > 0 else 2.5) * self.error
+        limit = (1.2 if self.correlation > 0 else 2.5) * self.error
         return abs(self.correlation) > max(limit, LEAST_CORRELATION / 2)
 
 
@@ -87,9 +87,10 @@ def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool
     coarse, fine = (Screen.pooled(parts, scale) for scale in (COARSE, FINE))
     shown, score = coarse.correlation / _implied(coefficient), abs(coarse.correlation) / coarse.error
     squares = np.concatenate([noise[1:] - coefficient * noise[:-1] for noise in reading.residuals]) ** 2
-    eventful = np.mean(squares**2) > EVENTFUL * squares.mean() ** 2
+    eventful = np.mean(squares**2) > (3 + EVENTFUL * math.sqrt(24 / len(squares))) * squares.mean() ** 2
     confirmed = score > CONFIRMED and math.copysign(1, coefficient) * fine.correlation > fine.error
-    if gain > SIGNIFICANT and shown > BELIEVED and (not eventful or confirmed or score > 1.25 * CONCLUSIVE):
+    believed = shown > BELIEVED and (confirmed or not eventful)
+    if gain > SIGNIFICANT and (believed or (shown > POSSIBLE and score > CONCLUSIVE)):
         return True, gain < CERTAIN or score < CONCLUSIVE
     return False, shown > (BELIEVED if eventful else POSSIBLE)
 

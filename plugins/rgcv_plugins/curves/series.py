@@ -36,12 +36,10 @@ class Series:
     @classmethod
     def of(cls, y: Array, layout: Layout) -> Self:
         x, weights, y = positions(layout, "this noise model"), precisions(layout), y.ravel()
-        if weights is None:
-            rows = np.argsort(x)
-        else:
-            rows = np.flatnonzero(weights)
-            rows = rows[np.argsort(x[rows])]
-        x = x.take(rows)
+        rows, x = _in_order(x)
+        if weights is not None:
+            observed = weights.take(rows) > 0
+            rows, x = rows[observed], x[observed]
         _scramble_ties(rows, x, y, weights)
         values = y.take(rows)
         low, high = float(values.min()), float(values.max())
@@ -87,6 +85,21 @@ def dot(first: Array, second: Array) -> Array:
     """The inner products of corresponding columns."""
     products: Array = np.einsum("ij,ij->j", first, second)
     return products
+
+
+def _in_order(x: Array) -> tuple[Array, Array]:
+    """`argsort(x)` and the sorted x. Sorting integers that carry their row is several times faster."""
+    row_bits, low = len(x).bit_length(), x.min()
+    keys = ((x - low) / (x.max() - low or 1.0) * 2.0 ** (62 - row_bits)).astype(np.int64)
+    keys <<= row_bits
+    keys |= np.arange(len(x))
+    keys.sort()
+    keys &= 2**row_bits - 1
+    x = x.take(keys)
+    if np.all(x[1:] >= x[:-1]):
+        return keys, x
+    rest = np.argsort(x, kind="stable")
+    return keys.take(rest), x.take(rest)
 
 
 def _scramble_ties(rows: Array, x: Array, y: Array, weights: Array | None) -> None:

@@ -12,9 +12,11 @@ from .spline_growth import KNOTS_PER_EDF, knots_wanted
 from .spline_solvers import SpectralSpline, SplineSmoother
 from .spline_space import SplineSpace
 
-#: Up to this many distinct x, all are knots from the start; beyond it, `FIRST_KNOTS` are.
+#: Up to this many distinct x, all are knots from the start; beyond it, at least `FIRST_KNOTS` are.
 EXACT_UP_TO = 400
 FIRST_KNOTS = 160
+#: More knots per fifth root of n cost little beside the passes over the data, and save a round of growth.
+KNOTS_PER_ROOT = 20
 MOST_KNOTS = 2**18
 #: Diagonalising costs knots^3 once, and the banded solver about this much for each sample.
 BANDED_COST = 20_000
@@ -38,8 +40,8 @@ class Spline:
 
     def bind(self, design: Design) -> SplineSmoother:
         values = distinct(positions(design, "the family 'spline'"), precisions(design), 3, "a spline")
-        knots = self.knots or (EXACT_UP_TO if len(values) <= EXACT_UP_TO else FIRST_KNOTS)
-        return _spline(design, values, knots)
+        usual = max(FIRST_KNOTS, round(KNOTS_PER_ROOT * len(values) ** 0.2))
+        return _spline(design, values, self.knots or (EXACT_UP_TO if len(values) <= EXACT_UP_TO else usual))
 
 
 class _Growing(SplineSmoother):

@@ -69,7 +69,9 @@ class SplineSmoother(ABC):
         Some residual freedom is kept, for with none GCV is decided by the closest pair of points.
         """
         count = self.space.count
-        edf = min(rank - 0.01, count - 0.5, MOST_USED * count)
+        # Among few distinct x a strong signal is best left almost whole; a basis that can grow need not go so far.
+        spare = 1e-4 / count if self.space.complete else 0.01
+        edf = min(rank - spare, count - 0.5, MOST_USED * count)
         while high > 1.01 * low:
             middle = math.sqrt(low) * math.sqrt(high)
             low, high = (middle, high) if self.trace(middle) > edf else (low, middle)
@@ -108,7 +110,7 @@ class SpectralSpline(SplineSmoother):
         if not len(self.halving):
             return self.space.span**3, self.space.span**3 / LEAST_BEND
         high = float(self.halving.sum()) / LEAST_BEND
-        return self._near_interpolation(len(self.group_sizes), 1e-3 * float(self.halving[-1]), high), high
+        return self._near_interpolation(len(self.group_sizes), 1e-12 * float(self.halving[-1]), high), high
 
     def gains(self, h: float) -> Array:
         return np.concatenate([[1.0, 1.0], self.halving / (self.halving + h)])

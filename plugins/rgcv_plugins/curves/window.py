@@ -27,7 +27,9 @@ class Window:
     name = "window"
 
     def bind(self, design: Design) -> "WindowSmoother":
-        return WindowSmoother(Pooled(design, "the family 'window'"))
+        samples = Pooled(design, "the family 'window'")
+        evenly_spaced = np.ptp(np.diff(samples.values)) < 1e-6 * samples.spacing
+        return (EvenWindowSmoother if evenly_spaced else WindowSmoother)(samples)
 
 
 class WindowSmoother:
@@ -122,6 +124,14 @@ class WindowSmoother:
 
     def findings(self, h: float) -> list[Finding]:
         return [STEP_FINDING]
+
+
+class EvenWindowSmoother(WindowSmoother):
+    """On equally spaced x the steps are few enough to list."""
+
+    def steps(self, low: float, high: float) -> Array:
+        width, count = 2 * self.samples.span / (len(self.samples.values) - 1), len(self.samples.values) - 1
+        return width * np.arange(min(low // width, count), min(high // width, count) + 1)
 
 
 def _running(values: Array) -> Array:

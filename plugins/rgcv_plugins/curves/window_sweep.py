@@ -78,7 +78,9 @@ class Sweep:
 
         first, final = np.flatnonzero(hopeful)[[0, -1]]
         kept = []
-        for radii, changes in self._events(max(origin + first * width, near), min(origin + (final + 1) * width, last)):
+        for radii, changes in self._events(
+            max(origin + first * width, near), min(origin + (final + 1) * width, last)
+        ):
             inside = hopeful[((radii - origin) / width).astype(np.intp)]
             kept.append(np.array([radii[inside], changes[inside]]))
         events = np.hstack(kept)
