@@ -7,10 +7,9 @@ import numpy as np
 from .. import registry
 from ..engine.selection import Selection
 from ..engine.study import run
-from ..engine.view import View
 from .inputs import real_array
 from .options import Options, make_problem
-from .select import present
+from .regularize import present_solution
 
 MOST_COLOURS = 4
 
@@ -46,6 +45,5 @@ def deconvolve(
     if channel_axis is None and psf.ndim == len(shape) - 1 > 1:
         channel_axis = -1 if shape[-1] <= MOST_COLOURS else 0
     family = registry.family("blur", psf=psf, order=order, boundary=boundary)
-    return present(
-        run(make_problem(image, family, None, weights, channel_axis, **options)), View(task="deconvolve")
-    )
+    problem = make_problem(image, family, None, weights, channel_axis, **options)
+    return present_solution(run(problem), "deconvolve")

@@ -11,20 +11,24 @@ from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.design import Layout
 from ..contracts.errors import InputError
+from ..contracts.family import Solves
 from ..contracts.noise import Noise, WhiteNoise
 from ..contracts.operators import Walks
+from ..contracts.verdict import Finding, Verdict
 from ..engine.evaluators import pick_evaluator
 from ..engine.evaluators.base import Evaluator
 from ..engine.evaluators.krylov import KrylovEvaluator
 from ..engine.reference import Reference
 from ..engine.selection import Selection
-from ..engine.study import run
+from ..engine.study import Study, run
 from ..engine.view import View
 from .inputs import LARGEST, SMALLEST
 from .options import Options, make_problem
 from .select import present
 
 TOLERANCE = 0.5
+# A solution that changes by more than this share of its size within the interval is not to be relied on.
+UNSTABLE_SHARE = 0.2
 # The walk moves by this factor in h. It may turn back once it is this many strides past the best h so far,
 # and this many error units above its score, which is beyond where a replicate would choose.
 STRIDE, STRIDES_PAST, CLEARLY_WORSE = 4.0, 2, 25.0
@@ -67,7 +71,24 @@ def regularize(
     evaluator = pick_evaluator(make_problem(y, family, weights=weights, **options))
     if walker := evaluator.problem.offer(Walks):
         evaluator.problem = replace(evaluator.problem, given_bounds=_bracket(evaluator, walker))
-    return present(run(evaluator.problem, evaluator), View(task="regularize"))
+    return present_solution(run(evaluator.problem, evaluator), "regularize")
+
+
+def present_solution(study: Study, task: str) -> Selection:
+    """Fits that the data cannot tell apart may come from very different solutions; if they do, say so."""
+    selection, problem = present(study, View(task=task)), study.problem
+    if problem.replicates < 2 or study.noise_free or (solution := selection.solution) is None:
+        return selection
+    upper = min(selection.interval().high, problem.bounds[0, 1])
+    change = np.linalg.norm(problem.offer(Solves).solve(problem.y, upper) - solution)
+    if change <= UNSTABLE_SHARE * np.linalg.norm(solution):
+        return selection
+    text = (
+        f"The solution changes by {change / np.linalg.norm(solution):.0%} between this h and the upper end of the "
+        f"interval, {upper:.3g}, although the fits to the data are alike. Much of it may be amplified noise: "
+        "prefer `parsimonious()`, and trust only the features that both solutions share."
+    )
+    return replace(selection, view=View(task=task, findings=(Finding(Verdict.UNCERTAIN, text),)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Tikhonov smoothing of a grid that has gaps or weights: `(W + h L^order)^-1 W`."""
 
 import copy
-import functools
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array, Bounds, H
 from rgcv_framework.contracts.family import Smoother
 
-from ..solvers.iterative import IterativeSmoother, Solution, conjugate_gradients, dot
+from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot
 from ..solvers.ridge import DenseShrinker, ridge_modes
 from .multigrid import Grid, Level
 
@@ -23,10 +22,10 @@ DENSE_SIZE = 1024
 FACTORED_SIZE = {1: 2**16, 2: 2**14 + 2**12, 3: 2**12}
 #: Up to this contrast in the weights, the filter for a complete grid is the better preconditioner.
 FILTER_CONTRAST = 12.0
-#: Beyond this condition number, differences of neighbouring values are lost in rounding.
-STENCIL_CONDITION = 1e22
+#: Beyond these condition numbers, differences of neighbouring values are lost in single and in double rounding.
+SINGLE_CONDITION, STENCIL_CONDITION = 1e12, 1e22
 MOST_STEPS = 1000
-KEPT_LEVELS = 8
+KEPT_FACTORS = 8
 
 
 def with_weights(complete: "TikhonovFilter", design: Design, weights: Array, per_axis: bool) -> Smoother:
@@ -52,10 +51,11 @@ class IterativeTikhonov(IterativeSmoother):
         self.mean_weight = float(weights.mean())
         observed = weights[weights > 0]
         self.bound_scales = np.array([min(np.median(observed), observed.mean()), observed.mean()])
-        self._levels: dict[bytes, Level] = {}
+        self.small = self.grid.lengths.prod() <= FACTORED_SIZE.get(len(design.axes), DENSE_SIZE)
+        self._systems: dict[bytes, tuple[Map, Map] | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_levels": {}}
+        return {**vars(self), "_systems": {}}
 
     @property
     def bounds(self) -> Bounds:
@@ -74,47 +74,78 @@ class IterativeTikhonov(IterativeSmoother):
         shape = np.moveaxis(self.weights, self.design.channel_axis or 0, 0).shape
         return np.moveaxis(values.reshape(shape), 0, self.design.channel_axis or 0)
 
-    def _level(self, h: H) -> Level:
+    def _system(self, h: H) -> tuple[Map, Map] | None:
+        """The product and the preconditioner on the grid; None where h is too large for that."""
         scales = self.complete.axis_values(h) ** (1 / self.complete.order)
-        # Factorisations are worth keeping for the next probe; a large grid's buffers are not.
-        kept = list(self._levels.items())[-KEPT_LEVELS if self._small else -1 :]
-        levels = {scales.tobytes(): Level(self.grid, scales), **dict(kept)}
-        level = levels.pop(scales.tobytes())
-        self._levels = {**levels, scales.tobytes(): level}
-        return level
+        if (key := scales.tobytes()) not in (systems := self._systems):
+            # Factorisations are worth keeping for the next probe; a large grid's buffers are not.
+            kept = list(systems.items())[-KEPT_FACTORS:] if self.small else []
+            self._systems = systems = dict([*kept, (key, self._new_system(h, Level(self.grid, scales)))])
+        return systems[key]
 
-    @functools.cached_property
-    def _small(self) -> bool:
-        return bool(self.grid.lengths.prod() <= FACTORED_SIZE.get(len(self.grid.lengths), DENSE_SIZE))
-
-    def iterate(self, v: Array, h: H, start: Array | None, tolerance: float) -> Solution:
-        mean = np.sum(self.weights * v, axis=self.design.axes, keepdims=True) / self.totals
-        level = self._level(h)
-        if self._small and level.factorable:
-            solve = functools.partial(self._on_grid, level.matrix, level)
-        elif level.contrast <= FILTER_CONTRAST or level.stiffest > STENCIL_CONDITION * level.softest:
-            solve = functools.partial(self._by_filter, h)
-        else:
-            solve = functools.partial(self._on_grid, None, level)
-        x, converged = solve(v - mean, start, tolerance)
-        return Solution(x, x + mean, converged)
-
-    def _on_grid(
-        self, matrix: Any, level: Level, v: Array, start: Array | None, tolerance: float
-    ) -> tuple[Array, bool]:
-        weights, v = self.grid.weights, self._stacked(v)
-        x, converged = conjugate_gradients(
-            level.multiply if matrix is None else lambda x: (matrix @ x.ravel()).reshape(x.shape),
-            level.cycle if matrix is None else level.inverse,
-            weights * v,
-            None if start is None else self._stacked(start),
-            lambda x, energy: energy <= tolerance**2 * _smaller_part(v, x, weights),
-            MOST_STEPS,
+    def _new_system(self, h: H, level: Level) -> tuple[Map, Map] | None:
+        if self.small and level.factorable:
+            return level.multiply_sparse, level.inverse
+        if level.contrast > FILTER_CONTRAST:
+            return (
+                (level.multiply, level.cycle) if level.stiffest < STENCIL_CONDITION * level.softest else None
+            )
+        return (
+            (level.multiply, self._single_filter(h))
+            if level.stiffest < SINGLE_CONDITION * self.mean_weight
+            else None
         )
-        return self._unstacked(x), converged
 
-    def _by_filter(self, h: H, v: Array, start: Array | None, tolerance: float) -> tuple[Array, bool]:
-        """Iterates on the coefficients, where the penalty is diagonal and no h is too large."""
+    def _single_filter(self, h: H) -> Map:
+        """The inverse for uniform weights, in single precision where the transform allows, which halves its cost."""
+        basis = self.complete.basis
+        dtype = float if basis.periodic else np.float32
+        gains = 1 / (1 + self.complete.penalties(h / self.mean_weight).astype(dtype))
+
+        def precondition(residual: Array) -> Array:
+            size = max(residual.max(), -residual.min()) or 1.0
+            single = np.multiply(self._unstacked(residual), 1 / size, out=np.empty(self.design.shape, dtype))
+            coefficients = basis.analyze(single)
+            coefficients *= gains
+            return np.asarray(
+                np.multiply(
+                    self._stacked(basis.synthesize(coefficients)), size / self.mean_weight, dtype=float
+                )
+            )
+
+        return precondition
+
+    def solver(self, v: Array) -> Solver:
+        mean = np.sum(self.weights * v, axis=self.design.axes, keepdims=True) / self.totals
+        weights, centred = self.grid.weights, self._stacked(v - mean)
+        right = weights * centred
+        power = dot(right, centred)
+
+        def solve(h: H, start: Array | None, tolerance: float) -> Solution:
+            scale, settling = power, False
+
+            def settled(x: Array, energy: float) -> bool:
+                nonlocal scale, settling
+                # The scale is worth measuring near the end, and holds once the error is small beside it.
+                if not settling and energy <= tolerance**2 * scale:
+                    residuals = centred - x
+                    residuals *= residuals
+                    scale = min(dot(weights, residuals), abs(dot(right, x))) or scale
+                    settling = energy < tolerance * scale
+                return energy <= tolerance**2 * scale
+
+            if system := self._system(h):
+                x, converged = conjugate_gradients(*system, right, start, settled, MOST_STEPS)
+            else:
+                x, converged = self._on_coefficients(h, right, start, tolerance)
+            return Solution(x, self._unstacked(x) + mean, converged)
+
+        return solve
+
+    def _on_coefficients(
+        self, h: H, weighted: Array, start: Array | None, tolerance: float
+    ) -> tuple[Array, bool]:
+        """Here the penalty is diagonal, so that no h is too large."""
         basis, penalties = self.complete.basis, self.complete.penalties(h)
         gains = 1 / (self.mean_weight + penalties)
 
@@ -129,23 +160,18 @@ class IterativeTikhonov(IterativeSmoother):
             # At the solution, W (v - x) is the penalty's product with x.
             residuals = penalties * coefficients
             smaller = min(dot(residuals, residuals) / self.mean_weight, dot(coefficients, right))
-            return energy * FILTER_CONTRAST <= tolerance**2 * smaller
+            return energy <= tolerance**2 * smaller
 
-        right = basis.analyze(self.weights * v)
+        right = basis.analyze(self._unstacked(weighted))
         coefficients, converged = conjugate_gradients(
             multiply,
             gains.__mul__,
             right,
-            None if start is None else basis.analyze(start),
+            None if start is None else basis.analyze(self._unstacked(start)),
             settled,
             MOST_STEPS,
         )
-        return basis.synthesize(coefficients), converged
-
-
-def _smaller_part(v: Array, x: Array, weights: Array) -> float:
-    residuals = v - x
-    return min(dot(weights * residuals, residuals), dot(weights * x, x))
+        return self._stacked(basis.synthesize(coefficients)), converged
 
 
 class DenseTikhonov(DenseShrinker):

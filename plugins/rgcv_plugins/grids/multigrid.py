@@ -162,6 +162,10 @@ class Level:
             rows = self._buffers[power % 2]
         return rows.reshape(x.shape)
 
+    def multiply_sparse(self, x: Array) -> Array:
+        """As `multiply`, for small grids, which are not worth compiling for."""
+        return np.reshape(self.matrix @ x.ravel(), x.shape)
+
     def multiply(self, x: Array) -> Array:
         product: Array = self.grid.weights * x
         product += self._penalised(x)

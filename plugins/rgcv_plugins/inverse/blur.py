@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import fft
@@ -37,6 +37,11 @@ class Blur:
     psf: Any = None
     order: int = 2
     boundary: str = "auto"
+
+    @classmethod
+    def example(cls) -> Self:
+        """A short one-sided blur of an image, for `check_family`."""
+        return cls([[0.0, 2.0, 1.0]])
 
     def bind(self, design: Design) -> Smoother:
         if self.boundary not in BOUNDARIES:

@@ -1,9 +1,9 @@
 """Tikhonov regularisation of any linear operator."""
 
+import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -12,7 +12,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
 
-from ..solvers.iterative import IterativeSmoother, Solution, conjugate_gradients, dot, factorised
+from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot, factorised
 from ..solvers.ridge import END_FREEDOM, RESOLUTION, DenseShrinker, ridge_modes
 from .maps import LinearMap
 
@@ -40,6 +40,11 @@ class Operator:
     K: Any = None
     penalty: Any = None
     matrix_free: bool | None = None
+
+    @classmethod
+    def example(cls) -> Self:
+        """Running sums of 40 unknowns, for `check_family`."""
+        return cls(np.tri(40))
 
     def bind(self, design: Design) -> Smoother:
         if self.K is None:
@@ -116,7 +121,7 @@ class Penalised(IterativeSmoother):
         self.operator, self.penalty, self.weights, self.balance = operator, penalty, weights.ravel(), balance
         self.first_h = FIRST_H * balance
         self.bounds = LEAST_H * balance, GREATEST_H * balance
-        self._preconditioners: dict[int, Callable[[Array], Array]] = {}
+        self._preconditioners: dict[int, Map] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_preconditioners": {}}
@@ -124,7 +129,7 @@ class Penalised(IterativeSmoother):
     def has_failed(self, h: float) -> bool:
         return h in self.failures
 
-    def _preconditioner(self, h: float) -> Callable[[Array], Array]:
+    def _preconditioner(self, h: float) -> Map:
         """The inverse of the penalty plus a multiple of the identity that stands for K'W K; one for each decade."""
         if not (self.penalty and sparse.issparse(self.penalty.matrix) and h > STIFF_PENALTY * self.balance):
             return lambda residual: residual
@@ -134,9 +139,11 @@ class Penalised(IterativeSmoother):
             self._preconditioners[decade] = factorised(self.penalty.matrix.T @ self.penalty.matrix + shift)
         return self._preconditioners[decade]
 
-    def iterate(self, v: Array, h: float, start: Array | None, tolerance: float) -> Solution:
+    def solver(self, v: Array) -> Solver:
+        return functools.partial(self._iterate, self.operator.adjoint(self.weights * v.reshape(1, -1)))
+
+    def _iterate(self, right: Array, h: float, start: Array | None, tolerance: float) -> Solution:
         operator, penalty, precondition = self.operator, self.penalty, self._preconditioner(h)
-        right = operator.adjoint(self.weights * v.reshape(1, -1))
         floor, allowed, steps = ROUNDING**2 * dot(right, precondition(right)), np.inf, 0
 
         def pull(x: Array) -> Array:
@@ -145,7 +152,7 @@ class Penalised(IterativeSmoother):
         def settled(x: Array, energy: float) -> bool:
             """The data and the penalty pull against each other, and what is left is small beside either."""
             nonlocal allowed, steps
-            if energy <= allowed or steps % 8 == 1:
+            if energy <= allowed or steps % 8 == 0:
                 allowed = max(tolerance**2 * dot(force := pull(x), precondition(force)), floor)
             steps += 1
             return energy <= allowed
@@ -154,7 +161,7 @@ class Penalised(IterativeSmoother):
             return operator.adjoint(self.weights * operator.forward(x)) + pull(x)
 
         x, converged = conjugate_gradients(multiply, precondition, right, start, settled, MOST_STEPS)
-        return Solution(x, operator.forward(x).reshape(v.shape), converged)
+        return Solution(x, operator.forward(x).reshape(self.design.shape), converged)
 
     def solve(self, v: Array, h: float) -> Array:
         return _shaped(self.finished(v, h).state.copy(), self.operator, self.design)

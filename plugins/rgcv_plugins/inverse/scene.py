@@ -5,8 +5,8 @@ would be a filter F. With weights W <= 1 and D^2 = I - W, the fit is F (W v + D 
 was not observed solve (I - D F D) u = D F W v.
 """
 
+import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import fft
@@ -14,7 +14,7 @@ from scipy import fft
 from rgcv_framework import Design
 from rgcv_framework.contracts.arrays import Array
 
-from ..solvers.iterative import IterativeSmoother, Solution, conjugate_gradients, dot
+from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot
 from .spectra import Spectra, default_bounds
 from .strips import StripInverse
 
@@ -92,7 +92,7 @@ class SceneBlur(IterativeSmoother):
         torus.ravel()[self.places] = values
         return torus
 
-    def _preconditioner(self, gains: Array, strips: list[StripInverse]) -> Callable[[Array], Array]:
+    def _preconditioner(self, gains: Array, strips: list[StripInverse]) -> Map:
         diagonal = 1 - self.deficits**2 * min(float(gains.mean()), 1 - 1e-12)
 
         def precondition(residual: Array) -> Array:
@@ -117,13 +117,18 @@ class SceneBlur(IterativeSmoother):
         torus[self.scene.frame] += known
         return torus
 
-    def iterate(self, v: Array, h: float, start: Array | None, tolerance: float) -> Solution:
-        scene, (gains, strips), (known, mean) = self.scene, self._prepared(h), self._centred(v)
+    def solver(self, v: Array) -> Solver:
+        return functools.partial(self._iterate, *self._centred(v))
+
+    def _iterate(
+        self, known: Array, mean: Array, h: float, start: Array | None, tolerance: float
+    ) -> Solution:
+        scene, (gains, strips) = self.scene, self._prepared(h)
 
         def implied(torus: Array) -> Array:
             return np.asarray(self.deficits * scene.filtered(torus, gains).ravel()[self.places])
 
-        kept = max(min(gains.mean(), 1 - gains.mean()) * v.size, 1.0)
+        kept = max(min(gains.mean(), 1 - gains.mean()) * known.size, 1.0)
         allowed = tolerance**2 * min(self.design.noise.sigma**2 / self.full_weight * kept, dot(known, known))
         start = np.zeros(len(self.places)) if start is None else start
         change, converged = conjugate_gradients(
@@ -142,7 +147,7 @@ class SceneBlur(IterativeSmoother):
         return self._sharpened(v, h, self.finished(v, h).state)
 
     def rough_solution(self, v: Array, h: float) -> Array:
-        return self._sharpened(v, h, self.iterate(v, h, None, ROUGH_TOLERANCE).state)
+        return self._sharpened(v, h, self.solver(v)(h, None, ROUGH_TOLERANCE).state)
 
     def _sharpened(self, v: Array, h: float, stand_ins: Array) -> Array:
         known, mean = self._centred(v)

@@ -13,13 +13,15 @@ from rgcv_framework.contracts.arrays import Array, H
 
 #: Tolerances are relative to the smaller of the fit and its residual. Terms of the criteria err by about the
 #: square of a solve's error, so the search can be loose; small problems are solved to rounding all the same.
-SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 3e-4, 1e-6, 1e-9
+SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 1e-3, 1e-6, 1e-9
 SMALL_SIZE = 2**14
 #: A warm start interpolates between at most this many earlier solutions, this close in log h.
 WARM_NODES, WARM_REACH = 4, 3.0
 #: Beyond this sum of its coefficients' sizes, interpolation would magnify the earlier solutions' errors.
 WARM_MAGNIFICATION = 6.0
 KEPT_SOLUTIONS = 8
+#: No step is expected to leave less than this share of the error's energy.
+BEST_STEP = 0.1
 #: A solve that failed within this distance in log h may have moved the choice or its interval.
 FAILURE_REACH = 2.5
 
@@ -32,12 +34,17 @@ class Solution(NamedTuple):
     converged: bool
 
 
+#: Solves for one vector, given h, a start and a tolerance.
+Solver = Callable[[H, Array | None, float], Solution]
+Map = Callable[[Array], Array]
+
+
 def dot(first: Array, second: Array) -> float:
     # Not BLAS, whose threads cost more than they save here and would change the rounding.
     return float(np.einsum("i,i", first.ravel(), second.ravel()))
 
 
-def factorised(matrix: Any) -> Callable[[Array], Array]:
+def factorised(matrix: Any) -> Map:
     """The inverse of a sparse positive definite matrix, for arrays of any shape."""
     factors = linalg.splu(
         matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
@@ -46,31 +53,40 @@ def factorised(matrix: Any) -> Callable[[Array], Array]:
 
 
 def conjugate_gradients(
-    multiply: Callable[[Array], Array],
-    precondition: Callable[[Array], Array],
+    multiply: Map,
+    precondition: Map,
     right: Array,
     start: Array | None,
     settled: Callable[[Array, float], bool],
     most_steps: int,
 ) -> tuple[Array, bool]:
-    """Solve `multiply(x) = right`, until `settled(x, <r, precondition(r)>)` for the residual r; and say if it was."""
+    """Solve `multiply(x) = right`, until `settled(x, energy)`, and say whether it was.
+
+    The energy is a forecast of `<r, precondition(r)>` for x's residual r, which spares the last preconditioning.
+    """
     x, residual = (
         (np.zeros_like(right), right.copy()) if start is None else (start.copy(), right - multiply(start))
     )
-    direction, scratch, previous = np.zeros_like(right), np.empty_like(right), np.inf
+    direction, previous = None, np.inf
     for _ in range(most_steps):
         correction = precondition(residual)
         energy = dot(residual, correction)
-        if energy == 0 or (energy > 0 and settled(x, energy)):
+        if energy == 0:
             return x, True
-        direction *= energy / previous
-        direction += correction
+        if direction is None:
+            direction = correction.copy() if correction is residual else correction
+        else:
+            direction *= energy / previous
+            direction += correction
         image = multiply(direction)
         curvature = dot(direction, image)
         if not (energy > 0 and 0 < curvature < np.inf):
             break
-        x += np.multiply(direction, energy / curvature, out=scratch)
-        residual -= np.multiply(image, energy / curvature, out=scratch)
+        image *= energy / curvature
+        residual -= image
+        x += np.multiply(direction, energy / curvature, out=image)
+        if settled(x, energy * min(max(energy / previous, BEST_STEP), 1.0)):
+            return x, True
         previous = energy
     return x, False
 
@@ -92,13 +108,14 @@ class IterativeSmoother(ABC):
         self.fit_tolerance = SMALL_FIT_TOLERANCE if small else FIT_TOLERANCE
 
     @abstractmethod
-    def iterate(self, v: Array, h: H, start: Array | None, tolerance: float) -> Solution: ...
+    def solver(self, v: Array) -> Solver:
+        """Does once what does not depend on h."""
 
     def finished(self, v: Array, h: H) -> Solution:
         """A solve to full accuracy. The latest for the read-only data is kept, since it gives the unknown too."""
         if self._finished and self._finished[0] is v and np.array_equal(self._finished[1], h):
             return self._finished[2]
-        solution = self.iterate(v, h, None, self.fit_tolerance)
+        solution = self.solver(v)(h, None, self.fit_tolerance)
         if not solution.converged:
             self.failures.append(h)
             warnings.warn(self._complaint(h), stacklevel=2)
@@ -110,12 +127,13 @@ class IterativeSmoother(ABC):
         return self.finished(v, h).fit.copy()
 
     def path(self, v: Array) -> Callable[[H], Array]:
+        solve = self.solver(v)
         earlier: list[tuple[Array, Array]] = []
 
         def at(h: H) -> Array:
             log_h = np.log(np.atleast_1d(h))
             earlier.sort(key=lambda known: float(np.abs(known[0] - log_h).max()))
-            solution = self.iterate(v, h, _warm_start(earlier[:WARM_NODES], log_h), SEARCH_TOLERANCE)
+            solution = solve(h, _warm_start(earlier[:WARM_NODES], log_h), SEARCH_TOLERANCE)
             if not solution.converged:
                 self.failures.append(h)
             others = [known for known in earlier if not np.array_equal(known[0], log_h)]
@@ -150,5 +168,8 @@ def _warm_start(nearest: list[tuple[Array, Array]], log_h: Array) -> Array | Non
         nodes = np.tanh([(known[0] - log_h)[0] / 2 for known in nearest[:count]])
         shares = np.linalg.solve(np.vander(nodes, increasing=True).T, np.eye(count)[0])
         if np.abs(shares).sum() <= WARM_MAGNIFICATION:
-            return np.asarray(sum(share * known[1] for share, known in zip(shares, nearest, strict=False)))
+            start: Array = shares[0] * nearest[0][1]
+            for share, known in zip(shares[1:], nearest[1:count], strict=True):
+                start += share * known[1]
+            return start
     return nearest[0][1]

@@ -207,7 +207,9 @@ class KrylovEvaluator(Evaluator):
 
     @functools.cached_property
     def _normal_runs(self) -> Runs:
-        return self._probe_runs(range(np.clip(min(BLOCK_VALUES // self.problem.design.size, self.rows // 2), *NORMAL_PROBES)))
+        return self._probe_runs(
+            range(np.clip(min(BLOCK_VALUES // self.problem.design.size, self.rows // 2), *NORMAL_PROBES))
+        )
 
     def _normal_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         """Traces at h and g have covariance 2 tr(A_h A_g), and cross terms `<(A_h - I) p, (A_g - I) p>`."""
