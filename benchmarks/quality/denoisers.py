@@ -2,6 +2,7 @@
 
     python -m benchmarks.quality.denoisers [white] [colour] [choices] [real] [--size 512]
 
+Each table takes a minute or two; `white` and `real` are the default.
 The photographs are centre crops of `--size` pixels. None of them was used to tune `patch`.
 """
 
@@ -156,7 +157,7 @@ def real(size):
 if __name__ == "__main__":
     tables = {table.__name__: table for table in (white, colour, choices, real)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
+    parser.add_argument("tables", nargs="*", default=["white", "real"], help=", ".join(tables))
     parser.add_argument("--size", type=int, default=256)
     arguments = parser.parse_args()
     for name in arguments.tables:

@@ -84,6 +84,13 @@ def test_units_do_not_matter(name, factor, offset):
 
 
 @families
+def test_a_wild_pixel_does_not_spoil_the_rest(name):
+    truth, y = scene((48, 200))
+    y[3, 3] = 1e9
+    assert rms((denoised(name, y) - truth)[:, 100:]) < 0.5 * SIGMA
+
+
+@families
 def test_the_channel_axis_may_be_anywhere(name):
     _, y = scene((40, 44, 3), 2)
     first = denoised(name, np.moveaxis(y, 2, 0), channel_axis=0)

@@ -67,6 +67,16 @@ def test_the_choice_is_as_good_as_the_best_h():
     assert psnr(selection.fit, GREY) > best - 0.03
 
 
+@pytest.mark.parametrize("shape", [(400, 64), (3, 40, 720), (330, 20, 20)])
+def test_a_crop_at_a_multiple_of_the_period_has_the_same_fit_inside(shape):
+    axis = np.argmax(shape)
+    y = with_noise(0.3 * np.sin(np.indices(shape).sum(axis=0) / 9))
+    whole = smoother(shape)
+    crop = np.delete(y, range(whole.period), axis)
+    change = smoother(crop.shape).apply(crop, 1.3) - np.delete(whole.apply(y, 1.3), range(whole.period), axis)
+    assert np.abs(np.delete(change, range(whole.reach(1.3)), axis)).max() < 0.003
+
+
 def test_the_path_is_the_fit_at_every_h():
     y, bound = with_noise(COLOUR[:40, :40]), smoother((40, 40, 3), channel_axis=2)
     path = bound.path(y)
@@ -90,6 +100,14 @@ def test_knowing_the_noise_beats_any_strength_for_white_noise(truth, noise):
     adapted = rgcv.family("patch").bind(rgcv.Design(shape=y.shape, noise=noise, channel_axis=axis))
     white = [smoother(y.shape, k * noise.sigma, channel_axis=axis).apply(y, 1.0) for k in (1, 1.4, 2)]
     assert psnr(adapted.apply(y, 1.0), truth) > max(psnr(fit, truth) for fit in white) + 0.3
+
+
+def test_weights_are_precisions():
+    variances = np.broadcast_to(np.geomspace(0.02, 0.1, 128) ** 2, GREY.shape)
+    y = with_noise(GREY, np.sqrt(variances))
+    mapped = rgcv.family("patch").bind(rgcv.Design(shape=y.shape, noise=uneven(y.shape, variances)))
+    weighted = smoother(y.shape, sigma=3.0, weights=9 / variances)
+    np.testing.assert_allclose(weighted.apply(y, 1.0), mapped.apply(y, 1.0), atol=1e-5)
 
 
 def test_places_and_channels_without_noise_are_left_alone():

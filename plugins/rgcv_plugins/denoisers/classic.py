@@ -35,7 +35,7 @@ class StripSmoother:
 
     def __init__(self, planes: Planes, denoise: Callable[[Array, float], Array], margin: int) -> None:
         self.planes, self.denoise, self.margin = planes, denoise, margin
-        self.sigma = planes.design.noise.sigma
+        self.sigma = planes.sigma
         self.bounds = (RANGE[0] * self.sigma, RANGE[1] * self.sigma)
 
     def reach(self, h: float) -> int:

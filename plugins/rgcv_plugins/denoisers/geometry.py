@@ -14,6 +14,10 @@ WIDTH = 64
 #: A patch's last side is a multiple of this, and a search window's of `SEGMENT`: the vector widths.
 RUN = 4
 SEGMENT = 16
+#: The regular grid of blocks that leaves no sample out. It shares the lattices' period, so it adds few.
+COVER_STEP = 5
+#: Between the patches that start groups, in sides. They need not touch, as a group updates all its members.
+GROUP_SPACING = 1.25
 #: Corners in one strip, at least: enough to be worth a call.
 STRIP_CORNERS = 1 << 14
 
@@ -60,6 +64,8 @@ class Patches:
         #: How many corners there are along each axis.
         self.counts = tuple(length - side + 1 for length, side in zip(grid, self.sides, strict=True))
         self.strip_axis = int(np.argmax(self.counts))
+        self.cover_steps = [min(side, COVER_STEP) for side in self.sides]
+        self.group_steps = [round(GROUP_SPACING * side) for side in self.sides]
         self.lattices: dict[tuple[int, int, int], Array] = {}
 
     def in_strips(self, work: Callable[[int, int], None], overhang: int, threads: int) -> None:
@@ -83,7 +89,7 @@ class Patches:
     def _lattice(self, start: int, stop: int, period: int) -> Array:
         """One corner in `period`, staggered to meet every shift along each axis, plus a cover of the edges."""
         every = [np.arange(count) for count in self.counts]
-        cover = [covering(count, side) for count, side in zip(self.counts, self.sides, strict=True)]
+        cover = [covering(count, step) for count, step in zip(self.counts, self.cover_steps, strict=True)]
         every[self.strip_axis] = np.arange(start, stop)
         slopes = math.isqrt(period - 1) ** np.arange(len(every))[::-1]  # A square lattice for k^2 + 1.
         chosen = flat(every, slopes) % period == 0
@@ -94,10 +100,10 @@ class Patches:
 
 
 class Windows:
-    """A search window of at most `volume` corners around each of the patches that lie `spacing` sides apart."""
+    """A search window of at most `volume` corners around each of the patches that start groups."""
 
-    def __init__(self, patches: Patches, volume: int, spacing: float) -> None:
-        self.patches, self.spacing = patches, spacing
+    def __init__(self, patches: Patches, volume: int) -> None:
+        self.patches = patches
         self.sides = box(patches.counts, volume, SEGMENT)
         self.lanes = min(SEGMENT, patches.counts[-1])
         moves = np.ix_(*(np.arange(1 - side, side) for side in self.sides))
@@ -112,7 +118,7 @@ class Windows:
         patches = self.patches
         corners, origins, moves = [], [], []
         for axis, (count, side) in enumerate(zip(patches.counts, self.sides, strict=True)):
-            corner = covering(count, round(self.spacing * patches.sides[axis]))
+            corner = covering(count, patches.group_steps[axis])
             origin = (corner - side // 2).clip(0, max(0, count - side))
             kept = (axis != patches.strip_axis) | ((start <= origin) & (origin < stop))
             corners.append(corner[kept])

@@ -13,7 +13,7 @@ import numpy as np
 from rgcv_framework import Design
 from rgcv_framework.contracts.arrays import Array
 
-from .geometry import RUN
+from .geometry import RUN, Patches
 from .planes import PERTURBATION, Planes
 from .scale import Grouping, Scale
 
@@ -26,12 +26,13 @@ PILOT_PERIOD = 5
 #: The last stage runs for every h, and its errors largely cancel near h = 1, so it uses fewer.
 LAST_PERIOD = 10
 #: Small patches, then large ones: the second pass gains most where its errors differ from the first's.
-SMALL = Grouping(volume=16, spacing=1.25, ramp=2.0, feedback=1.0, strength=1.0)
-LARGE = Grouping(volume=64, spacing=1.125, ramp=4.0, feedback=0.6, strength=0.65)
-#: Resolutions, each half the one before. The coarse ones remove blotches wider than a patch.
-SCALES = 3
-#: Beyond this distance a sample moves the fit by a negligible share of the noise.
-REACH = 64
+SMALL = Grouping(volume=16, ramp=2.0, feedback=1.0, strength=1.0)
+LARGE = Grouping(volume=64, ramp=4.0, feedback=0.6, strength=0.65)
+#: Candidates for each group, at each resolution. Halved resolutions remove blotches wider than a patch,
+#: and their smaller windows keep the fit local.
+WINDOWS = (48 * 48, 32 * 32, 16 * 16)
+#: Beyond this many samples, and this many sides of a patch, the fit moves by under 1% of the noise.
+REACH, REACH_SIDES = 80, 10
 #: Samples of noise from which its correlation is measured, to about half a percent.
 TEXTURE_SAMPLES = 1 << 16
 #: No mixture of channels, and no sample, counts as having less than this share of the mean noise variance.
@@ -62,9 +63,14 @@ class PatchSmoother:
         self.design = design
         self.planes = Planes(design, Patch.name)
         self.texture = None if design.noise.independent else self._whiten()
+        self.grid = (*self.planes.grid[:-1], max(self.planes.grid[-1], RUN))
+        small, large = Patches(self.grid, SMALL.volume), Patches(self.grid, LARGE.volume)
+        self.longest_side = max(large.sides)
+        steps = (PILOT_PERIOD, LAST_PERIOD, *large.cover_steps, *small.group_steps, *large.group_steps)
+        self.period = math.lcm(*steps) << (len(WINDOWS) - 1)
 
     def reach(self, h: float) -> int:
-        return REACH
+        return max(REACH, REACH_SIDES * self.longest_side)
 
     def apply(self, v: Array, h: float) -> Array:
         noisy, subtract = self.planes.split(v)
@@ -94,9 +100,8 @@ class PatchSmoother:
 
     @cached_property
     def scales(self) -> list[Scale]:
-        grid = (*self.planes.grid[:-1], max(self.planes.grid[-1], RUN))
-        scales = [Scale(grid, self._variance(), self.texture, self.design.threads)]
-        while len(scales) < SCALES and scales[-1].halved_axes:
+        scales = [Scale(self.grid, self._variance(), self.texture, self.design.threads)]
+        while len(scales) < len(WINDOWS) and scales[-1].halved_axes:
             scales.append(scales[-1].coarser())
         return scales
 
@@ -132,16 +137,16 @@ def widened(planes: Array) -> Array:
     return np.pad(planes, [(0, 0)] * (planes.ndim - 1) + [(0, missing)], "symmetric")
 
 
-def estimate(noisy: Array, scales: list[Scale]) -> Array:
+def estimate(noisy: Array, scales: list[Scale], depth: int = 0) -> Array:
     """The fit for noise at its stated level. Each pass is the next one's pilot."""
-    scale, *coarser = scales
-    coarse = estimate(scale.halve(noisy), coarser) if coarser else None
+    scale, window = scales[depth], WINDOWS[depth]
+    coarse = estimate(scale.halve(noisy), scales, depth + 1) if depth + 1 < len(scales) else None
     fit = scale.smooth(noisy, None, UNEVEN_THRESHOLD if scale.is_uneven else THRESHOLD, PILOT_PERIOD)
     fit = scale.smooth(noisy, fit, 1.0, PILOT_PERIOD)
     if coarse is not None:
         scale.adopt(fit, coarse)
-    fit = scale.regroup(noisy, fit, SMALL)
-    fit = scale.regroup(noisy, fit, LARGE)
+    fit = scale.regroup(noisy, fit, SMALL, window)
+    fit = scale.regroup(noisy, fit, LARGE, window)
     if coarse is not None:
         scale.adopt(fit, coarse)
     return fit

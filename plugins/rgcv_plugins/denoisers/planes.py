@@ -17,8 +17,10 @@ Job = TypeVar("Job")
 SHORT_AXIS = 32
 #: No channel counts as quieter than this share of the overall noise level.
 QUIETEST_CHANNEL = 1e-3
-#: Noise below this share of the data's range is beyond float32, and its squares would overflow there.
-QUIETEST_NOISE = 1e-9
+#: Noise below this share of the data's range would make squares overflow float32.
+QUIETEST_NOISE = 1e-14
+#: Samples along each axis from which the median is taken.
+MEDIAN_SIDE = 64
 #: The finite difference, in units of the noise: well above float32 rounding even in 16-bit pictures.
 PERTURBATION = 0.03
 #: Samples converted at a time, which keeps float64 temporaries small.
@@ -49,7 +51,8 @@ class Planes:
 
     Attributes:
         grid: The lengths of the smoothed axes.
-        levels: Each channel's root-mean-square noise.
+        sigma: The root-mean-square noise.
+        levels: The same for each channel.
         mixing: The matrix that turns scaled channels into planes.
     """
 
@@ -66,10 +69,18 @@ class Planes:
         power = np.broadcast_to(
             variance.mean(axis=tuple(range(1, variance.ndim)), dtype=float), self.channels
         )
-        self.levels = np.maximum(np.sqrt(power), QUIETEST_CHANNEL * design.noise.sigma)
+        self.sigma = math.sqrt(power.mean()) or design.noise.sigma
+        self.levels = np.maximum(np.sqrt(power), QUIETEST_CHANNEL * self.sigma)
 
     def noise_variance(self) -> Array:
-        return self.arrange(np.array(self.design.noise.variance(), ndmin=len(self.design.shape), copy=None))
+        """Each sample's variance, with the planes' axes. A missing sample counts as one of the usual weight."""
+        design, variance = self.design, self.design.noise.variance()
+        if design.weights is not None:
+            observed = design.weights > 0
+            given = design.weights[observed]
+            even = given.min() == given.max()
+            variance = variance / (given[0] if even else np.where(observed, design.weights, np.median(given)))
+        return self.arrange(np.array(variance, ndmin=len(design.shape), copy=None))
 
     def arrange(self, v: Array) -> Array:
         """A view of v, which has the design's axes at any lengths, with the planes' axes."""
@@ -85,10 +96,11 @@ class Planes:
         Only the noise passes through float32, so v keeps its precision.
         """
         source = self.arrange(v)
-        low = np.array([channel.min() for channel in source], dtype=float)
-        high = np.array([channel.max() for channel in source], dtype=float)
-        centre = (low / 2 + high / 2).reshape(self.column)
-        scale = np.maximum(self.levels, QUIETEST_NOISE * (high - low)).reshape(self.column)
+        # Centring on the median keeps float32's precision for the bulk of the data, whatever the outliers.
+        steps = [slice(None, None, math.ceil(length / MEDIAN_SIDE)) for length in self.grid]
+        centre = np.array([np.median(channel[*steps]) for channel in source], float).reshape(self.column)
+        spans = np.array([float(channel.max()) - float(channel.min()) for channel in source])
+        scale = np.maximum(self.levels, QUIETEST_NOISE * spans).reshape(self.column)
         planes = np.empty(source.shape, np.float32)
         for part in self._chunks():
             planes[part] = self.mix(self.mixing, (source[part] - centre) / scale)

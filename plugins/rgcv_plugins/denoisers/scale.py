@@ -22,8 +22,6 @@ WEAKEST = 1e-6
 SHORTEST_HALVED = 32
 #: The blur, in samples, that limits a coarser fit to the frequencies where it is the better one.
 CROSSOVER = 1.8
-#: Candidates searched for each group: 48 x 48 in a picture.
-WINDOW = 2304
 #: The cost of a squared step from the patch, beside squared differences in units of the noise.
 #: It stops flat regions from matching on leftover noise.
 NEARNESS = 0.05
@@ -40,14 +38,12 @@ class Grouping(NamedTuple):
 
     Attributes:
         volume: Samples in a patch.
-        spacing: Between the patches that start groups, in sides. A group updates all its members.
         ramp: Weights fall to zero over the last 1 / ramp of the distances in a group.
         feedback: The share of the pilot's residual that is put back before filtering.
         strength: The noise level then assumed, relative to the image's.
     """
 
     volume: int
-    spacing: float
     ramp: float
     feedback: float
     strength: float
@@ -120,12 +116,12 @@ class Scale:
             plane /= mass
         return total
 
-    def regroup(self, noisy: Array, pilot: Array, grouping: Grouping) -> Array:
-        """A better fit than the pilot, from groups of patches that are similar in it."""
+    def regroup(self, noisy: Array, pilot: Array, grouping: Grouping, window: int) -> Array:
+        """A better fit than the pilot, from groups of patches that are similar in it, among `window` candidates."""
         from .patch_kernels import filter_groups
 
         patches = Patches(self.grid, grouping.volume)
-        windows = Windows(patches, WINDOW, grouping.spacing)
+        windows = Windows(patches, window)
         penalties = windows.lengths.ravel() * np.float32(NEARNESS)
         covariance = self.covariance(patches) * np.float32((grouping.strength * self._sharing()) ** 2)
         total = noisy - pilot
