@@ -75,11 +75,15 @@ class CurveRegressor(_Regressor):
         table = Table.of(self._table(X, reset=True))
         self.column_ = table.place(self.column)
         options = self._options() | Options(noise=self.noise)
-        return self._keep(smooth(table.columns[self.column_], self._target(y), self.family, weights, **options))
+        return self._keep(
+            smooth(table.columns[self.column_], self._target(y), self.family, weights, **options)
+        )
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        return np.asarray(self.selection_.predict(Table.of(self._table(X, reset=False)).columns[self.column_]))
+        return np.asarray(
+            self.selection_.predict(Table.of(self._table(X, reset=False)).columns[self.column_])
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -27,7 +27,7 @@ MGCV = """
 suppressMessages(library(mgcv)); a <- commandArgs(TRUE); n <- as.integer(a[2]); k <- as.integer(a[3])
 all <- matrix(readBin(a[1], "double", file.size(a[1]) / 8), ncol = k + 2, byrow = TRUE)
 colnames(all) <- c(paste0("x", 1:k), "y", "f")
-model <- reformulate(sprintf("s(x%d, bs = 'cr', k = %s)", 1:k, a[4]), "y")
+model <- reformulate(sprintf("s(x%d%s)", 1:k, a[4]), "y")
 for (start in seq(1, nrow(all), n)) {
   d <- as.data.frame(all[start:(start + n - 1), ]); setup <- gam(model, data = d, fit = FALSE)
   for (method in c("GCV.Cp", "REML")) cat(mean((fitted(gam(G = setup, method = method)) - d$f)^2), "")
@@ -113,14 +113,28 @@ def main(count=100, *names):
         for term, true in enumerate(found["error"].std(axis=0)):
             sd = np.sqrt(np.mean(found["sd"][:, term] ** 2))
             terms.append([name, term + 1, true, sd, sd / true, mean["covered"][term], mean["absent"][term]])
-        keys = ["joint", "band", "regret", "true regret", "beyond excess", "reliable", "broken promise", "unreliable"]
+        keys = [
+            "joint",
+            "band",
+            "regret",
+            "true regret",
+            "beyond excess",
+            "reliable",
+            "broken promise",
+            "unreliable",
+        ]
         wholes.append([name, *(mean[key] for key in keys)])
-        (small_gcv, small_reml), (gcv, reml) = mgcv_losses(sets, 10), mgcv_losses(sets, 20)
+        (small_gcv, small_reml), (gcv, reml) = (
+            mgcv_losses(sets, ", k = 10"),
+            mgcv_losses(sets, ", k = 20, bs = 'cr'"),
+        )
         losses.append([name, mean["loss"], gcv, small_gcv, mean["reml"], reml, small_reml])
     print(f"{count} data sets of {ROWS} rows for each setting; shares are of data sets, at a nominal 95%.\n")
-    print_table(["setting", "term", "true sd of log h", "estimated (rms)", "ratio", "covered", "called absent"], terms)
+    print_table(
+        ["setting", "term", "true sd of log h", "estimated (rms)", "ratio", "covered", "called absent"], terms
+    )
     print_table(["setting", *keys], wholes)
-    peers = ["mgcv, k = 20", "mgcv, k = 10"]
+    peers = ["mgcv, cr, k = 20", "mgcv, default"]
     print_table(["mean squared error", "GCV", *peers, "REML", *peers], losses)
 
 

@@ -51,6 +51,9 @@ class Effects(Protocol):
         `x` has one row for each point, and a value for each of `columns`.
         """
 
+    def power(self, column: int) -> tuple[float, float]:
+        """That effect's weighted sum of squares over the data, and its error's at a noise level of 1."""
+
 
 @runtime_checkable
 class Additive(Protocol):

@@ -18,7 +18,7 @@ from .reference import Reference
 from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
 from .vector_descent import Landscape, along
 from .vector_paths import PLATEAU_EDF, Path, PathSum, Surveyor, compose
-from .window import PER_NODE, spread, travel
+from .window import PER_NODE, PROBE_SPACING, spread, travel
 
 
 class Leg(NamedTuple):
@@ -38,7 +38,7 @@ class VectorSearch:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.problem = evaluator, evaluator.problem
         self.reference = reference = Reference(self.problem)
-        self.landscape = Landscape(evaluator, lambda terms, _: reference.score(terms), {})
+        self.landscape = Landscape(evaluator, lambda terms, _: reference.score(terms), {}, reference.guarded)
         #: The reference criterion's minimiser so far, which is the pilot.
         self.centre = self.landscape.least()
         if not np.isfinite(self.landscape.score(self.centre)):
@@ -56,14 +56,20 @@ class VectorSearch:
             edf = terms.edf if edf_error is None else terms.edf + edf_error(points)
             return self.reference.criterion_score(replace(terms, edf=edf), self.variance)
 
-        collapses = getattr(self.problem.criterion, "collapses", False)
-        return Landscape(self.evaluator, score, self.landscape.known, collapses=collapses)
+        def guard(scores: Array, _: Terms) -> Array:
+            falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
+            if falls.size and getattr(self.problem.criterion, "collapses", False):
+                scores[: falls[0]] = np.inf
+            return scores
+
+        return Landscape(self.evaluator, score, self.landscape.known, guard)
 
     def finish(self) -> Outcome:
         problem, reference, exact = self.problem, self.reference, self.evaluator.exact
         one_probe = bool(problem.needs & {"probe", "augmented probe"})
         criterion, centre = self._criterion(), self.centre
         seen = self.landscape.seen()
+        tried = self.landscape.terms(seen)
         own_criterion = not np.allclose(
             criterion.scores(seen), self.landscape.scores(seen), rtol=1e-12, atol=0
         )
@@ -106,6 +112,7 @@ class VectorSearch:
             gaps=gaps,
             terms=terms_at,
             curves=tuple(self._curve(*searched, axis) for axis in range(len(centre))),
+            blind=take(tried, np.argmin(np.where(tried.t < 0.5, tried.gcv, np.inf))),
             rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.gap)),
         )
 
@@ -134,10 +141,13 @@ class VectorSearch:
 
     def _legs(self, paths: Sequence[Path]) -> list[Leg]:
         """All probe terms come from one call, for only then are they sure to be of the same probes."""
-        landscape, most = self.landscape, self.evaluator.effort.probe_nodes
+        landscape = self.landscape
         terms = [landscape.terms(path.points) for path in paths]
         travels = [travel(path.nodes, found.edf) for path, found in zip(paths, terms, strict=True)]
-        picks = [_pick(distances, path.own, most) for path, distances in zip(paths, travels, strict=True)]
+        picks = [
+            _pick(distances, path.own, self._probe_nodes(path, found))
+            for path, found, distances in zip(paths, terms, travels, strict=True)
+        ]
         wanted = np.vstack([path.points[picked] for path, picked in zip(paths, picks, strict=True)])
         points, columns = np.unique(wanted, axis=0, return_inverse=True)
         measured = self.evaluator.probe_terms(list(self.problem.h(points)), self.problem.h(self.centre))
@@ -155,10 +165,19 @@ class VectorSearch:
             )
         return legs
 
+    def _probe_nodes(self, path: Path, terms: Terms) -> int | None:
+        """How many of the path's nodes every probe must visit: few if the fit changes little along it."""
+        most = self.evaluator.effort.probe_nodes
+        if most is None or not self.landscape.smooth:
+            return most
+        extent = max(np.ptp(np.log(np.maximum(terms.edf, 1.0))), np.ptp(path.nodes) / 4)
+        return int(np.clip(2 + extent / PROBE_SPACING, 3 if self.evaluator.effort.window > most else 5, most))
+
     def _minimisers(self, legs: Sequence[Leg], terms: Sequence[Terms]) -> list[Array]:
         found = []
         for leg, own_terms in zip(legs, terms, strict=True):
             nodes, scores = leg.path.nodes, np.atleast_2d(self.reference.score(own_terms))
+            scores = self.reference.guarded(scores, leg.terms)
             least = minimisers(nodes, scores, self.landscape.smooth)
             # A polynomial ripples on a plateau, and would keep those that run to its end just short of it.
             for end, last_step in ((0, slice(2)), (len(nodes) - 1, slice(-2, None))):

@@ -1,5 +1,6 @@
 """The least of a score over several parameters, without a grid."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -57,18 +58,23 @@ def along(point: Array, axis: int, nodes: Array) -> Array:
 
 
 class Landscape:
-    """A score as a function of log h. Points are rows, and no terms are computed twice."""
+    """A score as a function of log h. Points are rows.
+
+    Args:
+        score: Of the terms at some points, and those points.
+        known: Terms by point, which landscapes may share.
+        guard: Sets aside spurious minima in scores that run from rough fits to smooth ones.
+    """
 
     def __init__(
         self,
         evaluator: Evaluator,
         score: Callable[[Terms, Array], Array],
         known: dict[bytes, Terms],
-        *,
-        collapses: bool = False,
+        guard: Callable[[Array, Terms], Array],
     ) -> None:
         self.evaluator, self.problem = evaluator, evaluator.problem
-        self._score, self.known, self.collapses = score, known, collapses
+        self._score, self.known, self._guard = score, known, guard
         self.low, self.high = self.problem.log_bounds.T
         self.spans = self.high - self.low
         self.finest = np.minimum(evaluator.effort.finest_step, self.spans / 8)
@@ -96,14 +102,11 @@ class Landscape:
 
     def _diagonal(self, shares: Array) -> Array:
         """Points at these shares of every range."""
-        return np.where(shares[:, None] == 1, self.high, self.low + shares[:, None] * self.spans)
+        return np.asarray(np.where(shares[:, None] == 1, self.high, self.low + shares[:, None] * self.spans))
 
     def _scan_scores(self, points: Array) -> Array:
-        scores = self.scores(points)
-        if self.collapses:
-            falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
-            scores[: falls[0] if falls.size else 0] = np.inf
-        return scores
+        terms = self.terms(points)
+        return self._guard(self._score(terms, points), terms)
 
     def scan(self, point: Array, axis: int) -> Scan:
         nodes = self._diagonal(self.shares)[:, axis]
@@ -195,13 +198,12 @@ class Landscape:
             start = self._lowest_along(start, axis)
         best = self.descend(start)
         tried: set[tuple[int, float]] = set()
-        while np.isfinite(score := self.score(best)):
+        axes, settled = itertools.cycle(self.axes.tolist()), 0
+        while settled < len(best) and np.isfinite(score := self.score(best)):
             unit = abs(score) / self.problem.n
-            found = (self.descend(start) for start in self._fresh_starts(best, unit, tried))
+            found = (self.descend(start) for start in self._fresh_starts(best, next(axes), unit, tried))
             better = next((point for point in found if self._improves(point, best, unit)), None)
-            if better is None:
-                break
-            best = better
+            best, settled = (best, settled + 1) if better is None else (better, 0)
         return best
 
     def _improves(self, point: Array, best: Array, unit: float) -> bool:
@@ -209,21 +211,21 @@ class Landscape:
         flatter = np.sum(point == self.high) > np.sum(best == self.high)
         return self.score(best) - self.score(point) > (0.0 if flatter else 100 * NEGLIGIBLE_GAIN * unit)
 
-    def _fresh_starts(self, best: Array, unit: float, tried: set[tuple[int, float]]) -> Iterator[Array]:
-        """Points from which a descent may end lower. `tried` keeps dips that led nowhere from coming up again."""
-        for axis in self.axes.tolist():
-            scan = self.scan(best, axis)
-            promising = near_minimum(scan.scores, PROMISING_DIP * unit)
-            for dip in sorted(scan.dips(), key=lambda dip: scan.scores[dip]):
-                key = axis, float(scan.points[dip, axis])
-                if scan.scores[dip] < scan.scores[scan.own] or (promising[dip] and key not in tried):
-                    tried.add(key)
-                    yield self._bottom(scan, axis, dip)
-        if self.evaluator.effort.probe_nodes is None and self.smooth:
-            for axis in np.flatnonzero(best < self.high).tolist():
-                if (key := (axis, np.inf)) not in tried:
-                    tried.add(key)
-                    yield from self._handed_over(best, axis)
+    def _fresh_starts(
+        self, best: Array, axis: int, unit: float, tried: set[tuple[int, float]]
+    ) -> Iterator[Array]:
+        """Points from which a descent may end lower. `tried` keeps those that led nowhere from coming up again."""
+        scan = self.scan(best, axis)
+        promising = near_minimum(scan.scores, PROMISING_DIP * unit)
+        for dip in sorted(scan.dips(), key=lambda dip: scan.scores[dip]):
+            key = axis, float(scan.points[dip, axis])
+            if scan.scores[dip] < scan.scores[scan.own] or (promising[dip] and key not in tried):
+                tried.add(key)
+                yield self._bottom(scan, axis, dip)
+        cheap = self.smooth and self.evaluator.effort.probe_nodes is None
+        if cheap and best[axis] < self.high[axis] and (axis, np.inf) not in tried:
+            tried.add((axis, np.inf))
+            yield from self._handed_over(best, axis)
 
     def _handed_over(self, best: Array, axis: int) -> Iterator[Array]:
         """Where others can do a parameter's work, no one scan shows the minimum at which they do."""
@@ -240,7 +242,8 @@ class Landscape:
     def _bottom(self, scan: Scan, axis: int, dip: int) -> Array:
         near = slice(max(dip - 1, 0), dip + 2)
         node = minimisers(scan.points[near, axis], scan.scores[None, near], self.smooth)
-        return min(scan.points[dip], along(scan.points[dip], axis, node)[0], key=self.score)
+        points = along(scan.points[dip], axis, np.append(scan.points[dip, axis], node))
+        return np.asarray(points[np.argmin(self.scores(points))])
 
 
 def _last_least(scores: Array) -> int:

@@ -5,7 +5,9 @@ conditional minimum. Where the criterion is quadratic these are conjugate direct
 Elsewhere each path keeps the criterion's true shape, plateaus and second dips included.
 """
 
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,45 +103,63 @@ class Surveyor:
         return np.asarray((scores - scores.min(axis=1, keepdims=True)).min(axis=0) / self.unit)
 
     def _march(self, axis: int, margin: float, covered: float, followers: Sequence[int] = ()) -> Path:
-        scan = self.landscape.scan(self.centre, axis)
-        terms = self.landscape.terms(scan.points)
-        reached = np.append(scan.points[self._rises(terms) <= margin, axis], covered)
-        below, above = (
-            self._march_to(end, axis, margin, farthest, np.array(followers, dtype=int))
-            for end, farthest in zip(scan.points[[0, -1], axis], (reached.min(), reached.max()), strict=True)
-        )
-        return Path(axis, np.array([*below[:0:-1], *above]), len(below) - 1)
-
-    def _march_to(
-        self, end: float, axis: int, margin: float, farthest: float, followers: Array
-    ) -> list[Array]:
         landscape = self.landscape
-        sign = np.sign(end - self.centre[axis])
+        scan = landscape.scan(self.centre, axis)
+        scanned, terms = scan.points[:, axis], landscape.terms(scan.points)
+        reached = np.append(scanned[self._rises(terms) <= margin], covered)
+        sides = []
+        for end, farthest in zip(scanned[[0, -1]], (reached.min(), reached.max()), strict=True):
+            nodes = self._nodes(axis, end, scanned, terms.edf)
+            # The path goes at least this far, and then on until it has risen by the margin.
+            least = max(int(np.sum(np.abs(nodes - nodes[0]) <= abs(farthest - nodes[0]))), 2)
+            points = self._walk(axis, nodes, np.array(followers, dtype=int))
+            at_once = not followers and landscape.evaluator.effort.probe_nodes is None
+            sides.append(self._until_risen(list(points) if at_once else [], points, least, margin))
+        return Path(axis, np.array([*sides[0][:0:-1], *sides[1]]), len(sides[0]) - 1)
+
+    def _until_risen(
+        self, taken: list[Array], more: Iterator[Array], least: int, margin: float
+    ) -> list[Array]:
+        """The points up to the first beyond `least` that has risen by the margin, but none that is undefined."""
+        taken += itertools.islice(more, least + 1)
+        while True:
+            rises = self._rises(self.landscape.terms(np.array(taken)))
+            ends = [
+                *(np.flatnonzero(rises[least:] > margin) + least + 1),
+                *np.flatnonzero(~np.isfinite(rises)),
+            ]
+            if ends or (point := next(more, None)) is None:
+                return taken[: min(ends, default=None)]
+            taken.append(point)
+
+    def _nodes(self, axis: int, end: float, scanned: Array, edf: Array) -> Array:
+        """From the centre to an end of the range, in steps that start at about one standard error."""
+        landscape, nodes = self.landscape, [self.centre[axis]]
         finest = landscape.finest[axis]
         longest = max(landscape.spans[axis] * landscape.shares[1], finest)
         width = np.sqrt(2 * self.unit / self.bends[axis]) if self.bends[axis] else np.inf
-        step = np.clip(width, finest, longest) if landscape.smooth else finest
-        points, heading = [self.centre], np.zeros(len(self.centre))
-        while points[-1][axis] != end:
-            last = points[-1]
-            node = last[axis] + sign * step if abs(end - last[axis]) > 1.5 * step else end
-            point = along(last + heading * abs(node - last[axis]), axis, np.array([node]))[0]
-            point = np.clip(point, landscape.low, landscape.high)
-            if followers.size:
-                point = np.clip(
-                    point + landscape.newton_step(point, followers)[0], landscape.low, landscape.high
-                )
-            terms = landscape.terms(np.array([self.centre, last, point]))
-            rise = self._rises(terms)[-1]
-            if not np.isfinite(rise):
-                break
-            points.append(point)
-            heading = (point - last) / abs(node - last[axis])
-            if rise > margin and sign * (node - farthest) > 0 and len(points) > 2:
-                break
-            flat = abs(terms.edf[2] - terms.edf[1]) < PLATEAU_EDF
-            step = min(step * STEP_GROWTH, longest * (PLATEAU_STRIDE if flat else 1.0))
-        return points
+        step = min(max(width, finest), longest) if landscape.smooth else finest
+        while (left := end - nodes[-1]) != 0:
+            nodes.append(nodes[-1] + math.copysign(step, left) if abs(left) > 1.5 * step else end)
+            before, after = np.interp(nodes[-2:], scanned, edf)
+            step = min(
+                step * STEP_GROWTH, longest * (PLATEAU_STRIDE if abs(after - before) < PLATEAU_EDF else 1)
+            )
+        return np.array(nodes)
+
+    def _walk(self, axis: int, nodes: Array, followers: Array) -> Iterator[Array]:
+        """The path's points. The followers keep their heading, and one step of Newton's corrects them."""
+        landscape, point, heading = self.landscape, self.centre, np.zeros(len(self.centre))
+        if not followers.size:
+            yield from along(point, axis, nodes)
+            return
+        yield point
+        for node, step in zip(nodes[1:], np.diff(nodes), strict=True):
+            guess = np.clip(point + heading * step, landscape.low, landscape.high)
+            guess[axis] = node
+            found = np.clip(guess + landscape.newton_step(guess, followers)[0], landscape.low, landscape.high)
+            point, heading = found, (found - point) / step
+            yield point
 
     def _followers(self, path: Path, later: Array) -> list[int]:
         """Those of the later parameters whose minimum shifts along this straight path."""

@@ -15,7 +15,7 @@ from ..contracts.reduced import Additive
 from ..contracts.verdict import Finding, Verdict
 from ..engine.study import Study, run
 from . import inputs
-from .additive_checks import residual_findings
+from .additive_checks import level_findings, residual_findings
 from .additive_columns import Column, Table, holds_categories
 from .additive_selection import AdditiveSelection, TableView
 from .axes import is_pandas, numbers
@@ -138,7 +138,7 @@ def _encode(table: Table, columns: list[Column], counted: Mask) -> tuple[list[Co
     """The columns, told which levels were fitted; the complete rows as floats; and which rows those are."""
     encoded = [column.encode(values) for column, values in zip(columns, table.columns, strict=True)]
     gaps = np.isnan(encoded)
-    placed = ~gaps.any(axis=0)
+    placed = np.asarray(~gaps.any(axis=0))
     if (complete := int(np.sum(placed & counted))) < inputs.FEWEST_VALUES:
         worst = int(np.argmax(gaps.sum(axis=1)))
         cause = f"; {columns[worst].name!r} is missing in {gaps[worst].sum()}" if gaps.any() else ""
@@ -170,5 +170,6 @@ def _with_residual_checks(study: Study, view: TableView) -> Study:
         return study
     effects = problem.offer(Additive).effects(problem.y, h)
     found = residual_findings(problem, fit, effects, view.x_names, view.smooth)
+    found += level_findings(problem, study.outcome.terms(study.outcome.choice).edf)
     design = replace(problem.design, noise=replace(noise, findings=(*noise.findings, *found)))
     return replace(study, problem=replace(problem, design=design))

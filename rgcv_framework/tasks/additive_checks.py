@@ -13,14 +13,24 @@ from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
 
 FEWEST_ROWS = 50
-# Enough rows to measure a level to 1% in each band.
-MOST_ROWS = 30_000
+# With fewer residual degrees of freedom, the noise's variance is in doubt by more than a third.
+FEWEST_SPARE = 16
+# Enough neighbours to measure their correlation to 0.01.
+MOST_ROWS = 10_000
 BANDS = 5
 # A spread of levels below this costs little, and a test must be surer than this of a larger one.
 LEVEL_RATIO, FALSE_ALARMS = 2.0, 1e-3
 # Weaker correlations from row to row change the noise's power too little to matter.
 LEAST_CORRELATION = 0.2
 SIGNIFICANT = 4.0
+
+
+def level_findings(problem: Problem, edf: float) -> tuple[Finding, ...]:
+    spare = problem.observed - edf
+    if problem.design.noise.known or spare >= FEWEST_SPARE:
+        return ()
+    text = f"Only {spare:.0f} degrees of freedom are left to tell noise from signal. Use fewer terms, or more rows."
+    return (Finding(Verdict.UNCERTAIN, text),)
 
 
 def residual_findings(
@@ -88,9 +98,8 @@ def _changing_level(residuals: Array, orderings: dict[str, Array]) -> Iterator[F
     """Levene's test over bands of each ordering; the worst is reported."""
     sizes, worst = np.abs(residuals), (LEVEL_RATIO, "")
     for name, values in orderings.items():
-        bands = sum(
-            values > edge for edge in np.quantile(values, np.arange(1, BANDS) / BANDS, method="lower")
-        )
+        edges = np.sort(values)[np.arange(1, BANDS) * len(values) // BANDS]
+        bands = np.sum(values > edges[:, None], axis=0, dtype=np.uint8)
         counts, sums = np.bincount(bands), np.bincount(bands, sizes)
         means, counts = sums[counts >= 10] / counts[counts >= 10], counts[counts >= 10]
         if len(means) > 1 and means.max() > worst[0] * means.min() > 0:

@@ -13,13 +13,14 @@ from ..contracts.reduced import Additive, Effects
 from ..contracts.verdict import Finding, Verdict
 from ..engine.accuracy import check_level
 from ..engine.selection import Interval, Selection
+from ..engine.study import ROUNDING
 from ..engine.summary import plain
 from .additive_columns import Column, Table, place
 from .smooth import PointsView
 
 GRID_POINTS = 200
 # A truly straight term gains more than this many error units by bending in about one data set in twenty.
-LEAST_BEND_GAIN = 3.0
+LEAST_BEND_GAIN = 4.0
 # An effect must be this unlikely to arise from noise to count as present.
 PRESENT = 0.01
 
@@ -165,16 +166,10 @@ class AdditiveSelection(Selection):
 
     def _is_present(self, column: int) -> bool:
         """Whether the effect's power is beyond what its own error would give."""
-        x, edf = self._column(column), max(float(self._term_edf[column]), 1.0)
-        weights = (
-            np.ones(len(x)) if self.design.weights is None else self.design.weights[self.design.weights > 0]
-        )
-        power = weights @ self._effects.effect(column, x) ** 2
-        rounding = 1e-24 * weights @ self.data[~np.isnan(self.data)] ** 2
-        error = (
-            max(weights @ self._effects.variance([column], x[:, None]) - 1, 0.0) * self.sigma**2 + rounding
-        )
-        return bool(power > error * special.fdtri(edf, self._freedom, 1 - PRESENT))
+        power, error = self._effects.power(column)
+        rounding = ROUNDING**2 * self.study.problem.inner(self.study.problem.y, self.study.problem.y)
+        threshold = special.fdtri(max(self._term_edf[column], 1.0), self._freedom, 1 - PRESENT)
+        return bool(power > threshold * error * self.sigma**2 + rounding)
 
     @property
     def _freedom(self) -> float:
@@ -272,7 +267,7 @@ class AdditiveSelection(Selection):
     @functools.cached_property
     def findings(self) -> list[Finding]:
         """The reasons, each with the best verdict that it allows; the worst first."""
-        found = Selection.findings.func(self)
+        found = list(Selection(self.study, self.log_h, self.view).findings)
         for index, (name, status) in enumerate(zip(self.view.x_names, self._statuses, strict=True)):
             if status == "absent":
                 text = f"The term {name} looks absent: its effect is no larger than noise would give."

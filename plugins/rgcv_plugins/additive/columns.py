@@ -1,7 +1,7 @@
 """The columns of x, each as a design of its own."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,10 @@ from rgcv_framework.contracts.arrays import Array
 from ..curves.samples import distinct, precisions
 from .bases import Basis, CategoricalBasis, LinearBasis, SplineBasis
 
-PARAMETRIC = {"linear": LinearBasis, "categorical": CategoricalBasis}
+PARAMETRIC: dict[str, Callable[[Array, Array], Basis]] = {
+    "linear": LinearBasis,
+    "categorical": CategoricalBasis,
+}
 
 
 class Columns:

@@ -12,7 +12,7 @@ from rgcv_framework.contracts.reduced import Effects, Ridge
 
 from .bases import SplineBasis
 from .collinearity import collinearity
-from .sizing import larger_bases, room_left
+from .sizing import enlarged, modes_lacking
 from .summing import SumOfTerms
 from .system import System
 
@@ -20,6 +20,8 @@ from .system import System
 SATURATED = 0.7
 #: At the lower bound, the roughest mode loses this share; less still, by a factor n, if no basis is larger.
 LEAST_SHRINKAGE = 1e-3
+#: A column of few values with a huge effect wants less than that, and then gets this much more range.
+DEEPENING = 1e-7
 
 
 class DirectSmoother(SumOfTerms):
@@ -27,14 +29,17 @@ class DirectSmoother(SumOfTerms):
     thread_safe = True
     limit = "a straight line"
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, deepened: frozenset[int] = frozenset()) -> None:
         super().__init__(system.columns)
-        self.system = system
+        self.system, self.deepened = system, deepened
+        self._lacking: dict[int, int] = {}
         self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis)}
-        self.bounds = np.reshape([self._bounds(spline) for spline in self.splines.values()], (-1, 2))
+        self.bounds = np.reshape([self._bounds(column) for column in self.splines], (-1, 2))
 
-    def _bounds(self, spline: SplineBasis) -> tuple[float, float]:
-        return LEAST_SHRINKAGE / (self.columns.count if spline.exact else 1) / spline.penalties[
+    def _bounds(self, column: int) -> tuple[float, float]:
+        spline = self.splines[column]
+        shrinkage = LEAST_SHRINKAGE / self.columns.count if spline.exact else LEAST_SHRINKAGE
+        return shrinkage * (DEEPENING if column in self.deepened else 1) / spline.penalties[
             -1
         ], spline.flattest
 
@@ -73,18 +78,24 @@ class DirectSmoother(SumOfTerms):
         return DirectEffects(self.system, h, float(self.columns.mean(v)), coefficients)
 
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
-        bases = larger_bases(self.system, v, h)
-        return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
+        self._lacking = modes_lacking(self.system, v, h)
+        if bases := enlarged(self.system, self._lacking):
+            return DirectSmoother(System(self.columns, bases, self.system), self.deepened)
+        ended = zip(self.splines.items(), h < 2 * self.bounds[:, 0], strict=True)
+        deepened = self.deepened | {column for (column, spline), low in ended if low and spline.exact}
+        return None if deepened == self.deepened else DirectSmoother(self.system, deepened)
 
     def findings(self, h: Array) -> list[Finding]:
         edf, found = self.term_edf(h), collinearity(self.system)
-        for column, spline in self.splines.items() if room_left(self.system) < len(self.splines) else ():
-            if not spline.exact and edf[column] > SATURATED * len(spline.penalties):
-                text = (
-                    f"The {len(spline.penalties)} coefficients of {self.columns.names[column]!r} limit its fit, and "
-                    "there is no room for more. Use fewer smooth terms or more rows, or the family 'backfitting'."
-                )
-                found.append(Finding(Verdict.UNCERTAIN, text))
+        sizes = {column: len(self.splines[column].penalties) for column in self._lacking}
+        if names := [
+            repr(self.columns.names[column]) for column in sizes if edf[column] > SATURATED * sizes[column]
+        ]:
+            text = (
+                f"The basis of {', '.join(names)} limits the fit, and there is no room for a larger one. "
+                "Use fewer smooth terms, or more rows."
+            )
+            found.append(Finding(Verdict.UNCERTAIN, text))
         return found
 
 
@@ -107,3 +118,7 @@ class DirectEffects:
             column: self.system.bases[column].at(values) for column, values in zip(columns, x.T, strict=True)
         }
         return np.asarray(self.system.variances(self._covariance, rows))
+
+    def power(self, column: int) -> tuple[float, float]:
+        part = self.system.parts[column]
+        return float(np.sum(self.coefficients[part] ** 2)), float(self._covariance.diagonal()[part].sum())

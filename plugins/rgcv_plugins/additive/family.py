@@ -17,8 +17,8 @@ from .iterative import IterativeSmoother
 from .sizing import first_bases
 from .system import System
 
-#: Search time grows as the square of this, or faster.
-MOST_SMOOTH_TERMS = 100
+#: Search time grows about as the cube of this.
+MOST_SMOOTH_TERMS = 50
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class Backfitting:
         kinds = [term if isinstance(term, str) and term in PARAMETRIC else "smooth" for term in given]
         if kinds.count("smooth") > MOST_SMOOTH_TERMS:
             raise InputError(
-                f"{kinds.count('smooth')} smooth terms are over the limit of {MOST_SMOOTH_TERMS}"
+                f"{kinds.count('smooth')} smooth terms are over the limit of {MOST_SMOOTH_TERMS}; make some linear"
             )
         columns = Columns(design, kinds, names)
-        families = [_curve_family(given[column]) for column in columns.smooth]
+        families: list[Any] = [_curve_family(given[column]) for column in columns.smooth]
         knots = [family.knots for family in families if type(family) is Spline]
         if not families or (self.direct and len(knots) == len(families)):
             return DirectSmoother(System(columns, first_bases(columns, knots)))

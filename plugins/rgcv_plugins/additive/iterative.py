@@ -1,6 +1,6 @@
 """Backfitting (Buja, Hastie and Tibshirani 1989) over any curve families, by products alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -149,56 +149,82 @@ class IterativeSmoother(SumOfTerms):
         return found
 
 
+class Responses(NamedTuple):
+    """How the probes' noise shows in the terms, raised to allow for bias.
+
+    Attributes:
+        curves: For each smooth term, a function from x to every probe's effect there.
+        powers: For each smooth term, the mean over probes of the effect's weighted sum of squares.
+        coefficients: Of the other terms, one column for each probe.
+    """
+
+    curves: list[Callable[[Array], Array]]
+    powers: Array
+    coefficients: Array
+
+
 class IterativeEffects:
     def __init__(self, smoother: IterativeSmoother, v: Array, h: Array) -> None:
         self.smoother, self.columns, self.h = smoother, smoother.columns, h
         self.intercept = float(self.columns.mean(v))
         solution = smoother.solve(v[None], h)
-        self.coefficients = solution.coefficients[:, 0]
-        self.partials = v - solution.fits + solution.smooth[0]
+        self.coefficients, self.smooth = solution.coefficients[:, 0], solution.smooth[0]
+        self.partials = v - solution.fits + self.smooth
+        #: Each column's place among the smooth terms, or among the others.
+        self.places = {
+            column: place
+            for kind in (self.columns.smooth, self.columns.fixed)
+            for place, column in enumerate(kind)
+        }
 
     def effect(self, column: int, x: Array) -> Array:
+        place = self.places[column]
         if column in self.columns.fixed:
-            return self.smoother.fixed.effect(list(self.columns.fixed).index(column), self.coefficients, x)
-        index = self.columns.smooth.index(column)
-        term, partial, h = self.smoother.terms[index], self.partials[index], float(self.h[index])
+            return self.smoother.fixed.effect(place, self.coefficients, x)
+        term, partial, h = self.smoother.terms[place], self.partials[place], float(self.h[place])
         return np.asarray(term.predict(partial, h, x) - self.columns.mean(term.smooth(partial[None], h)[0]))
 
+    def _band_rows(self, column: int) -> Array:
+        """Observed rows with rising, distinct values of the column."""
+        observed = np.flatnonzero(self.columns.full_weights)
+        rows = observed[np.unique(self.columns.x[column, observed], return_index=True)[1]]
+        return np.asarray(rows[np.unique(np.linspace(0, len(rows) - 1, BAND_NODES).astype(int))])
+
     @cached_property
-    def _responses(self) -> tuple[list[Array], list[Array], Array]:
-        """Values of each smooth column, the probes' effects there, and their coefficients for the other terms."""
-        columns, observed = self.columns, np.flatnonzero(self.columns.full_weights)
-        firsts = [
-            observed[np.unique(columns.x[column, observed], return_index=True)[1]]
-            for column in columns.smooth
-        ]
-        rows = [first[np.unique(np.linspace(0, len(first) - 1, BAND_NODES).astype(int))] for first in firsts]
-        parts, coefficients, sums = [], [], np.zeros((2, len(rows)))
+    def _responses(self) -> Responses:
+        columns = self.columns
+        rows = [self._band_rows(column) for column in columns.smooth]
+        parts, coefficients, (traces, powers) = [], [], np.zeros((2, len(rows)))
         for probes, solution in self.smoother.probed(self.h):
             weighted = solution.smooth * columns.full_weights
-            sums += (
-                np.einsum("bkn,bn->k", weighted, probes),
-                np.einsum("bkn,bkn->k", weighted, solution.smooth),
-            )
-            parts.append([solution.smooth[:, index, at] for index, at in enumerate(rows)])
+            traces += np.einsum("bkn,bn->k", weighted, probes) / PROBES
+            powers += np.einsum("bkn,bkn->k", weighted, solution.smooth) / PROBES
+            parts.append([solution.smooth[:, place, at] for place, at in enumerate(rows)])
             coefficients.append(solution.coefficients)
         # At a good h, squared bias raises the mean error from tr A'A to about tr A (Nychka 1988).
-        factors = np.sqrt(np.clip(sums[0] / np.maximum(sums[1], 1e-300), 1.0, 2.0))
-        tables = [
-            factor * np.vstack(part) for factor, part in zip(factors, zip(*parts, strict=True), strict=True)
+        factors = np.clip(traces / np.maximum(powers, 1e-300), 1.0, 2.0)
+        curves = [
+            make_interp_spline(columns.x[column, at], np.sqrt(factor) * np.vstack(part), k=1, axis=1)
+            for column, at, factor, part in zip(
+                columns.smooth, rows, factors, zip(*parts, strict=True), strict=True
+            )
         ]
-        nodes = [columns.x[column, at] for column, at in zip(columns.smooth, rows, strict=True)]
-        return nodes, tables, np.hstack(coefficients)
+        return Responses(curves, factors * powers, np.hstack(coefficients))
 
     def variance(self, columns: Sequence[int], x: Array) -> Array:
-        nodes, tables, coefficients = self._responses
-        errors = np.zeros((PROBES, len(x)))
+        responses, errors = self._responses, np.zeros((PROBES, len(x)))
         for column, values in zip(columns, x.T, strict=True):
             if column in self.columns.fixed:
-                errors += self.smoother.fixed.effect(
-                    list(self.columns.fixed).index(column), coefficients, values
-                )
+                errors += self.smoother.fixed.effect(self.places[column], responses.coefficients, values)
             else:
-                index = self.columns.smooth.index(column)
-                errors += make_interp_spline(nodes[index], tables[index], k=1, axis=1)(values)
+                errors += responses.curves[self.places[column]](values)
         return np.asarray(1 / self.columns.total_weight + np.mean(errors**2, axis=0))
+
+    def power(self, column: int) -> tuple[float, float]:
+        place, responses = self.places[column], self._responses
+        if column not in self.columns.fixed:
+            return float(self.columns.full_weights @ self.smooth[place] ** 2), float(responses.powers[place])
+        part = self.smoother.fixed.parts[place]
+        return float(np.sum(self.coefficients[part] ** 2)), float(
+            np.sum(responses.coefficients[part] ** 2) / PROBES
+        )

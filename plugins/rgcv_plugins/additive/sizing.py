@@ -17,7 +17,8 @@ from .bases import Basis, SplineBasis
 from .columns import Columns
 from .system import System
 
-FIRST_KNOTS = 80
+#: New knots cost a pass over the rows for each pair of terms, so many rows start with more: this times root n.
+KNOTS_PER_ROOT, FIRST_KNOTS = 0.3, (80, 300)
 #: A smooth term's edf grows as the ninth root of n; it starts with this many modes times that root.
 FIRST_MODES = 5
 #: A column with no more distinct values than this keeps all its modes.
@@ -41,12 +42,6 @@ def _room(columns: Columns) -> int:
     return min(int(MOST_SHARE * columns.spare) + len(columns.smooth), MOST_MODES)
 
 
-def room_left(system: System) -> int:
-    return _room(system.columns) - sum(
-        len(system.bases[column].penalties) for column in system.columns.smooth
-    )
-
-
 def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
     """Every column's basis. A spline whose knots are given keeps all their modes."""
     if (given := sum(min(count or 0, columns.count) for count in knots)) > MOST_MODES:
@@ -54,9 +49,10 @@ def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
             f"{given:,} knots are over the limit of {MOST_MODES:,}; use the family 'backfitting'"
         )
     share = max(_room(columns) // max(len(knots), 1), 2)
+    first_knots = int(np.clip(KNOTS_PER_ROOT * math.sqrt(columns.count), *FIRST_KNOTS))
     bases = dict(columns.fixed)
     for column, count in zip(columns.smooth, knots, strict=True):
-        spline = columns.spline(column, count or FIRST_KNOTS)
+        spline = columns.spline(column, count or first_knots)
         size = (
             FEW_VALUES if len(spline.space.values) <= FEW_VALUES else FIRST_MODES * columns.count ** (1 / 9)
         )
@@ -64,39 +60,54 @@ def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
     return [bases[column] for column in sorted(bases)]
 
 
-def larger_bases(system: System, y: Array, h: Array) -> list[Basis] | None:
-    """The bases that the fit at h calls for; None if these will do, or there is no room."""
+def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
+    """How many more modes the fit at h calls for, by column."""
     columns = system.columns
     coefficients = system.solve(system.moments(y[None]), h)[:, 0]
     residuals = y - system.fit(y[None], coefficients[:, None])[0]
     weighted = columns.full_weights * residuals
     if weighted @ residuals <= (NOISELESS * np.ptp(y)) ** 2 * columns.total_weight:
-        return None
+        return {}
     variance = weighted @ residuals / max(columns.count - 1 - system.edf(h).sum(), 1.0)
     splines = {
         i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis) and not basis.exact
     }
-    extra = {}
+    partials = {column: spline.matrix.T @ weighted @ spline.all_modes for column, spline in splines.items()}
+    wanted = {}
     for column, spline in splines.items():
         size = len(spline.penalties)
-        partial = spline.matrix.T @ weighted @ spline.all_modes
-        partial[:size] += coefficients[system.parts[column]]
-        wanted = MODES_PER_EDF * _firm_edf(partial[1:] ** 2 / variance, spline.all_penalties[1:], size - 1)
+        partials[column][:size] += coefficients[system.parts[column]]
+        edf = _firm_edf(partials[column][1:] ** 2 / variance, spline.all_penalties[1:], size - 1)
+        if MODES_PER_EDF * edf > size:
+            wanted[column] = MODES_PER_EDF * edf
+    # Only once the modes at hand will do is it worth looking for what lies between the knots.
+    for column, spline in () if wanted else splines.items():
         if not spline.space.complete:
-            unexplained = residuals - spline.matrix @ (spline.all_modes[:, size:] @ partial[size:])
-            cells = knots_wanted(spline.space, 0.0, y, unexplained)
-            wanted = max(wanted, cells if cells > spline.space.asked else 0)
-        if wanted > size:
-            # Each growth costs a search, so it is a generous one.
-            most = len(spline.all_penalties) if spline.space.complete else len(spline.space.values) - 1
-            extra[column] = min(math.ceil(1.25 * wanted), most) - size
-    share = min(room_left(system) / max(sum(extra.values()), 1), 1.0)
+            size = len(spline.penalties)
+            unexplained = residuals - spline.matrix @ (spline.all_modes[:, size:] @ partials[column][size:])
+            if (cells := knots_wanted(spline.space, 0.0, y, unexplained)) > spline.space.asked:
+                wanted[column] = cells
+    # Each growth costs a search, so it is a generous one.
+    return {
+        column: min(math.ceil(1.25 * size), len(splines[column].space.values) - 1)
+        - len(splines[column].penalties)
+        for column, size in wanted.items()
+    }
+
+
+def enlarged(system: System, extra: dict[int, int]) -> list[Basis] | None:
+    """The bases with these many more modes, or with like shares of the room that is left; None if none is."""
+    room = _room(system.columns) - sum(
+        len(system.bases[column].penalties) for column in system.columns.smooth
+    )
+    share = min(room / max(sum(extra.values()), 1), 1.0)
     bases = list(system.bases)
     for column, count in extra.items():
-        spline, size = splines[column], len(splines[column].penalties) + max(int(share * count), 0)
-        if size > TRUE_SHARE * spline.space.asked and not spline.space.complete and share * count >= 1:
-            spline = columns.spline(column, 2 * size, spline.space.values)
-        bases[column] = spline.resized(size)
+        if share * count >= 1 and isinstance(spline := bases[column], SplineBasis):
+            size = len(spline.penalties) + int(share * count)
+            if size > TRUE_SHARE * spline.space.asked and not spline.space.complete:
+                spline = system.columns.spline(column, 2 * size, spline.space.values)
+            bases[column] = spline.resized(size)
     return bases if sum(len(basis.penalties) for basis in bases) > len(system.penalties) else None
 
 
