@@ -8,6 +8,7 @@ from scipy import special
 
 from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
+from .outcome import Curve
 from .reference import Reference
 from .study import Study
 
@@ -24,6 +25,15 @@ def check_level(level: float, name: str = "level") -> None:
 
 def quantile(values: Array, shares: float | list[float]) -> Array:
     return np.asarray(np.quantile(values, shares, axis=0))
+
+
+def _whole_steps(curve: Curve, low: float, high: float) -> tuple[float, float]:
+    """Widen an interval of a step function to the next steps, since every h up to them gives the same fit."""
+    nodes = np.log(curve.h)
+    first, last = (int(np.abs(nodes - end).argmin()) for end in (low, high))
+    below = nodes[:first][~np.isclose(curve.edf[:first], curve.edf[first])]
+    above = nodes[last:][~np.isclose(curve.edf[last:], curve.edf[last])]
+    return (below[-1] if below.size else nodes[0]), (above[0] if above.size else nodes[-1])
 
 
 def _surplus(edf: float, best_edf: Array) -> Array:
@@ -58,6 +68,8 @@ class Accuracy:
         self.require_replicates()
         low, high = quantile(self.outcome.replicates.aug, [(1 - level) / 2, (1 + level) / 2])
         low, high = np.minimum(low, self.outcome.centre), np.maximum(high, self.outcome.centre)
+        if not self.problem.traits.smooth_in_h and self.outcome.curves:
+            low, high = np.transpose(list(map(_whole_steps, self.outcome.curves, low, high)))
         bottom, top = self.problem.log_bounds.T
         return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
 

@@ -179,7 +179,7 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
 
 def _clusters(accuracy: Accuracy) -> Iterator[Finding]:
     design = accuracy.problem.design
-    if design.x is None or design.x.ndim > 1:
+    if design.x is None or design.x.ndim > 1 or not len(accuracy.log_h):
         return
     count = _cluster_count(
         design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)

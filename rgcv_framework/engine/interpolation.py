@@ -45,6 +45,8 @@ def minimisers(nodes: Array, values: Array, smooth: bool = True) -> Array:
         found, step = trials[np.argmin(heights, axis=0), rows], (right - left) / SUBDIVISIONS
         left, right = np.maximum(found - step, low), np.minimum(found + step, high)
     improves = np.polynomial.polynomial.polyval(found / scales, coefficients.T, tensor=False) < 0
+    # Towards the smoothest fit the values level off, where a polynomial ripples and finds minima that are none.
+    improves &= best < len(nodes) - 1
     return np.asarray(nodes[best] + np.where(finite & improves, found, 0.0))
 
 

@@ -85,7 +85,7 @@ class Reference:
 
     def augmented(self, terms: Terms, probes: ProbeTerms, variance: float) -> Terms:
         """`terms` with each probe's augmented trace, its own noise level, and the error of `terms` itself."""
-        inflation = np.sqrt(1 + 1 / probes.averaged)
+        inflation = np.sqrt((0.5 if probes.data_pilot else 1.0) + 1 / probes.averaged)
         edf = terms.edf + inflation * (probes.edf - terms.edf)
         power = self.problem.probe_power + inflation * (probes.power - self.problem.probe_power)
         factors = self.level_factors[:, None] if self.known else 1.0

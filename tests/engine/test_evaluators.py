@@ -113,11 +113,11 @@ def test_simulated_probe_terms_have_the_law_of_real_probes(kind):
     terms = evaluator.probe_terms([2.0, 3.0], 2.5)
     impulse = np.arange(8000) == 4000
     row = gaussian(1.0 * impulse, 2.0) - gaussian(1.0 * impulse, 3.0)
-    pilot = gaussian(y, 2.5)
+    assert terms.data_pilot
     assert np.mean(terms.edf @ [1, -1]) == pytest.approx(8000 * row[4000], rel=0.01)
     assert np.std(terms.edf @ [1, -1]) == pytest.approx(np.sqrt(2 * 8000 * row @ row), rel=0.08)
     assert np.std(terms.cross @ [1, -1]) == pytest.approx(
-        np.linalg.norm(gaussian(pilot, 2.0) - gaussian(pilot, 3.0)), rel=0.08
+        np.linalg.norm(gaussian(y, 2.0) - gaussian(y, 3.0)), rel=0.08
     )
 
 

@@ -15,6 +15,8 @@ from ..problem import Problem
 
 # A trace taken from fewer probes than this would add visibly to the error in h.
 FEWEST_TRACE_PROBES = 32
+# From this many degrees of freedom on, the data are a steady enough pilot.
+DATA_PILOT_EDF = 100
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class ProbeTerms:
         power: `<e, e>_U`, `(B,)`.
         mean_edf: The best estimate of `Terms.edf`, `(m,)`; None if `terms` has it already.
         averaged: How many probes that estimate rests on; infinite if it is exact.
+        data_pilot: Whether p is y itself; see `Evaluator._takes_data_pilot`.
         sampling: Draws of the error in n C_L that comes from using part of the data, `(B, m)`.
     """
 
@@ -57,6 +60,7 @@ class ProbeTerms:
     power: Array
     mean_edf: Array | None = None
     averaged: float = np.inf
+    data_pilot: bool = False
     sampling: Array | None = None
 
 
@@ -89,7 +93,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def variance_ratio(self, h: H) -> float:
-        """Girard's v1 / v2 at h (equation 1.15). Zero is the safe answer where it is unknown."""
+        """Girard's v1 / v2 at h (equation 1.15). Zero where it is unknown, which is safe, or the pilot is y."""
 
     @abstractmethod
     def edf(self, h: H) -> float | None:
@@ -112,6 +116,14 @@ class Evaluator(ABC):
     def findings(self, h: H) -> list[Finding]:
         """Doubts about the computation itself."""
         return []
+
+    def _takes_data_pilot(self, edf: float) -> bool:
+        """Whether to take y for the pilot p, where the fit has these degrees of freedom.
+
+        A fitted pilot has lost much of a rough signal at just the scales where h acts, so its cross term is
+        too small. With y the term is too large by exactly half the trace term's variance, which can be taken off.
+        """
+        return self.problem.design.noise.known and edf >= DATA_PILOT_EDF
 
     def _plain_terms(self, rss: float, edf: float) -> Terms:
         return Terms(rss=rss, edf=edf, n=self.problem.n, variance=self.problem.design.noise.sigma**2)

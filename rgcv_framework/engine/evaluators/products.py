@@ -23,10 +23,11 @@ DERIVATIVE_STEP = 0.1
 
 
 class Node(NamedTuple):
-    """What the scan learnt at one h."""
+    """What the scan learnt at one h: the terms, and its probes' sums with their responses and with A y - y."""
 
     terms: Terms
     probe_sums: Array
+    shift_sums: Array
     rss_sums: Array
 
 
@@ -52,6 +53,7 @@ class ProductsEvaluator(Evaluator):
         self.probe_count = probes or (self.rows if self.exact_edf else self.trace_probes)
         self.scan_probes = 0 if self.exact_edf else min(self.probe_count, SCAN_PROBES)
         self.nodes: dict[bytes, Node] = {}
+        self.data_pilot: bool | None = None
         if not problem.traits.smooth_in_h:
             self.effort = replace(self.effort, scan=41, window=32, finest_step=0.01, probe_nodes=40)
 
@@ -136,9 +138,11 @@ class ProductsEvaluator(Evaluator):
         residuals = problem.y - fit
         rss_sums = self._rss_sums(residuals)
         if self.exact_edf:
-            probe_sums, edf = np.empty(0), self._exact_edf(h)
+            probe_sums = shift_sums = np.empty(0)
+            edf = self._exact_edf(h)
         else:
             probe_sums = self._sums(self._scan_block, self._scan_block.respond(h, fit))
+            shift_sums = -self._sums(self._scan_block, residuals)
             edf = problem.probe_power * probe_sums[:, 0].sum() / self._scan_power
         terms = self._plain_terms(float(rss_sums.sum()), edf)
         if "leave-one-out" in problem.needs:
@@ -150,17 +154,22 @@ class ProductsEvaluator(Evaluator):
             # Both factors are free of y's offset, which would otherwise swamp their product.
             penalised = terms.rss + problem.inner(fit - fit.mean() * (null_dimension > 0), residuals)
             terms = replace(terms, penalised_rss=penalised, log_det=log_det, null_dimension=null_dimension)
-        return Node(terms, probe_sums, rss_sums)
+        return Node(terms, probe_sums, shift_sums, rss_sums)
 
     def _all_sums(self, hs: Sequence[H], pilot: H) -> tuple[Array, Array, Array]:
         """`_sums` for every probe: of its responses and of the pilot's `(P, m, c)`, and of itself `(P, c)`."""
         problem = self.problem
         self.terms_at(hs)
-        pilot_fit = self._search_fit(pilot)
-        pilot_path = problem.path(pilot_fit[None])
-        shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
         rest = range(self.scan_probes, self.probe_count)
-        fits = [pilot_fit if problem.linear or not rest else self._search_fit(h) for h in hs]
+        data_pilot = self._data_pilot(pilot)
+        needs_fits = rest and (data_pilot or not problem.linear)
+        fits = [self._search_fit(h) if needs_fits else problem.y for h in hs]
+        if data_pilot:
+            shifts = [fit - problem.y for fit in fits] if rest else []
+        else:
+            pilot_fit = self._search_fit(pilot)
+            pilot_path = problem.path(pilot_fit[None])
+            shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
         size = min(
             100 if problem.offer(capabilities.Blocked) else 25, max(BLOCK_VALUES // problem.design.size, 1)
         )
@@ -169,8 +178,13 @@ class ProductsEvaluator(Evaluator):
         concurrent = self._concurrent(problem.design.size >= 2000)
         parts = problem.workers.map(task, blocks, "probing", concurrent=concurrent) if blocks else []
         if self.scan_probes:
-            scanned = np.stack([self.nodes[_key(h)].probe_sums for h in hs], axis=1)
-            parts.insert(0, (scanned, *self._shared_sums(self._scan_block, shifts)))
+            block, nodes = self._scan_block, [self.node(h) for h in hs]
+            crosses = (
+                [node.shift_sums for node in nodes]
+                if data_pilot
+                else [self._sums(block, shift) for shift in shifts]
+            )
+            parts.insert(0, self._stacked(block, [node.probe_sums for node in nodes], crosses))
         edf, cross, power = (np.concatenate(part) for part in zip(*parts, strict=True))
         return edf, cross, power
 
@@ -179,12 +193,16 @@ class ProductsEvaluator(Evaluator):
     ) -> tuple[Array, Array, Array]:
         probes = self._block(indices)
         edf = [self._sums(probes, probes.respond(h, fit)) for h, fit in zip(hs, fits, strict=True)]
-        return np.stack(edf, axis=1), *self._shared_sums(probes, shifts)
+        return self._stacked(probes, edf, [self._sums(probes, shift) for shift in shifts])
 
-    def _shared_sums(self, probes: Probes, shifts: list[Array]) -> tuple[Array, Array]:
-        return np.stack([self._sums(probes, shift) for shift in shifts], axis=1), self._sums(
-            probes, probes.vectors
-        )
+    def _stacked(self, probes: Probes, edf: list[Array], cross: list[Array]) -> tuple[Array, Array, Array]:
+        return np.stack(edf, axis=1), np.stack(cross, axis=1), self._sums(probes, probes.vectors)
+
+    def _data_pilot(self, pilot: H) -> bool:
+        # Decided once, since later nodes may lie nearer to the pilot.
+        if self.data_pilot is None:
+            self.data_pilot = self._takes_data_pilot(self._nearest_edf(pilot))
+        return self.data_pilot
 
     def _mean_edf(self, edf: Array, power: Array) -> Array | None:
         # Dividing by the probes' own power removes the part of their error that the identity shares.
@@ -194,14 +212,15 @@ class ProductsEvaluator(Evaluator):
         edf, cross, power = (sums[..., 0] for sums in self._all_sums(hs, pilot))
         rows = slice(self.rows)
         averaged = np.inf if self.exact_edf else len(power)
-        return ProbeTerms(edf[rows], cross[rows], power[rows], self._mean_edf(edf, power), averaged)
+        mean_edf = self._mean_edf(edf, power)
+        return ProbeTerms(edf[rows], cross[rows], power[rows], mean_edf, averaged, self._data_pilot(pilot))
 
     def _extra_probes(self, count: int) -> Array:
         return np.stack([self.problem.probe(index, Stream.CHECK) for index in range(count)])
 
     def variance_ratio(self, h: H) -> float:
         problem = self.problem
-        if not problem.linear:
+        if self.data_pilot or not problem.linear:
             return 0.0
         probes = self._extra_probes(int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6)))
         path = problem.path(np.concatenate([probes, problem.apply_block(probes, h)]))

@@ -77,6 +77,8 @@ class SpectralEvaluator(Evaluator):
         return np.asarray(self.smoother.gains(self.problem.h(self.problem.log_bounds[:, 1])) == 1)
 
     def variance_ratio(self, h: H) -> float:
+        if self._takes_data_pilot(self.terms(h).edf):
+            return 0.0
         slopes = self.smoother.gains(h * (1 + DERIVATIVE_STEP)) - self.smoother.gains(
             h * (1 - DERIVATIVE_STEP)
         )
@@ -86,7 +88,8 @@ class SpectralEvaluator(Evaluator):
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         rng = self.problem.streams.generator(Stream.GROUPS)
         pilot_gains = self.smoother.gains(pilot)
-        amplitudes = np.abs(pilot_gains) * np.sqrt(self.powers)
+        data_pilot = self._takes_data_pilot(self.edf(pilot))
+        amplitudes = (1.0 if data_pilot else np.abs(pilot_gains)) * np.sqrt(self.powers)
         # A last row of ones gives each probe's whole power, jointly with its traces.
         gains = np.stack([*(self.smoother.gains(h) for h in hs), np.ones_like(pilot_gains)])
         exact = np.ones(self.sizes.size, dtype=bool)
@@ -102,7 +105,7 @@ class SpectralEvaluator(Evaluator):
             gains, sizes = gains[:, ~exact], self.sizes[~exact]
             edf += (gains @ sizes)[:, None] + _normal_sums(gains * np.sqrt(2 * sizes), self.rows, rng)
             cross += _normal_sums((gains - 1) * amplitudes[~exact], self.rows, rng)
-        return ProbeTerms(edf=edf[:-1].T, cross=cross[:-1].T, power=edf[-1])
+        return ProbeTerms(edf=edf[:-1].T, cross=cross[:-1].T, power=edf[-1], data_pilot=data_pilot)
 
 
 def _normal_sums(loadings: Array, count: int, rng: np.random.Generator) -> Array:
@@ -149,9 +152,12 @@ class ProbedSpectralEvaluator(SpectralEvaluator):
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         gains = np.column_stack([self.smoother.gains(h) for h in hs])
         rows = slice(self.rows)
+        data_pilot = self._takes_data_pilot(self.terms(pilot).edf)
+        pilot_gains = 1.0 if data_pilot else self.smoother.gains(pilot)[:, None]
         return ProbeTerms(
             edf=self.probe_powers[rows] @ gains,
-            cross=self.probe_products[rows] @ ((gains - 1) * self.smoother.gains(pilot)[:, None]),
+            cross=self.probe_products[rows] @ ((gains - 1) * pilot_gains),
+            data_pilot=data_pilot,
             power=self.whole_powers[rows],
             averaged=np.inf if self.exact_edf else len(self.whole_powers),
         )

@@ -66,6 +66,7 @@ class TiledEvaluator(ProductsEvaluator):
             cross=self._draws(cross, 1),
             power=self.problem.probe_power + deviations[:, -1],
             mean_edf=mean_edf,
+            data_pilot=self._data_pilot(pilot),
             averaged=np.inf if self.exact_edf else len(power),
         )
 
