@@ -17,7 +17,7 @@ from .profile import take
 from .reference import Reference
 from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
 from .vector_descent import Landscape, along
-from .vector_paths import PLATEAU_EDF, Path, PathSum, Surveyor, compose
+from .vector_paths import Path, PathSum, Surveyor, compose
 from .window import PER_NODE, PROBE_SPACING, spread, travel
 
 
@@ -174,17 +174,13 @@ class VectorSearch:
         return int(np.clip(2 + extent / PROBE_SPACING, 3 if self.evaluator.effort.window > most else 5, most))
 
     def _minimisers(self, legs: Sequence[Leg], terms: Sequence[Terms]) -> list[Array]:
-        found = []
-        for leg, own_terms in zip(legs, terms, strict=True):
-            nodes, scores = leg.path.nodes, np.atleast_2d(self.reference.score(own_terms))
-            scores = self.reference.guarded(scores, leg.terms)
-            least = minimisers(nodes, scores, self.landscape.smooth)
-            # A polynomial ripples on a plateau, and would keep those that run to its end just short of it.
-            for end, last_step in ((0, slice(2)), (len(nodes) - 1, slice(-2, None))):
-                if np.ptp(leg.terms.edf[last_step]) < PLATEAU_EDF:
-                    least[scores[:, end] <= scores.min(axis=1)] = nodes[end]
-            found.append(least)
-        return found
+        reference, smooth = self.reference, self.landscape.smooth
+        return [
+            minimisers(
+                leg.path.nodes, reference.guarded(np.atleast_2d(reference.score(kind)), leg.terms), smooth
+            )
+            for leg, kind in zip(legs, terms, strict=True)
+        ]
 
     def _gaps(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
         gaps = np.zeros(len(nodes[0]))

@@ -74,6 +74,11 @@ class CurveTerm:
     def _distinct(self) -> tuple[Array, Array]:
         return np.unique(self.x[self.rows], return_index=True)
 
+    @cached_property
+    def values(self) -> int:
+        """How many distinct values of x are observed."""
+        return len(np.unique(self.x if self.design.mask is None else self.x[self.design.mask]))
+
     def _interpolate(self, fit: Array, x: Array) -> Array:
         values, first = self._distinct
         return np.asarray(np.interp(x, values, fit[first]))

@@ -20,8 +20,6 @@ from .system import System
 SATURATED = 0.7
 #: At the lower bound, the roughest mode loses this share; less still, by a factor n, if no basis is larger.
 LEAST_SHRINKAGE = 1e-3
-#: A column of few values with a huge effect wants less than that, and then gets this much more range.
-DEEPENING = 1e-7
 
 
 class DirectSmoother(SumOfTerms):
@@ -29,19 +27,17 @@ class DirectSmoother(SumOfTerms):
     thread_safe = True
     limit = "a straight line"
 
-    def __init__(self, system: System, deepened: frozenset[int] = frozenset()) -> None:
+    def __init__(self, system: System) -> None:
         super().__init__(system.columns)
-        self.system, self.deepened = system, deepened
+        self.system = system
         self._lacking: dict[int, int] = {}
         self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis)}
-        self.bounds = np.reshape([self._bounds(column) for column in self.splines], (-1, 2))
+        self.bounds = np.reshape([self._bounds(spline) for spline in self.splines.values()], (-1, 2))
+        self.floors = [self._floor(len(s.space.values)) if s.exact else None for s in self.splines.values()]
 
-    def _bounds(self, column: int) -> tuple[float, float]:
-        spline = self.splines[column]
+    def _bounds(self, spline: SplineBasis) -> tuple[float, float]:
         shrinkage = LEAST_SHRINKAGE / self.columns.count if spline.exact else LEAST_SHRINKAGE
-        return shrinkage * (DEEPENING if column in self.deepened else 1) / spline.penalties[
-            -1
-        ], spline.flattest
+        return shrinkage / spline.penalties[-1], spline.flattest
 
     @property
     def ridge(self) -> Ridge:
@@ -79,11 +75,8 @@ class DirectSmoother(SumOfTerms):
 
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
         self._lacking = modes_lacking(self.system, v, h)
-        if bases := enlarged(self.system, self._lacking):
-            return DirectSmoother(System(self.columns, bases, self.system), self.deepened)
-        ended = zip(self.splines.items(), h < 2 * self.bounds[:, 0], strict=True)
-        deepened = self.deepened | {column for (column, spline), low in ended if low and spline.exact}
-        return None if deepened == self.deepened else DirectSmoother(self.system, deepened)
+        bases = enlarged(self.system, self._lacking)
+        return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
 
     def findings(self, h: Array) -> list[Finding]:
         edf, found = self.term_edf(h), collinearity(self.system)

@@ -52,6 +52,10 @@ class IterativeSmoother(SumOfTerms):
         self.smooth_in_h = all(term.traits.smooth_in_h for term in terms)
         self.limits = [term.limit() for term in terms]
         self.limit = " or ".join(sorted({limit for limit in self.limits if limit})) or None
+        self.floors = [
+            self._floor(term.values) if term.rough_edf(low) > term.values - 0.02 else None
+            for term, low in zip(terms, self.bounds[:, 0], strict=True)
+        ]
         self.block_size = max(BLOCK_VALUES // (len(terms) * columns.design.size), 1)
         self._stalled: set[bytes] = set()
 

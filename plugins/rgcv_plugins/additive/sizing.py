@@ -23,8 +23,10 @@ KNOTS_PER_ROOT, FIRST_KNOTS = 0.3, (80, 300)
 FIRST_MODES = 5
 #: A column with no more distinct values than this keeps all its modes.
 FEW_VALUES = 24
-#: The first mode left out then has a gain of about 1%.
-MODES_PER_EDF = 2.5
+#: The modes left out then move the fit by about 1% of the noise, and would not lower its error.
+MODES_PER_EDF = 1.7
+#: Each growth costs a search, so it goes somewhat further than asked.
+GENEROSITY = 1.1
 #: The modes beyond this share of the knots are no longer those of the exact spline.
 TRUE_SHARE = 0.7
 #: Noise gains more error units than this from further modes in about one term in a hundred.
@@ -87,9 +89,8 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
             unexplained = residuals - spline.matrix @ (spline.all_modes[:, size:] @ partials[column][size:])
             if (cells := knots_wanted(spline.space, 0.0, y, unexplained)) > spline.space.asked:
                 wanted[column] = cells
-    # Each growth costs a search, so it is a generous one.
     return {
-        column: min(math.ceil(1.25 * size), len(splines[column].space.values) - 1)
+        column: min(math.ceil(GENEROSITY * size), len(splines[column].space.values) - 1)
         - len(splines[column].penalties)
         for column, size in wanted.items()
     }

@@ -18,6 +18,10 @@ class SumOfTerms(ABC):
         self.columns = columns
         self.parameter_names = [columns.names[column] for column in columns.smooth]
 
+    def _floor(self, values: int) -> str | None:
+        """What a term is that interpolates this many distinct values: a sound fit only if they repeat."""
+        return "one mean for each value" if 2 * values <= self.columns.spare else None
+
     @abstractmethod
     def apply_block(self, block: Array, h: Array) -> Array: ...
 
