@@ -32,6 +32,8 @@ UNSTABLE_SHARE = 0.2
 # The walk moves by this factor in h. It may turn back once it is this many strides past the best h so far,
 # and this many error units above its score, which is beyond where a replicate would choose.
 STRIDE, STRIDES_PAST, CLEARLY_WORSE = 4.0, 2, 25.0
+# On a plateau it turns back after this many.
+MOST_STRIDES_PAST = 5
 # A Krylov run goes on regardless for this many steps, and never to more than this many times the best h's.
 FREE_STEPS, STEPS_FACTOR = 30, 5
 # Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
@@ -126,7 +128,8 @@ def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
         if krylov:
             steps[h] = krylov.steps
             return factor < 1 and steps[h] > FREE_STEPS and (worse or steps[h] > STEPS_FACTOR * steps[best])
-        return worse and min(math.log(h / origin, factor) for origin in (best, first)) > STRIDES_PAST - 0.5
+        past = min(math.log(h / origin, factor) for origin in (best, first)) + 0.5
+        return past > (STRIDES_PAST if worse else MOST_STRIDES_PAST)
 
     top = bottom = first = float(np.clip(walker.first_h, low, high))
     while not should_turn(top, STRIDE) and top < high:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage import color, data
-from support import dense, design
 
 import rgcv_framework as rgcv
+from support import dense, design
 
 BINOMIAL = np.outer([1, 4, 6, 4, 1], [1, 2, 1])
 LOPSIDED = np.array([[0.0, 1, 3, 2], [1, 4, 1, 0]])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 from scipy.sparse import linalg
-from support import design
 
 import rgcv_framework as rgcv
 from rgcv_plugins.grids import gaps
+from support import design
 
 
 def penalty(shape, h, order=2, periodic=False, channel_axis=None):

@@ -81,7 +81,8 @@ def test_krylov_replicates_spread_as_the_spectral_ones(sigma, normal_edf, monkey
     assert free.h == pytest.approx(exact.h, abs=0.4 * exact.sd)
     assert free.edf == pytest.approx(exact.edf, rel=0.04)
     for kind, expected in zip(free.choices, exact.choices, strict=True):
-        assert np.log(kind).std() == pytest.approx(np.log(expected).std(), rel=0.2)
+        spreads = (np.ptp(np.log(np.quantile(choices, [0.1, 0.9]))) for choices in (kind, expected))
+        assert next(spreads) == pytest.approx(next(spreads), rel=0.2)
 
 
 @pytest.mark.parametrize("replicates", [0, 20, 200])
@@ -114,7 +115,7 @@ def test_the_range_follows_the_operators_scale(matrix_free):
 
 
 def test_a_focus_moves_the_choice_as_it_does_in_dense_algebra():
-    K, y = blurred(300, 60)
+    K, y = blurred(300, 60, 0.9)
     focus = (np.abs(np.arange(300) - 150) < 40) * 1.0
     free, exact = (
         rgcv.regularize(K, y, focus=focus, sigma=SIGMA, matrix_free=choice) for choice in (True, False)

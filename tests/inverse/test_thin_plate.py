@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 from scipy.interpolate import RBFInterpolator
-from support import SHARED, dense, design, needs_shared
 
 import rgcv_framework as rgcv
 from rgcv_plugins.surfaces import thin_plate
+from support import SHARED, dense, design, needs_shared
 
 
 def scattered(n, dimension=2, waves=5, sigma=0.1, seed=0):
