@@ -16,7 +16,7 @@ A complete family:
 No method may modify its arguments.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, Protocol, runtime_checkable
 
@@ -59,6 +59,8 @@ class Traits:
         smooth_in_h: False if A_h is a step function of h, so that nothing may be interpolated.
         limit: What the fit has become at the upper default bound, such as "a straight line".
             A choice there is then an answer, not a failed search.
+        floors: For each parameter, the same for the lower default bound, or None.
+        parameter_names: What the verdict calls each parameter.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
     """
@@ -69,6 +71,8 @@ class Traits:
     costly: bool = False
     smooth_in_h: bool = True
     limit: str | None = None
+    floors: Sequence[str | None] = ()
+    parameter_names: Sequence[str] = ()
     period: int = 1
     perturbation: float = 0.01
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
-from .outcome import Curve
+from .outcome import Choices, Curve
 from .reference import Reference
 from .study import Study
 
@@ -73,13 +73,10 @@ class Accuracy:
         bottom, top = self.problem.log_bounds.T
         return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
 
-    def covariance(self, *, log: bool) -> Array:
-        """Of the error in h or log h: Theorem 5.1, plus the error of a one-probe criterion."""
+    def covariance(self, replicates: Choices) -> Array:
+        """Of the error in h, on the scale of these replicates: Theorem 5.1, plus a one-probe criterion's error."""
         self.require_replicates()
-        rand, aug = (
-            np.atleast_2d(np.cov(kind if log else np.exp(kind), rowvar=False))
-            for kind in self.outcome.replicates
-        )
+        rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in replicates)
         # In theory the randomized choices spread less than the augmented in every direction; hold them to it.
         scales = np.sqrt(np.diag(aug)) + 1e-300
         values, vectors = np.linalg.eigh((aug - rand) / scales / scales[:, None])
@@ -91,14 +88,11 @@ class Accuracy:
             corrected + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
         )
 
-    def contains(self, log_h: Array, level: float) -> bool:
-        """Whether log h lies in the joint region, which for one parameter is the interval."""
-        low, high = self.log_interval(level)
-        if len(log_h) == 1:
-            return bool(low[0] <= log_h[0] <= high[0])
-        from .region import JointRegion
-
-        return JointRegion(self.problem, self.outcome).contains(log_h, level)
+    def standard_errors(self) -> Array:
+        """Of h itself; computed relative to the choice, because squares of h may overflow."""
+        centre = self.outcome.centre
+        relative = Choices(*(np.exp(kind - centre) for kind in self.outcome.replicates))
+        return np.asarray(np.exp(centre) * np.sqrt(np.diag(self.covariance(relative))))
 
     @functools.cached_property
     def offset(self) -> float:

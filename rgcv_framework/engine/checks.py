@@ -96,14 +96,18 @@ def _percent(share: float) -> str:
 def _ends(accuracy: Accuracy) -> Iterator[Finding]:
     problem = accuracy.problem
     count = len(accuracy.log_h)
-    names = getattr(problem.smoother, "parameter_names", [f"parameter {index + 1}" for index in range(count)])
+    names = problem.traits.parameter_names or [f"parameter {index + 1}" for index in range(count)]
+    floors = problem.traits.floors or [None] * count
     opened = (
         np.isinf(accuracy.log_interval(0.95)) if problem.replicates > 1 else np.zeros((2, count), dtype=bool)
     )
     for index, (low, high) in enumerate(problem.bounds):
         of = f" for {names[index]}" if problem.is_vector else ""
-        if accuracy.at_low[index]:
-            if low > problem.default_bounds.reshape(-1, 2)[index, 0] or not problem.traits.limit:
+        narrowed = low > problem.default_bounds.reshape(-1, 2)[index, 0]
+        if accuracy.at_low[index] and floors[index] and not narrowed:
+            yield Finding(RELIABLE, f"The fit{of} is {floors[index]}: the data call for no smoothing.")
+        elif accuracy.at_low[index]:
+            if narrowed or not problem.traits.limit:
                 advice = "Lower that bound; if the choice follows it down, the data have too little noise to smooth."
             else:
                 advice = (

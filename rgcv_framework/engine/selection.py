@@ -19,6 +19,7 @@ from .accuracy import Accuracy, check_level, quantile
 from .band import half_widths
 from .outcome import Choices, Curve
 from .reference import Reference
+from .region import JointRegion
 from .study import Study
 from .summary import summarise
 from .view import View
@@ -159,12 +160,12 @@ class Selection:
     @property
     def sd(self) -> Any:
         """The standard error of h, corrected for bias and including any probe error."""
-        return self._shaped(np.sqrt(np.diag(self._accuracy.covariance(log=False))))
+        return self._shaped(self._accuracy.standard_errors())
 
     @property
     def log_cov(self) -> Array:
         """The `(k, k)` covariance of the error in log h."""
-        return self._accuracy.covariance(log=True)
+        return self._accuracy.covariance(self.study.outcome.replicates)
 
     @property
     def correlations(self) -> Array:
@@ -177,7 +178,10 @@ class Selection:
         """Whether h lies in the joint region for the best h; for one parameter, in the interval."""
         with np.errstate(divide="ignore"):
             log_h = np.log(self._checked_h(h, ends=True))
-        return self._accuracy.contains(log_h, level)
+        low, high = self._accuracy.log_interval(level)
+        if len(log_h) == 1:
+            return bool(low[0] <= log_h[0] <= high[0])
+        return JointRegion(self.study.problem, self.study.outcome).contains(log_h, level)
 
     @property
     def risk(self) -> float:
