@@ -1,7 +1,7 @@
 """The choice of several parameters, and its replicates."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,9 @@ from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
 from .vector_descent import Landscape, along
 from .vector_paths import Path, PathSum, Surveyor, compose
 from .window import PER_NODE, PROBE_SPACING, spread, travel
+
+# In error units; by then a path has reached the bounds, or an h at which the score is undefined.
+WIDEST_MARGIN = 1e8
 
 
 class Leg(NamedTuple):
@@ -65,56 +68,60 @@ class VectorSearch:
         return Landscape(self.evaluator, score, self.landscape.known, guard)
 
     def finish(self) -> Outcome:
-        problem, reference, exact = self.problem, self.reference, self.evaluator.exact
-        one_probe = bool(problem.needs & {"probe", "augmented probe"})
-        criterion, centre = self._criterion(), self.centre
-        seen = self.landscape.seen()
-        tried = self.landscape.terms(seen)
-        own_criterion = not np.allclose(
-            criterion.scores(seen), self.landscape.scores(seen), rtol=1e-12, atol=0
-        )
-        choice = criterion.least(centre) if own_criterion else centre
+        problem, criterion, seen = self.problem, self._criterion(), self.landscape.seen()
+        is_reference = np.allclose(criterion.scores(seen), self.landscape.scores(seen), rtol=1e-12, atol=0)
+        choice = self.centre if is_reference else criterion.least(self.centre)
         if not np.isfinite(criterion.score(choice)):
             raise InputError(
                 f"the criterion {problem.criterion.name!r} is undefined at every h within the bounds"
             )
-        searched = criterion, choice
-        terms_at: Callable[[Array], Terms] = self.evaluator.terms_at_log
-        replicates = Choices(*np.empty((2, problem.replicates, len(centre))))
-        gaps = Choices(*np.zeros((2, problem.replicates)))
-        if len(centre) and (problem.replicates or one_probe or not exact):
-            legs, nodes = self._replicate(centre if exact else choice)
-            paths = [leg.path for leg in legs]
-            replicates = Choices(
-                *(compose(paths, kind, problem.log_bounds)[: problem.replicates] for kind in nodes)
-            )
-            gaps = Choices(*(self._gaps(legs, kind)[: problem.replicates] for kind in nodes))
-            if not exact:
-                centre = compose(
-                    paths, self._minimisers(legs, [leg.terms for leg in legs]), problem.log_bounds
-                )[0]
-                error = self._edf_error(paths, [leg.terms for leg in legs])
-                terms_at = functools.partial(_corrected_terms, self.evaluator, error)
-                self.variance = reference.variance(terms_at(centre))
-            if one_probe or not exact:
-                shown = [reference.for_criterion(leg.terms, leg.probes, self.variance) for leg in legs]
-                criterion = self._criterion(self._edf_error(paths, shown))
-                if own_criterion:
-                    choice = criterion.descend(choice)
-                else:
-                    choice = compose(paths, self._minimisers(legs, shown), problem.log_bounds)[0]
-        return Outcome(
+        tried = self.landscape.terms(seen)
+        outcome = Outcome(
             choice=choice,
             score=criterion.score(choice),
-            centre=centre,
+            centre=self.centre,
             variance=self.variance,
-            replicates=replicates,
-            gaps=gaps,
-            terms=terms_at,
-            curves=tuple(self._curve(*searched, axis) for axis in range(len(centre))),
-            blind=take(tried, np.argmin(np.where(tried.t < 0.5, tried.gcv, np.inf))),
+            replicates=Choices(*np.empty((2, problem.replicates, len(choice)))),
+            gaps=Choices(*np.zeros((2, problem.replicates))),
+            terms=self.evaluator.terms_at_log,
+            curves=(),
             rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.gap)),
+            blind=take(tried, np.argmin(np.where(tried.t < 0.5, tried.gcv, np.inf))),
         )
+        from_probes = bool(problem.needs & {"probe", "augmented probe"}) or not self.evaluator.exact
+        if len(choice) and (problem.replicates or from_probes):
+            legs, nodes = self._replicate(choice if from_probes else self.centre)
+            rows = slice(problem.replicates)
+            replicates = Choices(*(self._compose(legs, kind)[rows] for kind in nodes))
+            gaps = Choices(*(self._gaps(legs, kind)[rows] for kind in nodes))
+            outcome = replace(outcome, replicates=replicates, gaps=gaps)
+            if from_probes:
+                outcome = self._with_probed_trace(outcome, legs, is_reference=is_reference)
+        # Last, so that the curves gain from the paths' nodes.
+        return replace(
+            outcome, curves=tuple(self._curve(criterion, choice, axis) for axis in range(len(choice)))
+        )
+
+    def _with_probed_trace(self, outcome: Outcome, legs: Sequence[Leg], *, is_reference: bool) -> Outcome:
+        """Choose again, with the trace of all the probes, or of the one that the criterion asks for."""
+        best = [leg.terms for leg in legs]
+        if not self.evaluator.exact:
+            centre = self._compose(legs, self._minimisers(legs, best))[0]
+            terms = functools.partial(_corrected_terms, self.evaluator, self._edf_error(legs, best))
+            self.variance = self.reference.variance(terms(centre))
+            outcome = replace(outcome, centre=centre, terms=terms, variance=self.variance)
+        shown = [self.reference.for_criterion(leg.terms, leg.probes, self.variance) for leg in legs]
+        criterion = self._criterion(self._edf_error(legs, shown))
+        # A one-probe criterion has the reference's formula, and differs only in the trace that it is shown.
+        choice = (
+            self._compose(legs, self._minimisers(legs, shown))[0]
+            if is_reference
+            else criterion.descend(outcome.choice)
+        )
+        return replace(outcome, choice=choice, score=criterion.score(choice))
+
+    def _compose(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
+        return compose([leg.path for leg in legs], nodes, self.problem.log_bounds)
 
     def _replicate(self, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
         """The legs, and for each kind of replicate and each leg, the replicates' nodes."""
@@ -122,22 +129,27 @@ class VectorSearch:
         surveyor = Surveyor(self.landscape, reference, self.centre, reference.error_unit(self.variance))
         # Widening means taking every product again, so the paths start longer than a scalar's window.
         margin = WINDOW_MARGIN * (1.5 if self.evaluator.effort.probe_nodes else 4.0)
+        paths = surveyor.paths(margin, covered)
         while True:
-            legs = self._legs(surveyor.paths(margin, covered))
-            nodes = [
-                self._minimisers(legs, [reference.randomized(leg.terms, leg.probes) for leg in legs]),
-                self._minimisers(
-                    legs, [reference.augmented(leg.terms, leg.probes, self.variance) for leg in legs]
-                ),
-            ]
+            legs = self._legs(paths)
+            randomized = [reference.randomized(leg.terms, leg.probes) for leg in legs]
+            augmented = [reference.augmented(leg.terms, leg.probes, self.variance) for leg in legs]
+            nodes = [self._minimisers(legs, randomized), self._minimisers(legs, augmented)]
             on_edge = max(
                 np.isin(at, np.setdiff1d(leg.path.nodes[[0, -1]], bounds[leg.path.axis])).mean()
                 for kind in nodes
                 for leg, at in zip(legs, kind, strict=True)
             )
-            if on_edge <= EDGE_SHARE or margin > 1e3 * WINDOW_MARGIN:
+            length = sum(len(path.points) for path in paths)
+            while (
+                on_edge > EDGE_SHARE
+                and margin < WIDEST_MARGIN
+                and sum(len(p.points) for p in paths) <= length
+            ):
+                margin *= 8
+                paths = surveyor.paths(margin, covered)
+            if sum(len(path.points) for path in paths) <= length:
                 return legs, nodes
-            margin *= 8
 
     def _legs(self, paths: Sequence[Path]) -> list[Leg]:
         """All probe terms come from one call, for only then are they sure to be of the same probes."""
@@ -193,8 +205,9 @@ class VectorSearch:
             gaps += np.maximum(scores[1:] - scores[0], 0.0)
         return gaps
 
-    def _edf_error(self, paths: Sequence[Path], better: Sequence[Terms]) -> PathSum:
+    def _edf_error(self, legs: Sequence[Leg], better: Sequence[Terms]) -> PathSum:
         """What to add to the search's trace, given a better one on the paths."""
+        paths = [leg.path for leg in legs]
         errors = [
             terms.edf - self.landscape.terms(path.points).edf
             for path, terms in zip(paths, better, strict=True)

@@ -57,7 +57,7 @@ def additive(
         for key in () if keys is None else [keys] if np.isscalar(keys) else keys:
             if chosen.setdefault(table.place(key), kind) != kind:
                 raise InputError(f"the column {key!r} is given two kinds of term")
-    labels = [_is_label(table, place, chosen.get(place)) for place in range(len(table.columns))]
+    labels = [_is_label(table, place, chosen.get(place), common) for place in range(len(table.columns))]
     columns = [
         Column.of(name, values, categorical=label)
         for name, values, label in zip(table.names, table.columns, labels, strict=True)
@@ -111,8 +111,10 @@ def _read_family(family: Any, table: Table) -> tuple[Any, dict[int, Any], bool]:
     return "spline", dict(enumerate(family)), direct
 
 
-def _is_label(table: Table, place: int, chosen: Any) -> bool:
-    return holds_categories(table.columns[place]) if chosen is None else bool(chosen == "categorical")
+def _is_label(table: Table, place: int, chosen: Any, common: Any) -> bool:
+    if chosen is not None:
+        return bool(chosen == "categorical")
+    return common == "categorical" or holds_categories(table.columns[place], table.names[place])
 
 
 def _default_term(x: Array, common: Any) -> Any:
@@ -120,11 +122,9 @@ def _default_term(x: Array, common: Any) -> Any:
     distinct = len(np.unique(x[:100]))
     if distinct < FEWEST_FOR_ANY_FAMILY:
         distinct = len(np.unique(x))
-    if distinct < 3:
+    if distinct < 3 or common == "linear":
         return "linear"
-    return (
-        "spline" if distinct < FEWEST_FOR_ANY_FAMILY and common not in ("linear", "categorical") else common
-    )
+    return "spline" if distinct < FEWEST_FOR_ANY_FAMILY else common
 
 
 def _rows(given: Any, name: str, count: int) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Number
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -74,17 +74,22 @@ def _array(values: Any) -> Any:
     return np.array(values, dtype=object) if array.dtype.kind == "U" and array is not values else array
 
 
-def holds_categories(column: Any) -> bool:
+def holds_categories(column: Any, name: str) -> bool:
     """Whether these are text, truth values or pandas categories, rather than numbers or times."""
     if str(column.dtype) == "category" or column.dtype.kind in "bUST":
         return True
     if column.dtype.kind != "O":
         return False
-    kinds = set(map(type, np.asarray(column, dtype=object)))
-    truths = bool(kinds & {bool, np.bool_}) and not any(
-        issubclass(kind, Number) for kind in kinds - {bool, float}
-    )
-    return truths or any(issubclass(kind, str | bytes) for kind in kinds)
+    from pandas.api.types import infer_dtype
+
+    known = _series(column).dropna()
+    texts = known[[isinstance(value, str | bytes) for value in known]]
+    if 0 < len(texts) < len(known):
+        raise InputError(
+            f"the column {name!r} mixes text, such as {texts.iloc[0]!r}, with other values; "
+            "mark missing ones with NaN, or name it in categorical=[...]"
+        )
+    return len(texts) > 0 or bool(infer_dtype(known) == "boolean")
 
 
 @dataclass(frozen=True, eq=False)

@@ -214,6 +214,12 @@ def test_bad_input_names_its_cause(frame, change, message):
         rgcv.additive(*frame, **change)
 
 
+def test_stray_text_among_numbers_is_refused(frame):
+    table, y = frame
+    with pytest.raises(rgcv.InputError, match="'wave' mixes text, such as 'n/a'"):
+        rgcv.additive(table.assign(wave=["n/a", *table.wave.round(1)[1:]]), y)
+
+
 def test_an_unseen_level_is_refused(frame):
     table, y = frame
     with pytest.raises(rgcv.InputError, match="'site': the level 'z'"):

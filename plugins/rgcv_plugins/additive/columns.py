@@ -10,7 +10,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
 from ..curves.samples import distinct, precisions
-from .bases import Basis, CategoricalBasis, LinearBasis, SplineBasis
+from .bases import MOST_LEVELS, Basis, CategoricalBasis, LinearBasis, SplineBasis
 
 PARAMETRIC: dict[str, Callable[[Array, Array], Basis]] = {
     "linear": LinearBasis,
@@ -46,6 +46,10 @@ class Columns:
         sizes = [
             len(self.fixed[column].penalties) if column in self.fixed else 1 for column in range(len(kinds))
         ]
+        if sum(sizes) > 2 * MOST_LEVELS:
+            raise InputError(
+                f"the terms have {sum(sizes):,} levels and slopes, over the limit of {2 * MOST_LEVELS:,}"
+            )
         self.spare = self.count - 1 - sum(sizes)
         if self.spare < 1:
             largest = int(np.argmax(sizes))

@@ -29,6 +29,8 @@ MODES_PER_EDF = 1.7
 GENEROSITY = 1.1
 #: The modes beyond this share of the knots are no longer those of the exact spline.
 TRUE_SHARE = 0.7
+#: A fit that uses this share of its modes has no minimum to speak of until it gets more.
+USED_UP = 0.95
 #: Noise gains more error units than this from further modes in about one term in a hundred.
 FIRM_GAIN = 8.0
 #: Search costs the cube of this.
@@ -70,7 +72,8 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
     weighted = columns.full_weights * residuals
     if weighted @ residuals <= (NOISELESS * np.ptp(y)) ** 2 * columns.total_weight:
         return {}
-    variance = weighted @ residuals / max(columns.count - 1 - system.edf(h).sum(), 1.0)
+    used = system.edf(h)
+    variance = weighted @ residuals / max(columns.count - 1 - used.sum(), 1.0)
     splines = {
         i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis) and not basis.exact
     }
@@ -80,6 +83,8 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
         size = len(spline.penalties)
         partials[column][:size] += coefficients[system.parts[column]]
         edf = _firm_edf(partials[column][1:] ** 2 / variance, spline.all_penalties[1:], size - 1)
+        if used[column] > USED_UP * size:
+            edf = max(edf, used[column])
         if MODES_PER_EDF * edf > size:
             wanted[column] = MODES_PER_EDF * edf
     # Only once the modes at hand will do is it worth looking for what lies between the knots.
