@@ -53,9 +53,9 @@ def never_levels_off(spectrum: Array) -> bool:
 
 def _levels_off(ring: Array, margin: float) -> bool:
     low_fall = ring[2] / ring[3]
-    return bool(
-        ring[3] > COLOURED * margin * ring[7] and low_fall < PLATEAU and ring[3] / ring[5] > low_fall**1.5
-    )
+    # Where the picture shows in the lowest ring, a faint plateau may be a chance feature of it.
+    least_height = margin * max(COLOURED, min(ring[1] / ring[2], STEEPEST_FALLS[0]))
+    return bool(ring[3] > least_height * ring[7] and low_fall < PLATEAU and ring[3] / ring[5] > low_fall**1.5)
 
 
 def _has_streaks(square: Array, margin: float) -> bool:

@@ -8,7 +8,7 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 
 from . import recognition, spectrum
-from .flat import TINY, Patches, block_patches, excess_kurtosis, read_overall
+from .flat import TINY, Patches, block_patches, excess_kurtosis, read_bands, read_overall
 from .level import Level, fit_level, with_busy_parts
 from .scanning import Scan
 from .sharing import between_channels, between_slices
@@ -19,6 +19,8 @@ TILES = 3072
 FEWEST_TILES_A_CHANNEL = 256
 #: The spectrum is examined when the middle and highest frequencies differ by this much, in logs.
 SUSPECT_LEAK = 0.1
+#: Short of a strong leak, noise that is white in this share of the picture is white everywhere.
+STRONG_LEAK, WHITE_SHARE = 1.0, 0.1
 #: Channels share their noise above this correlation; a photograph's own grain gives up to half of it.
 SHARED = 0.25
 #: Counts are sparse if, taken for clipped noise, they would keep less than this of its variance.
@@ -70,7 +72,14 @@ class Channel:
 
     @cached_property
     def is_correlated(self) -> bool:
-        return self.is_coloured and recognition.looks_like_noise(self.tiles, self.spectrum)
+        if not self.is_coloured or self._is_white_somewhere():
+            return False
+        return recognition.looks_like_noise(self.tiles, self.spectrum)
+
+    def _is_white_somewhere(self) -> bool:
+        """Correlated noise is so at every brightness, while a texture may spare the sky."""
+        white = [band for band in read_bands(self.patches) if abs(band.leak) + band.sampling < SUSPECT_LEAK]
+        return sum(band.share for band in white) > WHITE_SHARE and abs(self.overall.leak) < STRONG_LEAK
 
     @property
     def may_be_correlated(self) -> bool:
