@@ -42,7 +42,7 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
         return [Finding(UNCERTAIN, text), *_gaps(accuracy), *given]
     h = problem.h(accuracy.log_h)
     reporter = problem.offer(Reports)
-    found = [*_ends(accuracy), *_level(accuracy), *_rivals(accuracy), *_clusters(accuracy)]
+    found = [*_ends(accuracy), *_level(accuracy), *_tails(accuracy), *_rivals(accuracy), *_clusters(accuracy)]
     found += [
         *study.evaluator.findings(h),
         *(reporter.findings(h) if reporter else ()),
@@ -166,6 +166,17 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
                 f"{contradiction}: they scatter by about {seen:.3g} around a smooth fit, so this one follows the "
                 "noise, unless the signal itself jumps from sample to sample. Check sigma, or leave it out.",
             )
+
+
+def _tails(accuracy: Accuracy) -> Iterator[Finding]:
+    """A nonlinear smoother's criterion rests on Stein's identity, which holds for Gaussian noise alone."""
+    problem = accuracy.problem
+    if not problem.design.noise.gaussian and not problem.linear:
+        yield Finding(
+            UNRELIABLE,
+            "The noise is far from Gaussian, and this family keeps its extreme values as if they were detail, so "
+            "the choice is probably too weak. Remove hot pixels first, or use a linear family such as 'tikhonov'.",
+        )
 
 
 def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
