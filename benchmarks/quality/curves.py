@@ -1,4 +1,9 @@
-"""Curves under noise that is not white, the window's interval, and local against global bandwidths."""
+"""Curves under noise that is not white, the window's interval, and local against global bandwidths.
+
+An optional argument sets the number of data sets in each row.
+"""
+
+import sys
 
 import numpy as np
 from scipy.signal import lfilter
@@ -129,17 +134,13 @@ def noise_rows(count, cases=NOISES):
         ]
 
 
-def kernel_rows(count):
-    for family, criterion, n in [("window", "cv", 100), ("window", "cv", 500), ("local", "gcv", 100)]:
-        outcomes = [
-            outcome(
-                rgcv.smooth(x, y, family, criterion=criterion, workers=1),
-                truth,
-                45 if family == "local" else 200,
-            )
-            for x, truth, y in data_sets(sine, white, n, count)
-        ]
-        yield [family, criterion, n, *summary(outcomes)]
+def window_rows(count):
+    for signal, n in [(sine, 100), (sine, 500), (spike, 500)]:
+        results = (
+            (rgcv.smooth(x, y, "window", criterion="cv", workers=1), truth)
+            for x, truth, y in data_sets(signal, white, n, count)
+        )
+        yield [signal.__name__, n, *summary([outcome(result, truth, nodes=200) for result, truth in results])]
 
 
 def local_rows(count, cases=((sine, 500), (np.zeros_like, 500), (spike, 500), (doppler, 1000))):
@@ -154,19 +155,17 @@ def local_rows(count, cases=((sine, 500), (np.zeros_like, 500), (spike, 500), (d
         yield [signal.__name__, n, *shares, float(np.median(ratios)), float(1 - np.median(gains))]
 
 
-def main():
-    print("The default call; 100 data sets in each row.\n")
+def main(count):
+    print(f"The default call; {count} data sets in each row.\n")
     print_table(
-        ["noise", "signal", "n", "read as correlated", "GCV's loss / best", *SUMMARY], noise_rows(100)
+        ["noise", "signal", "n", "read as correlated", "GCV's loss / best", *SUMMARY], noise_rows(count)
     )
-    print("Kernels; 100 data sets in each row.\n")
-    print_table(["family", "criterion", "n", *SUMMARY], kernel_rows(100))
-    print("Local bandwidths; 30 data sets in each row.\n")
-    print_table(
-        ["signal", "n", "warranted", "warranted but worse", "local / global loss", "as estimated"],
-        local_rows(30),
-    )
+    print(f"The window with cross-validation; {count} data sets in each row.\n")
+    print_table(["signal", "n", *SUMMARY], window_rows(count))
+    print(f"Local bandwidths; {count // 3} data sets in each row.\n")
+    header = ["signal", "n", "warranted", "warranted but worse", "local / global loss", "as estimated"]
+    print_table(header, local_rows(count // 3))
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 50)

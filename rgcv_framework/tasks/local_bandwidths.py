@@ -121,8 +121,10 @@ def local_bandwidths(
     # The gain must be more than tuning finds by chance, and must outlast the errors of the local choices.
     doubts = max(np.sum(chance >= seen), np.sum(real <= 0))
     p_value = float((doubts + 1) / (problem.replicates + 1))
-    gain = float(seen[0] - 2 * chance.mean()) / problem.n
-    gain /= overall.risk + max(gain, 0.0) or 1.0
+    # The criterion flatters each local choice by its regret, and the choice then loses as much again.
+    regret = sum(share.sum() * region.regret for region, share in zip(local, shares, strict=True))
+    saved = float(seen[0] - 2 * regret) / problem.n
+    gain = saved / (max(overall.risk, saved + regret / problem.n) or 1.0)
     return LocalBandwidths(p_value <= alpha, p_value, gain, overall, tuple(local), centres)
 
 

@@ -77,7 +77,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         raise InputError(f"x has {len(columns)} columns, and a surface at most 3; use rgcv.additive")
     axes = tuple(Axis.of(column) for column in columns)
     positions = _offsets(axes, columns)
-    missing = np.isnan(positions) if positions.ndim == 1 else np.isnan(positions).any(axis=1)
+    missing = np.isnan(positions if positions.ndim == 1 else positions.sum(axis=1))
     placed = ~missing if missing.any() else None
 
     def rows(given: Any, name: str) -> Array:

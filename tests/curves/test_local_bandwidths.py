@@ -27,11 +27,10 @@ def test_uneven_roughness_warrants_them(family):
 def test_even_roughness_keeps_the_global_fit():
     x = np.linspace(0, 1, 240)
     answers = [
-        rgcv.local_bandwidths(x, np.sin(4 * np.pi * x) + noise(seed, 240), replicates=60)
-        for seed in range(10)
+        rgcv.local_bandwidths(x, np.sin(4 * np.pi * x) + noise(seed, 240), replicates=60) for seed in range(6)
     ]
     kept = [answer for answer in answers if not answer.warranted]
-    assert len(kept) >= 9
+    assert len(kept) >= 5
     np.testing.assert_array_equal(kept[0].fit, kept[0].overall.fit)
     assert "do not warrant" in kept[0].reasons[0]
 

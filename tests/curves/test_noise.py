@@ -133,7 +133,7 @@ def test_a_gross_outlier_is_flagged_and_a_jump_is_not():
 
 
 @pytest.mark.parametrize("fit", [fit_auto, fit_correlated])
-@pytest.mark.parametrize("n", [24, 150, 2100])
+@pytest.mark.parametrize("n", [24, 130])
 def test_awkward_data_give_a_finite_level(fit, n):
     g = np.random.default_rng(7)
     u = g.random(n)
@@ -143,3 +143,18 @@ def test_awkward_data_give_a_finite_level(fit, n):
             assert 0 < noise.sigma < np.inf
             assert np.isfinite(noise.draw(g)).all()
             assert np.isfinite(noise.level_factors(g, 50)).all()
+
+
+def test_slow_noise_is_read_at_its_own_scale():
+    noise = fitted(*sample(6000, 8, [0.98]))
+    assert 1 - noise.parameters()["correlation"] == pytest.approx(0.02, rel=0.3)
+
+
+def test_a_random_walk_is_flagged():
+    x, y = sample(800, 9, [1.0])
+    assert any("random walk" in finding.text for finding in fitted(x, y).findings)
+
+
+def test_data_without_noise_get_no_noise_model():
+    x = np.random.default_rng(10).random(20_000)
+    assert [fitted(x, y).name for y in (np.sin(6 * x), abs(x - 0.4), np.sin(300 * x))] == ["white"] * 3

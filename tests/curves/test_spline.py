@@ -69,7 +69,7 @@ def test_the_two_solvers_agree(kind):
     weights = g.random(120) * (np.arange(120) % 9 > 0)
     space = SplineSpace(design(x.shape, x=x, weights=weights), 120)
     spectral, banded = SpectralSpline(space), pickle.loads(pickle.dumps(BandedSpline(space)))
-    for h in np.geomspace(*spectral.bounds, 7)[3:]:
+    for h in spectral.bounds[1] * np.geomspace(1e-15, 1, 4):
         np.testing.assert_allclose(banded.apply(y, h), spectral.apply(y, h), atol=1e-7)
         np.testing.assert_allclose(banded.diagonal(h), spectral.diagonal(h), atol=1e-7)
         assert banded.trace(h) == pytest.approx(spectral.trace(h))

@@ -25,7 +25,7 @@ def place_knots(values: Array, count: int) -> Array:
         np.minimum(demand, step, out=demand)
     # The irrational offset keeps rounding from deciding between equally spaced points.
     inner = np.searchsorted(np.cumsum(demand), step * (np.arange(count - 2) + np.sqrt(0.3))) + 1
-    return values[np.unique(np.r_[0, inner, len(values) - 1])]
+    return values.take(np.unique(np.concatenate([[0], inner, [len(values) - 1]])))
 
 
 class SplineBasis:

@@ -10,7 +10,7 @@ from rgcv_framework import Finding, InputError, Layout, Noise, Verdict, WhiteNoi
 from rgcv_framework.contracts.arrays import Array
 
 from . import noise_serial as serial
-from .noise_evidence import Screen, judge
+from .noise_evidence import Screen, judge, wandering
 from .noise_variance import RUN, LocalPower, outlier_findings
 from .series import NEGLIGIBLE_POWER, Series
 
@@ -92,7 +92,7 @@ def fit_auto(y: Array, layout: Layout) -> Noise:
         if ambiguous:
             findings += (_ambiguity(reading, used=correlated),)
         if correlated:
-            return _serial_noise(y.shape, level, serial.best_order(segments, reading), findings)
+            return _serial_noise(y.shape, level, segments, reading, findings)
     sigma = math.sqrt(level.variance) * series.unit
     if level.profile is None:
         return WhiteNoise(shape=y.shape, sigma=sigma, known=False, findings=findings)
@@ -114,7 +114,7 @@ def fit_correlated(y: Array, layout: Layout) -> Noise:
         raise InputError(f"correlated noise needs at least {FEWEST_SAMPLES} samples, not {len(series)}")
     level = _Level.of(series, LocalPower.of(series))
     segments, reading = _first_reading(level.even, Screen.of(level.even))
-    return _serial_noise(y.shape, level, serial.best_order(segments, reading), level.findings)
+    return _serial_noise(y.shape, level, segments, reading, level.findings)
 
 
 class _Level(NamedTuple):
@@ -167,19 +167,22 @@ def _ambiguity(reading: serial.Reading, *, used: bool) -> Finding:
 
 
 def _serial_noise(
-    shape: tuple[int, ...], level: _Level, reading: serial.Reading, findings: tuple[Finding, ...]
+    shape: tuple[int, ...],
+    level: _Level,
+    segments: list[serial.Segment],
+    first: serial.Reading,
+    findings: tuple[Finding, ...],
 ) -> SerialNoise:
-    covariances = serial.autocovariances(reading.coefficients)
-    text = (
-        f"The noise is correlated along x ({covariances[1] / covariances[0]:.2f} between neighbours); "
-        "this is allowed for."
-    )
+    segments, reading, stride = serial.thinned(level.even, segments, serial.best_order(segments, first))
+    coefficients = reading.coefficients if stride == 1 else reading.coefficients ** (1 / stride)
+    covariances = serial.autocovariances(coefficients)
+    text = f"The noise is correlated along x ({covariances[1] / covariances[0]:.2f} between neighbours); this is allowed for."
     return SerialNoise(
         shape=shape,
-        sigma=level.even.unit * math.sqrt(reading.variance * covariances[0]),
-        findings=(Finding(Verdict.RELIABLE, text), *findings),
+        sigma=level.even.unit * math.sqrt(reading.variance * serial.autocovariances(reading.coefficients)[0]),
+        findings=(Finding(Verdict.RELIABLE, text), *wandering(segments, reading), *findings),
         rows=level.even.rows,
         profile=level.scattered(shape),
         doubt=math.hypot(serial.power_doubt(reading), level.doubt),
-        coefficients=reading.coefficients,
+        coefficients=coefficients,
     )

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rgcv_framework import Finding, Verdict
+
 from . import noise_serial as serial
 from .series import NEGLIGIBLE_POWER, SEED, Series, dot
 
@@ -17,14 +19,14 @@ from .series import NEGLIGIBLE_POWER, SEED, Series, dot
 LEAST_CORRELATION = 0.03
 #: Gains in deviance from which correlation is suspected, is used, and is beyond doubt.
 SUSPECTED, SIGNIFICANT, CERTAIN = 5.0, 8.0, 16.0
-#: A signal that takes this share of a segment's basis leaves residuals that are not noise.
-SATURATED = 0.7
 #: Shares of the fitted correlation that the quiet runs must show for it to be possible, and to be believed.
 POSSIBLE, BELIEVED = 0.5, 0.65
 #: Innovations whose kurtosis is this many standard errors above 3 may be a few features of the signal.
 EVENTFUL = 2.2
 #: Standard errors by which the quiet runs must show the correlation: after such events, and to end all doubt.
 CONFIRMED, CONCLUSIVE = 2.7, 3.9
+#: Noise that forgets itself fewer times than this within a segment cannot be told from a trend.
+FEW_STRETCHES = 8
 
 
 class Scale(NamedTuple):
@@ -75,7 +77,7 @@ class Screen(NamedTuple):
 def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool, bool]:
     """Whether to take the noise as this AR(1) reading has it, and whether the other answer fits too."""
     (coefficient,) = reading.coefficients
-    if reading.saturation > SATURATED or abs(coefficient) < LEAST_CORRELATION:
+    if reading.saturation > serial.SATURATED or abs(coefficient) < LEAST_CORRELATION:
         return False, False
     gain = serial.read(segments, np.empty(0)).deviance - reading.deviance
     if gain < SUSPECTED:
@@ -93,6 +95,21 @@ def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool
     if gain > SIGNIFICANT and (believed or (shown > POSSIBLE and score > CONCLUSIVE)):
         return True, gain < CERTAIN or score < CONCLUSIVE
     return False, shown > (BELIEVED if eventful else POSSIBLE)
+
+
+def wandering(segments: list[serial.Segment], reading: serial.Reading) -> tuple[Finding, ...]:
+    """Warn if the noise may be a random walk, which has no level to return to."""
+    endless = reading.stretches < FEW_STRETCHES
+    if (
+        not endless
+        and serial.read(segments, np.array([serial.LARGEST_ROOT])).deviance > reading.deviance + SUSPECTED
+    ):
+        return ()
+    text = (
+        "The noise may wander as slowly as a signal would, as a random walk does, and then the two cannot be told "
+        "apart. Judge h by what you know of the signal."
+    )
+    return (Finding(Verdict.UNRELIABLE if endless else Verdict.UNCERTAIN, text),)
 
 
 def _implied(coefficient: float) -> float:

@@ -25,6 +25,10 @@ MOST_KNOTS = 100
 HIGHEST_ORDER = 4
 #: Roots of the autoregression stay within this radius; beyond it noise and trend cannot be told apart.
 LARGEST_ROOT = 0.995
+#: Noise with fewer independent stretches in a segment is read again, from a series thinned by this factor.
+AMPLE_STRETCHES, THINNING = 30, 6
+#: A signal that takes this share of a segment's basis leaves residuals that are not noise.
+SATURATED = 0.7
 #: Sinusoids that one segment may take out of the noise.
 MOST_TONES = 3
 #: The steps of the search over the spline's smoothness, in its logarithm.
@@ -91,6 +95,12 @@ class Reading(NamedTuple):
     saturation: float
     residuals: list[Array]
     lagged: Array
+
+    @property
+    def stretches(self) -> float:
+        """How many independent values a segment of this noise is worth, for its mean."""
+        persistence = spectrum(self.coefficients, np.zeros(1))[0] / autocovariances(self.coefficients)[0]
+        return float(len(self.residuals[0]) / persistence)
 
 
 def segments_of(series: Series) -> list[Segment]:
@@ -200,7 +210,7 @@ def read(segments: list[Segment], coefficients: Array) -> Reading:
         float(np.mean(edfs)),
         float(max(saturations)),
         [part for (part,) in residuals],
-        sum(products / variance for products, variance in zip(lagged, variances, strict=True)),
+        np.tensordot(1 / np.array(variances), lagged, 1),
     )
 
 
@@ -249,6 +259,20 @@ def best_order(segments: list[Segment], reading: Reading) -> Reading:
             break
         reading = higher
     return reading
+
+
+def thinned(series: Series, segments: list[Segment], reading: Reading) -> tuple[list[Segment], Reading, int]:
+    """Read slow AR(1) noise again from every so many samples, so that a segment outlasts its memory."""
+    stride, widest = 1, math.ceil(len(series) / SEGMENT)
+    while len(reading.coefficients) == 1 and reading.stretches < AMPLE_STRETCHES and stride < widest:
+        wider = min(THINNING * stride, widest)
+        sparser = segments_of(series.part(slice(None, None, wider)))
+        coarser = most_likely(sparser, reading.coefficients ** (wider / stride))
+        # At this scale the spline may no longer keep up with the signal.
+        if coarser.saturation > SATURATED or coarser.coefficients[0] <= 0.1:
+            break
+        segments, reading, stride = sparser, coarser, wider
+    return segments, reading, stride
 
 
 def power_doubt(reading: Reading) -> float:

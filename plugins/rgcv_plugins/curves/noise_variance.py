@@ -43,7 +43,9 @@ class LocalPower:
         (*_, residuals, _, finest), _ = series.detrended(runs, DEGREE + 2)
         powers = dot(residuals, residuals) / FREEDOM + NEGLIGIBLE_POWER
         loud = powers > 2 * NEGLIGIBLE_POWER
-        readable = loud.any() and np.median(dot(finest, finest)[loud] / powers[loud]) > SMOOTH_RUNS * FREEDOM
+        readable = (
+            loud.mean() > 0.02 and np.median(dot(finest, finest)[loud] / powers[loud]) > SMOOTH_RUNS * FREEDOM
+        )
         # Rounded or sparse data have silent runs, beside which any other would seem loud.
         ordinary = np.minimum(powers, np.quantile(powers, 0.9)).mean()
         nearby = np.maximum(ndimage.median_filter(powers, 7, mode="mirror"), ordinary / LOUDEST_RUN)

@@ -67,8 +67,9 @@ class Series:
         """For each degree up to this one, the weighted residuals in each run and the orthonormal polynomial."""
         x, roots = self.x[runs], self.roots[runs]
         spans = x[-1] - x[0]
+        t = (x - x[0]) / np.where(spans > 0, spans, 1)
         # A trace of the rank keeps the polynomials distinct among tied x.
-        t = (x - x[0]) / np.where(spans > 0, spans, 1) + 1e-4 * np.linspace(0, 1, len(runs))[:, None]
+        t += 1e-4 * np.outer(np.linspace(0, 1, len(runs)), np.diff(t, axis=0).min(axis=0) < 1e-9)
         y = self.y[runs]
         residuals, column = [(y - y[0]) * roots], roots
         basis: list[Array] = []

@@ -13,7 +13,7 @@ KNOTS_PER_EDF = 4
 #: To repay its own noise, a component must put at least this much power, in noise variances, in each cell.
 WORTHWHILE_POWER = 0.2
 #: Residuals this small beside y's range are those of data without noise, which no basis would satisfy.
-NOISELESS = 1e-9
+NOISELESS = 1e-7
 PROBE_SEED = 0xBA515
 
 

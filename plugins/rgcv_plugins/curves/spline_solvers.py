@@ -99,7 +99,7 @@ class SpectralSpline(SplineSmoother):
         bends = space.basis.bends()
         bends -= lines @ (along_lines @ bends)
         _, sizes, mixtures = linalg.svd(root @ bends, full_matrices=False, check_finite=False)
-        kept = min(len(root) - 2, np.count_nonzero(sizes > MODE_RESOLUTION * sizes[0]))
+        kept = min(len(root) - 2, int(np.sum(sizes > MODE_RESOLUTION * sizes[0])))
         bends = bends @ (mixtures[:kept].T / sizes[:kept])
         self.modes = np.hstack([lines, bends - lines @ (along_lines @ bends)])
         self.halving = sizes[:kept] ** 2 * space.span**3

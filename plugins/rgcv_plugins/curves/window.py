@@ -15,8 +15,9 @@ MOST_PAIRS = 10**9
 
 STEP_FINDING = Finding(
     Verdict.UNCERTAIN,
-    "This kernel makes the criterion and the loss jagged step functions of h, which Girard's theory does not "
-    "cover: the interval is only a guide. For a sure answer use the family 'local' with a smooth kernel.",
+    "This kernel makes the loss a jagged step function of h, which Girard's theory does not cover. In simulations "
+    "the interval still covered about as often as it claims, but the choice cannot be vouched for. The family "
+    "'local' with a smooth kernel has no such doubt.",
 )
 
 
