@@ -17,7 +17,7 @@ from .profile import take
 from .reference import Reference
 from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
 from .vector_descent import Landscape, along
-from .vector_paths import Path, PathSum, Surveyor, compose
+from .vector_paths import Path, PathSum, Surveyor
 from .window import PER_NODE, PROBE_SPACING, spread, travel
 
 # In error units; by then a path has reached the bounds, or an h at which the score is undefined.
@@ -120,13 +120,16 @@ class VectorSearch:
         )
         return replace(outcome, choice=choice, score=criterion.score(choice))
 
+    @functools.cached_property
+    def _surveyor(self) -> Surveyor:
+        return Surveyor(self.landscape, self.reference, self.centre, self.reference.error_unit(self.variance))
+
     def _compose(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
-        return compose([leg.path for leg in legs], nodes, self.problem.log_bounds)
+        return self._surveyor.compose([leg.path for leg in legs], nodes, self._gaps(legs, nodes))
 
     def _replicate(self, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
         """The legs, and for each kind of replicate and each leg, the replicates' nodes."""
-        reference, bounds = self.reference, self.problem.log_bounds
-        surveyor = Surveyor(self.landscape, reference, self.centre, reference.error_unit(self.variance))
+        reference, bounds, surveyor = self.reference, self.problem.log_bounds, self._surveyor
         # Widening means taking every product again, so the paths start longer than a scalar's window.
         margin = WINDOW_MARGIN * (1.5 if self.evaluator.effort.probe_nodes else 4.0)
         paths = surveyor.paths(margin, covered)

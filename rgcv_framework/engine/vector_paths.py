@@ -45,17 +45,6 @@ class Path:
         return np.column_stack([np.interp(nodes, self.nodes, column) for column in steps.T])
 
 
-def compose(paths: Sequence[Path], nodes: Sequence[Array], bounds: Array) -> Array:
-    """The points that lie at these nodes on the paths."""
-    points = paths[0].points[paths[0].own] + sum(
-        path.moves(at) for path, at in zip(paths, nodes, strict=True)
-    )
-    for path, at in zip(paths, nodes, strict=True):
-        ended = np.isin(at, bounds[path.axis])
-        points[ended, path.axis] = at[ended]
-    return np.asarray(np.clip(points, *bounds.T))
-
-
 @dataclass(frozen=True, eq=False)
 class PathSum:
     """A function that is known on the paths, continued as the sum of its changes along each."""
@@ -84,8 +73,31 @@ class Surveyor:
         self.bends = np.where(inside, np.maximum(bends, 0.0), 0.0)
         # The loosest parameters come first, for one on a plateau cannot be said to follow anything.
         self.order = np.argsort(self.bends * landscape.spans**2, kind="stable")
+        #: How far each parameter moves to raise the score by one error unit, if that is quadratic.
+        self.widths = np.sqrt(
+            np.divide(2 * unit, self.bends, out=np.full(len(centre), np.inf), where=self.bends > 0)
+        )
         extremes = {1.0, reference.level_factors.min(), reference.level_factors.max()}
         self.factors = np.array(sorted(extremes) if reference.known else [1.0])[:, None]
+
+    def compose(self, paths: Sequence[Path], nodes: Sequence[Array], gaps: Array) -> Array:
+        """The points at these nodes on the paths, along which the score rises by `gaps` in all."""
+        landscape = self.landscape
+        moves = np.array([path.moves(at) for path, at in zip(paths, nodes, strict=True)])
+        longest = np.take_along_axis(moves, np.abs(moves).argmax(axis=0)[None], axis=0)[0]
+        points, modest = (self.centre + steps for steps in (moves.sum(axis=0), longest))
+        for path, at in zip(paths, nodes, strict=True):
+            ended = np.isin(at, landscape.problem.log_bounds[path.axis])
+            points[ended, path.axis] = modest[ended, path.axis] = at[ended]
+        points = np.clip(points, landscape.low, landscape.high)
+        # Several paths may each take a parameter across one flat stretch, and their sum up the wall beyond it.
+        piled = np.abs(points - self.centre) - np.abs(longest) > self.widths
+        for row in np.flatnonzero(piled.any(axis=1)):
+            rise = landscape.score(points[row]) - landscape.score(self.centre)
+            if rise > 2 * gaps[row] + TEST_RISE * self.unit:
+                other = np.clip(np.where(piled[row], modest[row], points[row]), landscape.low, landscape.high)
+                points[row] = min(points[row], other, key=landscape.score)
+        return np.asarray(points)
 
     def paths(self, margin: float, covered: Array) -> list[Path]:
         """Paths that reach as far as `covered`, and until the score is `margin` error units above its least."""
@@ -137,8 +149,7 @@ class Surveyor:
         landscape, nodes = self.landscape, [self.centre[axis]]
         finest = landscape.finest[axis]
         longest = max(landscape.spans[axis] * landscape.shares[1], finest)
-        width = np.sqrt(2 * self.unit / self.bends[axis]) if self.bends[axis] else np.inf
-        step = min(max(width, finest), longest) if landscape.smooth else finest
+        step = min(max(self.widths[axis], finest), longest) if landscape.smooth else finest
         while (left := end - nodes[-1]) != 0:
             nodes.append(nodes[-1] + math.copysign(step, left) if abs(left) > 1.5 * step else end)
             before, after = np.interp(nodes[-2:], scanned, edf)
@@ -157,7 +168,9 @@ class Surveyor:
         for node, step in zip(nodes[1:], np.diff(nodes), strict=True):
             guess = np.clip(point + heading * step, landscape.low, landscape.high)
             guess[axis] = node
-            found = np.clip(guess + landscape.newton_step(guess, followers)[0], landscape.low, landscape.high)
+            move = landscape.newton_step(guess, followers)[0]
+            trials = np.clip([guess + move, guess], landscape.low, landscape.high)
+            found = trials[np.argmin(landscape.scores(trials))]
             point, heading = found, (found - point) / step
             yield point
 

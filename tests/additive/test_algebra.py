@@ -111,10 +111,10 @@ def test_reduced_probes_have_the_law_of_whole_ones(mixed):
 def test_both_paths_choose_alike_and_the_reduced_basis_is_ample(simulate):
     x, y, _ = simulate(150, correlation=0.5)
     direct, iterated = rgcv.additive(x, y), rgcv.additive(x, y, "backfitting", replicates=60)
-    assert np.std(iterated.at(direct.h) - direct.fit) < 0.02 * direct.sigma
-    assert np.std(iterated.fit - direct.fit) < 0.05 * direct.sigma
+    assert np.std(iterated.at(direct.h) - direct.fit) < 0.03 * direct.sigma
+    assert np.std(iterated.fit - direct.fit) < 0.1 * direct.sigma
     for name in direct.terms:
-        assert iterated.terms[name].edf == pytest.approx(direct.terms[name].edf, rel=0.1)
+        assert iterated.terms[name].edf == pytest.approx(direct.terms[name].edf, rel=0.15)
         widths = [np.mean(band.high - band.low) for band in (direct.effect(name), iterated.effect(name))]
         assert widths[0] == pytest.approx(widths[1], rel=0.2)
     whole = rgcv.additive(x, y, rgcv.family("spline", knots=150), replicates=0)

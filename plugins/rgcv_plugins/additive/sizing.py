@@ -23,7 +23,7 @@ KNOTS_PER_ROOT, FIRST_KNOTS = 0.3, (80, 300)
 FIRST_MODES = 5
 #: A column with no more distinct values than this keeps all its modes.
 FEW_VALUES = 24
-#: The modes left out then move the fit by about 1% of the noise, and would not lower its error.
+#: The modes left out then move the fit by 1 or 2% of the noise, and would not lower its error.
 MODES_PER_EDF = 1.7
 #: Each growth costs a search, so it goes somewhat further than asked.
 GENEROSITY = 1.1
