@@ -25,6 +25,8 @@ from .tiles import Tiles, plane_axes
 
 #: The doubt about the log of the power at low frequencies, where noise and picture look alike.
 SPECTRUM_DOUBT = 0.25
+#: With few tiles to choose from, the flattest hold more picture: this much, over the root of their number.
+FEW_TILES_DOUBT = 2.0
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
 NO_FILTER = np.ones((1, 1))
@@ -54,7 +56,10 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
 
     levels = [channel.level for channel in channels]
     if by_parts or any(spatial):
-        width, doubt = WIDTH, Doubt(either_way=SPECTRUM_DOUBT)
+        width, doubt = (
+            WIDTH,
+            Doubt(either_way=SPECTRUM_DOUBT, texture=FEW_TILES_DOUBT / np.sqrt(survey.places.distinct)),
+        )
         textured = all(recognition.never_levels_off(channel.spectrum) for channel in channels)
         doubts = [findings.SPECTRUM_HOLDS_TEXTURE if textured else findings.SPECTRUM_IS_ESTIMATED]
     else:

@@ -156,7 +156,9 @@ def read_bands(patches: Patches) -> list[Reading]:
     """A reading for each band of brightness, from dark to bright."""
     live = np.flatnonzero(patches.kept > 0)
     live = live[np.argsort(patches.brightness[live], kind="stable")]
-    smallest = round(3 * FEWEST_PATCHES * patches.overlap)
+    # Bands should leave room to choose, but a small image needs a few even if they do not.
+    fewest = FEWEST_PATCHES * patches.overlap
+    smallest = round(np.clip(len(live) / 6, fewest / 2, 3 * fewest))
     # Bright pixels count for more: however few, they may hold most of the noise.
     light = patches.brightness[live] - patches.brightness[live[0]] + 1e-9
     mass = np.cumsum(1 / len(live) + light / light.sum())

@@ -67,11 +67,16 @@ class Tiles:
 
 @dataclass(frozen=True, eq=False)
 class Places:
-    """Where the tiles are: `corners` has a row for each axis of y but the channel axis."""
+    """Where the tiles are: `corners` has an array for each axis of y but the channel axis."""
 
     layout: Layout
     corners: dict[int, Array]
     overlap: float
+
+    @property
+    def distinct(self) -> float:
+        """The number of tiles, not counting overlap."""
+        return len(self.corners[self.layout.axes[0]]) / self.overlap
 
     def cut(self, array: Array, channel: int) -> Array:
         """The (n, 16, 16) tiles of one channel of an array shaped like y."""
@@ -97,7 +102,7 @@ def place_tiles(layout: Layout, budget: int) -> Places | None:
     if not layout.is_image or min(layout.shape[axis] for axis in plane_axes(layout)) < SIDE:
         return None
     places = _lattice(layout, budget) if layout.mask is None else _observed(layout, layout.mask, budget)
-    return places if len(places.corners[layout.axes[0]]) >= FEWEST_TILES * places.overlap - 0.5 else None
+    return places if places.distinct > FEWEST_TILES - 0.1 else None
 
 
 def _lattice(layout: Layout, budget: int) -> Places:
