@@ -108,17 +108,23 @@ def test_reduced_probes_have_the_law_of_whole_ones(mixed):
     assert probes.power.mean() == pytest.approx(len(y), rel=0.01)
 
 
-def test_both_paths_choose_alike_and_the_reduced_basis_is_ample(simulate):
-    x, y, _ = simulate(150, correlation=0.5)
-    direct, iterated = rgcv.additive(x, y), rgcv.additive(x, y, "backfitting", replicates=60)
-    assert np.std(iterated.at(direct.h) - direct.fit) < 0.03 * direct.sigma
-    assert np.std(iterated.fit - direct.fit) < 0.1 * direct.sigma
+def test_on_the_same_basis_both_paths_choose_alike(simulate):
+    x, y, _ = simulate(100, correlation=0.5)
+    direct = rgcv.additive(x, y, rgcv.family("spline", knots=100), replicates=0)
+    iterated = rgcv.additive(x, y, "backfitting", replicates=100)
+    np.testing.assert_allclose(direct.at(H), iterated.at(H), atol=1e-5)
+    assert np.std(iterated.fit - direct.fit) < 0.05 * direct.sigma
     for name in direct.terms:
-        assert iterated.terms[name].edf == pytest.approx(direct.terms[name].edf, rel=0.15)
+        assert iterated.terms[name].edf == pytest.approx(direct.terms[name].edf, rel=0.1)
         widths = [np.mean(band.high - band.low) for band in (direct.effect(name), iterated.effect(name))]
         assert widths[0] == pytest.approx(widths[1], rel=0.2)
-    whole = rgcv.additive(x, y, rgcv.family("spline", knots=150), replicates=0)
-    np.testing.assert_allclose(whole.at(H), iterated.at(H), atol=1e-5)
+
+
+def test_the_modes_left_out_hardly_move_the_fit(simulate):
+    x, y, _ = simulate(150, correlation=0.5)
+    selection = rgcv.additive(x, y, replicates=0)
+    exact = rgcv.family("backfitting").bind(design(y.shape, x=x)).apply(y, selection.h)
+    assert np.std(exact - selection.fit) < 0.03 * selection.sigma
 
 
 @dataclass
