@@ -87,7 +87,10 @@ def surface_case(n):
 
 
 def outcome(draw, exact, unknown, rng):
-    """For the data's space and then the solution's: whether the interval covers, and the loss over the least."""
+    """For the data's space and then the solution's: whether the interval covers, and the loss over the least.
+
+    The verdict comes first, and whether the choice lost more than the tolerance last.
+    """
     y, truth, selection = draw(rng)
     smoother = exact or selection.study.problem.smoother
     losses = [lambda h: np.nanmean((smoother.apply(y, h) - truth) ** 2)]
@@ -97,7 +100,7 @@ def outcome(draw, exact, unknown, rng):
     for loss in losses:
         h, least = best_h(loss, selection.h, reach=7.0)
         result += [selection.contains(h), loss(selection.h) / least]
-    return [selection.verdict == "reliable", *result]
+    return [selection.verdict == "reliable", *result, result[1] > 1 + selection.study.problem.tolerance]
 
 
 def coverage():
@@ -123,8 +126,8 @@ def main():
     print_table(
         ["case", "data sets", "covers", "reliable", "reliable but over tolerance"],
         (
-            (name, len(reliable), covers.mean(), reliable.mean(), int(reliable @ (ratios > 1.5)))
-            for name, (reliable, covers, ratios, *_) in results.items()
+            (name, len(reliable), covers.mean(), reliable.mean(), int(reliable @ over))
+            for name, (reliable, covers, *_, over) in results.items()
         ),
     )
     print("The same interval and choice, judged by the error of the solution.\n")
@@ -133,7 +136,7 @@ def main():
         (
             (name, rows[3].mean(), *np.quantile(rows[4], [0.5, 0.9]), rows[4][rows[0] > 0].max(initial=1.0))
             for name, rows in results.items()
-            if len(rows) > 3
+            if len(rows) > 4
         ),
     )
 

@@ -34,6 +34,8 @@ UNSTABLE_SHARE = 0.2
 STRIDE, STRIDES_PAST, CLEARLY_WORSE = 4.0, 2, 25.0
 # On a plateau it turns back after this many.
 MOST_STRIDES_PAST = 5
+# GCV is undefined at interpolation, so the walk ends this close to it.
+LEAST_SLACK = 1e-4
 # A Krylov run goes on regardless for this many steps, and never to more than this many times the best h's.
 FREE_STEPS, STEPS_FACTOR = 30, 5
 # Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
@@ -121,6 +123,8 @@ def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
     def should_turn(h: float, factor: float) -> bool:
         walked[h] = evaluator.terms(h)
         if walker.has_failed(h) or (krylov and h <= krylov.unresolved):
+            return True
+        if factor < 1 and not reference.known and walked[h].t > 1 - LEAST_SLACK:
             return True
         best = min(walked, key=lambda known: float(reference.score(walked[known])))
         rise = float(reference.score(walked[h])) - float(reference.score(walked[best]))

@@ -39,6 +39,19 @@ class Grid:
         return self._coarser[axes]
 
     @functools.cached_property
+    def laplacians(self) -> list[Any]:
+        """A sparse matrix for each axis."""
+        shape = self.weights.shape
+        return [
+            sparse.kron(
+                sparse.kron(sparse.eye_array(math.prod(shape[:axis])), _line(shape[axis], self.periodic)),
+                sparse.eye_array(math.prod(shape[axis + 1 :])),
+                format="csr",
+            )
+            for axis in range(1, len(shape))
+        ]
+
+    @functools.cached_property
     def neighbours(self) -> Array:
         rows = np.arange(self.weights[..., 0].size).reshape(self.weights.shape[:-1])
         table = np.empty((rows.size, rows.ndim - 1, 2), dtype=np.intp)
@@ -78,7 +91,8 @@ class Transfer:
 
 def _along(matrix: Any, values: Array, axis: int) -> Array:
     lines = np.moveaxis(values, axis, 0)
-    return np.moveaxis((matrix @ lines.reshape(len(lines), -1)).reshape(-1, *lines.shape[1:]), 0, axis)
+    products: Array = matrix @ lines.reshape(len(lines), -1)
+    return np.moveaxis(products.reshape(-1, *lines.shape[1:]), 0, axis)
 
 
 def _splines(length: int, degree: int, periodic: bool) -> Any:
@@ -129,20 +143,8 @@ class Level:
 
     @functools.cached_property
     def matrix(self) -> Any:
-        shape = self.grid.weights.shape
-        terms = (
-            sparse.kron(
-                sparse.kron(
-                    sparse.eye_array(math.prod(shape[:axis])), scale * _line(shape[axis], self.grid.periodic)
-                ),
-                sparse.eye_array(math.prod(shape[axis + 1 :])),
-                format="csr",
-            )
-            for axis, scale in enumerate(self.scales, 1)
-        )
-        return linalg.matrix_power(sum(terms), self.grid.order) + sparse.diags_array(
-            self.grid.weights.ravel()
-        )
+        laplacian = sum(scale * term for scale, term in zip(self.scales, self.grid.laplacians, strict=True))
+        return linalg.matrix_power(laplacian, self.grid.order) + sparse.diags_array(self.grid.weights.ravel())
 
     @functools.cached_property
     def inverse(self) -> Callable[[Array], Array]:
@@ -189,11 +191,11 @@ class Level:
         if self.below is None or (small and self.factorable):
             return self.inverse(right)
         (transfer, coarse), (inverse, steps) = self.below, self._relaxation
+        weights = self.grid.weights.ravel()
 
         def smooth(x: Array, steps: Array) -> None:
             for step in steps:
-                flat = (x, right, self.grid.weights, self._penalised(x), inverse)
-                relax(*(values.reshape(-1) for values in flat), step)
+                relax(x.ravel(), right.ravel(), weights, self._penalised(x).ravel(), inverse.ravel(), step)
 
         x: Array = inverse * right
         x *= steps[0]

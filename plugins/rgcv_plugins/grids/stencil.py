@@ -7,7 +7,7 @@ from rgcv_framework.contracts.arrays import Array
 compiled = njit(nogil=True, cache=True, fastmath={"contract"})
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def laplacian(x: Array, neighbours: Array, scales: Array, wraps: bool, out: Array) -> None:
     """`neighbours[row, axis]` names the two rows beside this one; `scales` ends with that along the rows."""
     last, along = x.shape[1] - 1, scales[-1]
@@ -25,7 +25,7 @@ def laplacian(x: Array, neighbours: Array, scales: Array, wraps: bool, out: Arra
                 result[i] += across * ((here[i] - above[i]) + (here[i] - below[i]))
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def relax(x: Array, right: Array, weights: Array, penalised: Array, inverse: Array, step: float) -> None:
     """One Jacobi step on flat arrays, given the penalty's product with x."""
     for i in range(x.size):

@@ -112,7 +112,7 @@ class ReflectedBlur(Shrinker):
 
 
 class TentativeBlur(ReflectedBlur):
-    """Mirrored edges are quick, but ring where the scene does not mirror itself, the more so the less noise there is."""
+    """Mirrored edges are quick, but ring where the scene does not mirror itself; most of all under low noise."""
 
     def __init__(self, design: Design, psf: Array, order: int) -> None:
         super().__init__(design, Spectra.reflected(psf, design.shape, design.axes, order))

@@ -21,7 +21,7 @@ class LinearMap:
 
     def __init__(self, given: Any, name: str) -> None:
         self.given, self.name = given, name
-        self.matrix = None if hasattr(given, "matvec") else _real_matrix(given, name)
+        self.matrix: Any = None if hasattr(given, "matvec") else _real_matrix(given, name)
         self.shape: tuple[int, ...] = tuple(map(int, (given if self.matrix is None else self.matrix).shape))
         if len(self.shape) != 2 or not all(self.shape):
             raise InputError(f"{name} must have rows and columns, but has shape {self.shape}")

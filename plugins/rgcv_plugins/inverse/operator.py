@@ -23,6 +23,8 @@ DENSE_VALUES, MOST_DENSE_VALUES = 2**24, 2**27
 SINGLE_RESOLUTION = 1e-7
 #: Precise data want an h far below the least squared singular value.
 DEPTH = 1e-10
+#: GCV is undefined at interpolation, so this share of the degrees of freedom is kept from the fit.
+SPARE_SHARE = 1e-5
 #: For iterating, relative to the h at which K and the penalty are equally large: the start and the ends of the range.
 FIRST_H, LEAST_H, GREATEST_H = 1e-2, 1e-14, 1e13
 #: A sparse penalty is factorised for a preconditioner once it outweighs K by this much.
@@ -91,14 +93,14 @@ class Factorised(DenseShrinker):
         if penalty:
             rough = penalty.dense()
             _, sizes, right = linalg.svd(rough, full_matrices=len(rough) < rough.shape[1], check_finite=False)
-            rank = np.count_nonzero(sizes > (SINGLE_RESOLUTION if penalty.single else RESOLUTION) * sizes[0])
+            rank = int(np.sum(sizes > (SINGLE_RESOLUTION if penalty.single else RESOLUTION) * sizes[0]))
             self.directions, free = (
                 np.hstack([right[rank:].T, right[:rank].T / sizes[:rank]]),
                 len(right) - rank,
             )
             matrix = matrix @ self.directions
         super().__init__(ridge_modes(matrix[:, :free], matrix[:, free:], weights.ravel()), weights)
-        self.bounds = self.default_bounds(DEPTH, DEPTH if design.noise.known else END_FREEDOM)
+        self.bounds = self.default_bounds(DEPTH, DEPTH if design.noise.known else SPARE_SHARE * design.size)
 
     def solve(self, v: Array, h: float) -> Array:
         unknown = self.modes.mixtures @ (self.gains(h) * self.analyze(v))

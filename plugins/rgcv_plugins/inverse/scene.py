@@ -23,6 +23,8 @@ SLACK_LENGTHS = 20
 #: The slack to start with, by dimension; it serves ordinary photographs.
 FIRST_SLACK = {1: 4096, 2: 32}
 VOLUME_SLACK = 16
+#: A pull towards the mean on what is unseen. It only keeps rounding from making the system indefinite at tiny h.
+FAINT = 1e-13
 MOST_STEPS = 2000
 ROUGH_TOLERANCE = 0.01
 
@@ -81,7 +83,7 @@ class SceneBlur(IterativeSmoother):
             )
             margins = (axis for axis in scene.axes if scene.shape[axis] > self.design.shape[axis])
             strips = [
-                StripInverse(losses, scene.shape, scene.axes, axis, self.design.shape[axis])
+                StripInverse(losses + FAINT, scene.shape, scene.axes, axis, self.design.shape[axis])
                 for axis in margins
             ]
             self._latest = latest = h, gains, strips
@@ -132,9 +134,9 @@ class SceneBlur(IterativeSmoother):
         allowed = tolerance**2 * min(self.design.noise.sigma**2 / self.full_weight * kept, dot(known, known))
         start = np.zeros(len(self.places)) if start is None else start
         change, converged = conjugate_gradients(
-            lambda u: u - implied(self._spread(self.deficits * u)),
+            lambda u: (1 + FAINT) * u - implied(self._spread(self.deficits * u)),
             self._preconditioner(gains, strips),
-            implied(self._completed(known, start)) - start,
+            implied(self._completed(known, start)) - (1 + FAINT) * start,
             None,
             lambda _, energy: energy <= allowed,
             MOST_STEPS,

@@ -172,11 +172,12 @@ class KrylovEvaluator(Evaluator):
         errors = {h: PROBE_ERROR + RISE_SHARE * self._rise(self.terms(h), centre) for h in hs}
         if isinstance(problem.design.noise, WhiteNoise) and centre.edf >= NORMAL_EDF:
             self._reach(self._normal_runs, errors)
-            return self._normal_terms(hs, pilot)
+            return self._normal_terms(hs, pilot, self._takes_data_pilot(centre.edf))
         indices = range(max(self.rows, FEWEST_PROBES))
         width = max(problem.design.size, np.size(self.data.right))
         size = max(BLOCK_VALUES // width, 1)
-        pilot_fit = functools.cache(lambda: problem.path(problem.y[None])(pilot))
+        data_pilot = self._takes_data_pilot(centre.edf)
+        pilot_fit = functools.cache(lambda: problem.y if data_pilot else problem.path(problem.y[None])(pilot))
 
         def block_terms(start: int) -> tuple[Array, Array, Array]:
             runs = self._kept.get((start, pilot)) or self._probe_runs(
@@ -190,7 +191,9 @@ class KrylovEvaluator(Evaluator):
         parts = problem.workers.map(block_terms, indices[::size], "probing", concurrent=False)
         edf, cross, power = (np.concatenate(part) for part in zip(*parts, strict=True))
         rows = slice(self.rows)
-        return ProbeTerms(edf[rows], cross[rows], power[rows], self._mean_edf(edf, power), len(power))
+        return ProbeTerms(
+            edf[rows], cross[rows], power[rows], self._mean_edf(edf, power), len(power), data_pilot
+        )
 
     def _rise(self, terms: Terms, centre: Terms) -> float:
         """How far C_L is above its value at the centre, in units of sigma^2 / n."""
@@ -211,20 +214,21 @@ class KrylovEvaluator(Evaluator):
             range(np.clip(min(BLOCK_VALUES // self.problem.design.size, self.rows // 2), *NORMAL_PROBES))
         )
 
-    def _normal_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
+    def _normal_terms(self, hs: Sequence[H], pilot: H, data_pilot: bool) -> ProbeTerms:
         """Traces at h and g have covariance 2 tr(A_h A_g), and cross terms `<(A_h - I) p, (A_g - I) p>`."""
         runs, data = self._normal_runs, self.data
         count = len(runs.lengths)
         mean_edf = self._mean_edf(np.column_stack([runs.traces(h) for h in hs]), runs.lengths**2)
         responses = [*(runs.fitted(h, runs.start()) for h in hs), runs.start()]
         deviations = math.sqrt(2 / count) * self._draws(responses, 0)
-        pilot_fit = data.fitted(pilot, data.start())
+        pilot_fit = data.start() if data_pilot else data.fitted(pilot, data.start())
         return ProbeTerms(
             edf=mean_edf + deviations[:, :-1],
             cross=self._draws([data.residuals(h, pilot_fit) for h in hs], 1),
             power=self.problem.probe_power + deviations[:, -1],
             mean_edf=mean_edf,
             averaged=count,
+            data_pilot=data_pilot,
         )
 
     def _draws(self, coordinates: list[Array], stream_index: int) -> Array:
@@ -235,6 +239,8 @@ class KrylovEvaluator(Evaluator):
         return np.asarray(sum(rng.standard_normal((len(part), self.rows)).T @ part for part in parts))
 
     def variance_ratio(self, h: H) -> float:
+        if self._takes_data_pilot(self.terms(h).edf):
+            return 0.0
         slopes = self.scan.fitted(h, self.scan.residuals(h, self.scan.start()))
         v2 = np.sum(slopes**2)
         return float(np.sum(self.scan.fitted(h, slopes) ** 2) / v2) if v2 > 0 else 0.0
@@ -244,7 +250,8 @@ class KrylovEvaluator(Evaluator):
             return []
         text = (
             f"The Krylov runs did not converge in {MOST_STEPS} steps for h up to {self.unresolved:.3g}, so the "
-            "criterion is inexact there. Scale the unknowns so that K's columns are alike in size, or raise the lower bound."
+            "criterion is inexact there. Scale the unknowns so that K's columns are alike in size, "
+            "or raise the lower bound."
         )
         close = h < self.unresolved * math.exp(FAILURE_REACH)
         return [Finding(Verdict.UNRELIABLE if close else Verdict.UNCERTAIN, text)]
