@@ -103,7 +103,11 @@ class Accuracy:
         if gap < 0 and self.terms.t > 0.5 > self.centre_terms.t:
             # The reference set this minimum aside, so all that the fit has added is noise.
             gap = self.outcome.variance * (self.terms.t - self.centre_terms.t)
-        return float(np.clip(gap, 0.0, self.outcome.variance + self.centre_terms.rss / self.problem.n))
+        return float(self._bounded(gap))
+
+    def _bounded(self, gaps: Array) -> Array:
+        """GCV is infinite at interpolation, but the loss is not: the data themselves err only by the noise."""
+        return np.asarray(np.nan_to_num(np.maximum(gaps, 0.0), posinf=self.outcome.variance))
 
     @functools.cached_property
     def _regrets(self) -> tuple[float, float]:
@@ -115,7 +119,13 @@ class Accuracy:
         for gaps, choices in zip(self.outcome.gaps, self.outcome.replicates, strict=True):
             # Where most replicates sit on the choice itself, as at an end of the range, the median says nothing.
             stuck = np.mean(np.all(np.abs(choices - self.outcome.centre) < 1e-9, axis=1)) > 0.1
-            estimates.append(float(np.mean(gaps) if stuck else np.median(gaps) / median_over_mean))
+            estimates.append(
+                float(
+                    np.mean(self._bounded(gaps))
+                    if stuck
+                    else np.median(self._bounded(gaps)) / median_over_mean
+                )
+            )
         return estimates[0], estimates[1]
 
     @functools.cached_property
@@ -178,7 +188,8 @@ class Accuracy:
             (points - outcome.centre) / scales for points in (outcome.replicates.aug, self.log_h)
         )
         cosines = towards @ away / np.maximum(np.linalg.norm(towards, axis=1) * np.linalg.norm(away), 1e-300)
-        losses = outcome.gaps.aug + self.offset - 2 * np.sqrt(outcome.gaps.aug * self.offset) * cosines
+        gaps = self._bounded(outcome.gaps.aug)
+        losses = gaps + self.offset - 2 * np.sqrt(gaps * self.offset) * cosines
         if self._risk_is_measured:
             return float(quantile(losses, level) / self.best_risk)
         # A choice that has chased noise has a flat criterion above it and an inflated risk, and so looks safe

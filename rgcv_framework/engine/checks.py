@@ -42,7 +42,14 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
         return [Finding(UNCERTAIN, text), *_gaps(accuracy), *given]
     h = problem.h(accuracy.log_h)
     reporter = problem.offer(Reports)
-    found = [*_ends(accuracy), *_level(accuracy), *_tails(accuracy), *_rivals(accuracy), *_clusters(accuracy)]
+    found = [
+        *_ends(accuracy),
+        *_level(accuracy),
+        *_tails(accuracy),
+        *_flatness(accuracy),
+        *_rivals(accuracy),
+        *_clusters(accuracy),
+    ]
     found += [
         *study.evaluator.findings(h),
         *(reporter.findings(h) if reporter else ()),
@@ -176,6 +183,23 @@ def _tails(accuracy: Accuracy) -> Iterator[Finding]:
             UNRELIABLE,
             "The noise is far from Gaussian, and this family keeps its extreme values as if they were detail, so "
             "the choice is probably too weak. Remove hot pixels first, or use a linear family such as 'tikhonov'.",
+        )
+
+
+def _flatness(accuracy: Accuracy) -> Iterator[Finding]:
+    """Where GCV hardly changes from the roughest fit to the smoothest, its small rises promise nothing."""
+    problem, outcome = accuracy.problem, accuracy.outcome
+    if accuracy.reference.known or problem.replicates < 2 or len(outcome.centre) != 1:
+        return
+    (curve,) = outcome.curves
+    low, high = accuracy.log_interval(0.95)
+    if np.isinf(low[0]) and np.isinf(high[0]) and curve.edf[0] > 0.5 * problem.n:
+        scores = curve.score[np.isfinite(curve.score)]
+        flat = np.ptp(scores) <= scores.min() / problem.n
+        yield Finding(
+            UNRELIABLE if flat else UNCERTAIN,
+            "The data can hardly tell noise from signal: anything from no smoothing to the most fits them. "
+            "Give sigma if you know it.",
         )
 
 

@@ -94,3 +94,15 @@ def test_missing_values_are_left_out_counted_and_filled(family):
     assert chosen.h == pytest.approx(rgcv.denoise(IMAGE, "kernel", sigma=0.1).h, rel=0.05)
     assert np.abs(chosen.fit - SQUARE)[np.isnan(image)].max() < 0.2
     assert says(chosen, "10 of 4096")
+
+
+def test_a_criterion_that_is_flat_promises_nothing():
+    chosen = rgcv.regularize(np.eye(200), F + NOISE)
+    assert chosen.verdict == "unreliable"
+    assert rgcv.regularize(np.eye(200), F + NOISE, sigma=0.3).verdict == "reliable"
+
+
+def test_a_nonlinear_smoother_is_distrusted_under_noise_that_is_not_gaussian():
+    noise = rgcv.WhiteNoise(shape=IMAGE.shape, sigma=0.1, gaussian=False)
+    assert says(rgcv.denoise(IMAGE, "tv", noise=noise), "far from Gaussian")
+    assert rgcv.denoise(IMAGE, "kernel", noise=noise).verdict != "unreliable"
