@@ -21,6 +21,8 @@ from .smooth import PointsView
 GRID_POINTS = 200
 # A truly straight term gains more than this many error units by bending in about one data set in twenty.
 LEAST_BEND_GAIN = 4.0
+# A fit with more degrees of freedom is visibly curved, however weak the evidence for it.
+MOST_LINEAR_EDF = 3.0
 # An effect must be this unlikely to arise from noise to count as present.
 PRESENT = 0.01
 
@@ -66,8 +68,8 @@ class Term(NamedTuple):
 
     Attributes:
         kind: How it was modelled.
-        status: What the data show. A smooth term is "linear" if bending gains no more than noise often
-            does; a term is "absent" if, besides, its effect is not significant at the 1% level.
+        status: What the data show. If bending gains no more than noise often does, a term is "absent" unless
+            its effect is significant at the 1% level, and otherwise "linear" unless it is visibly curved.
         edf: Its degrees of freedom, without the intercept's: 1 for a straight line.
         interval: The 95% interval for its h.
         edf_interval: Its degrees of freedom at the two ends of that, the lesser first.
@@ -162,6 +164,8 @@ class AdditiveSelection(Selection):
                 return "smooth"
         if not self._is_present(column):
             return "absent"
+        if column in self.view.smooth and self._term_edf[column] > MOST_LINEAR_EDF:
+            return "smooth"
         return "linear" if self.view.columns[column].levels is None else "categorical"
 
     def _is_present(self, column: int) -> bool:
