@@ -108,9 +108,12 @@ def colour(size):
     against_peers(COLOUR_PHOTOGRAPHS, size, colour=True)
 
 
-def judged(selection, truth):
+def judged(selection, truth, family="patch"):
     """The decibels lost to the family's best h, whether the interval holds that h, and whether it is reliable."""
-    best_h, best = tuned(selection.at, truth, selection.h / 3, selection.h * 3, 0.004)
+    fit_at = selection.at
+    if family == "patch":  # `at` would repeat the costly stages for every h.
+        fit_at = rgcv.family(family).bind(selection.design).path(selection.data)
+    best_h, best = tuned(fit_at, truth, selection.h / 3, selection.h * 3, 0.004)
     lost = max(0.0, best - psnr(selection.fit, truth))
     return lost, selection.contains(best_h), selection.verdict == "reliable"
 
@@ -120,7 +123,7 @@ def choices(size):
     for family in FAMILIES:
         for given in (False, True):
             results = [
-                judged(rgcv.denoise(y, family, sigma=sigma if given else None, workers=1), truth)
+                judged(rgcv.denoise(y, family, sigma=sigma if given else None, workers=1), truth, family)
                 for _, sigma, truth, y in cases(PHOTOGRAPHS, size)
             ]
             lost, covered, reliable = np.transpose(results)
@@ -146,7 +149,7 @@ def real(size):
         y, truth = (io.imread(str(path).replace("_noisy.", end)) / 255 for end in ("_noisy.", "_ref."))
         selection = rgcv.denoise(y, channel_axis=channel_axis(y), workers=1)
         ours = psnr(selection.fit, truth)
-        scores = [psnr(y, truth), tuned_tv(y, truth, 0.003, 0.5), ours, ours + judged(selection, truth)[0]]
+        scores = [psnr(y, truth), tuned_tv(y, truth, 0.01, 0.3), ours, ours + judged(selection, truth)[0]]
         rows.append(
             (f"{path.stem.removesuffix('_noisy')}: {selection.noise.name}, {selection.verdict}", scores)
         )
