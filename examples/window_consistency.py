@@ -3,6 +3,8 @@
 As in their theorem, the criterion counts only an inner interval A, and h lies between two multiples of n^(-1/5).
 """
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -39,4 +41,5 @@ axes.loglog(SIZES, rms, "o-", label=[f"x = {point}" for point in POINTS])
 axes.loglog(SIZES, rms[0].mean() * (np.array(SIZES) / SIZES[0]) ** -0.4, "k--", label="$n^{-2/5}$")
 axes.set(xlabel="n", ylabel="root-mean-square error")
 axes.legend()
-figure.savefig("window_consistency.png", dpi=120)
+Path("out").mkdir(exist_ok=True)
+figure.savefig("out/window_consistency.png", dpi=120)

@@ -152,7 +152,7 @@ def local_rows(count, cases=((sine, 500), (np.zeros_like, 500), (spike, 500), (d
             answers.append((answer.warranted, local / overall, answer.gain))
         warranted, ratios, gains = np.array(answers).T
         shares = (f"{np.mean(values):.0%}" for values in (warranted, warranted * (ratios > 1)))
-        yield [signal.__name__, n, *shares, float(np.median(ratios)), float(1 - np.median(gains))]
+        yield [signal.__name__, n, *shares, float(np.median(ratios)), float(np.median(gains))]
 
 
 def main(count):
@@ -163,9 +163,9 @@ def main(count):
     print(f"The window with cross-validation; {count} data sets in each row.\n")
     print_table(["signal", "n", *SUMMARY], window_rows(count))
     print(f"Local bandwidths; {count // 3} data sets in each row.\n")
-    header = ["signal", "n", "warranted", "warranted but worse", "local / global loss", "as estimated"]
+    header = ["signal", "n", "warranted", "warranted but worse", "local / global loss", "estimated gain"]
     print_table(header, local_rows(count // 3))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 50)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 40)

@@ -29,7 +29,7 @@ class LocalBandwidths:
     Attributes:
         warranted: Whether local tuning can be trusted to beat the global choice.
         p_value: The least `alpha` at which it would be warranted.
-        gain: The estimated share of the global fit's squared error that local tuning removes; may be negative.
+        gain: A cautious estimate of the share of the global fit's squared error that local tuning removes.
         overall: The global choice.
         regions: The choice for each region, from left to right, with its own interval.
     """
@@ -123,7 +123,7 @@ def local_bandwidths(
     p_value = float((doubts + 1) / (problem.replicates + 1))
     # The criterion flatters each local choice by its regret, and the choice then loses as much again.
     regret = sum(share.sum() * region.regret for region, share in zip(local, shares, strict=True))
-    saved = float(seen[0] - 2 * regret) / problem.n
+    saved = max(float(seen[0] - 2 * regret) / problem.n, 0.0)
     gain = saved / (max(overall.risk, saved + regret / problem.n) or 1.0)
     return LocalBandwidths(p_value <= alpha, p_value, gain, overall, tuple(local), centres)
 

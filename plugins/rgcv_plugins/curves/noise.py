@@ -176,7 +176,8 @@ def _serial_noise(
     segments, reading, stride = serial.thinned(level.even, segments, serial.best_order(segments, first))
     coefficients = reading.coefficients if stride == 1 else reading.coefficients ** (1 / stride)
     covariances = serial.autocovariances(coefficients)
-    text = f"The noise is correlated along x ({covariances[1] / covariances[0]:.2f} between neighbours); this is allowed for."
+    correlation = covariances[1] / covariances[0]
+    text = f"The noise is correlated along x ({correlation:.2f} between neighbours); this is allowed for."
     return SerialNoise(
         shape=shape,
         sigma=level.even.unit * math.sqrt(reading.variance * serial.autocovariances(reading.coefficients)[0]),
