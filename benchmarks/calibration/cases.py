@@ -104,7 +104,7 @@ def additive(cell, index, rng):
 
 
 def operator(cell, index, rng):
-    blur = ndimage.gaussian_filter1d(np.eye(cell.size), 0.02 * cell.size, axis=0)
+    blur = ndimage.gaussian_filter1d(np.eye(cell.size), 1 + 0.02 * cell.size, axis=0)
     truth = blur @ SHAPES[index % len(SHAPES)](np.linspace(0, 1, cell.size))
     y, options = observe(truth, cell, 0.1, rng)
     return functools.partial(rgcv.regularize, blur, y, **options), truth

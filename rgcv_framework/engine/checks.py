@@ -227,7 +227,7 @@ def _clusters(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding(
             UNCERTAIN,
             f"x falls into {count} tight clusters, and the fit follows most of them. An error shared within each "
-            "cluster, such as a batch effect, would look just the same. If there may be one, smooth the clusters' means.",
+            "cluster, such as a batch effect, would look just the same. If there may be one, smooth their means.",
         )
 
 

@@ -20,7 +20,7 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     """Each fit's risk by C_L under one noise model, and the matrix of standard errors of their differences.
 
     A difference of two unbiased risks errs by twice `<noise, g> - E <e, J e>`, where g is the difference of the
-    fits and J its Jacobian. The variance of that is `E <e, g>^2 + E <e, J J e>` (a second-order Stein identity), and the
+    fits and J its Jacobian. The variance of that is `E <e, g>^2 + E <e, J J e>`, by Stein's identity, and the
     last term is at most the variance of `<e', J e>`.
     """
     # A fitted noise model is trusted over a level that GCV left; among those, a poor fit leaves too much.

@@ -1,6 +1,7 @@
 """The contract of a family, and each capability against plain products."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -234,7 +235,7 @@ class Inspection:
 
     def _check_steps(self) -> None:
         starts = self.smoother.steps(self.low, self.high)
-        for start, stop in zip(starts[1:6], starts[2:7], strict=False):
+        for start, stop in itertools.pairwise(starts[1:7]):
             early, late = (self.apply(self.y, start + share * (stop - start)) for share in (0.1, 0.9))
             require_close(late, early, "the fit changes within one of the `steps`", TOLERANCE)
 

@@ -37,10 +37,20 @@ def test_interval_error_risk_regret_and_band_are_calibrated(known):
         chosen = rgcv.select(y, "kernel", noise=noise, rng=seed)
         losses = [np.mean((ndimage.gaussian_filter(y, h) - TRUTH) ** 2) for h in grid]
         best, loss, (low, high) = grid[np.argmin(losses)], np.mean((chosen.fit - TRUTH) ** 2), chosen.band()
+        covered = chosen.contains(best), chosen.contains(best, 0.8), np.mean((low < TRUTH) & (high > TRUTH))
+        exceeded = loss / min(losses) - 1 > chosen.excess()
         rows.append(
-            (chosen.contains(best), chosen.contains(best, 0.8), np.mean((low < TRUTH) & (high > TRUTH)), chosen.h - best,
-             chosen.sd, chosen.risk, loss, chosen.regret, loss - min(losses), loss / min(losses) - 1 > chosen.excess())
-        )  # fmt: skip
+            (
+                *covered,
+                chosen.h - best,
+                chosen.sd,
+                chosen.risk,
+                loss,
+                chosen.regret,
+                loss - min(losses),
+                exceeded,
+            )
+        )
     wide, narrow, band, errors, sd, risk, loss, regret, lost, exceeded = np.transpose(rows)
     assert 0.91 <= wide.mean() <= 0.99
     assert 0.72 <= narrow.mean() <= 0.88

@@ -16,6 +16,8 @@ from .base import Evaluator, ProbeTerms
 
 # Beyond this many groups the rest add up to a normal law, which takes one draw per node.
 EXACT_GROUPS = 512
+# Beyond this size a diagonal at every node costs more than the probes, whose mean serves nearly as well.
+MOST_DIAGONAL_VALUES = 2**16
 DERIVATIVE_STEP = 0.01
 
 
@@ -123,7 +125,7 @@ class ProbedSpectralEvaluator(SpectralEvaluator):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.exact_edf = self._has_exact_edf()
+        self.exact_edf = problem.design.size <= MOST_DIAGONAL_VALUES and self._has_exact_edf()
         count = self.rows if self.exact_edf else self.trace_probes
         concurrent = problem.traits.thread_safe and problem.design.size >= 2**14
         pooled = problem.workers.map(self._pooled_probe, range(count), "probing", concurrent=concurrent)

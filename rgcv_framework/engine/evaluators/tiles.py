@@ -75,7 +75,7 @@ def tile_labels(problem: Problem) -> Array:
     """The number of each sample's tile. Tiles are compact, so that correlated noise stays within them."""
     layout = problem.design
     if layout.x is not None:
-        return problem.ranks * TILES // layout.size
+        return np.asarray(problem.ranks * TILES // layout.size)
     labels = np.zeros((1,) * len(layout.shape), dtype=np.intp)
     left = TILES
     # Short axes first, so that the long ones make up for the cuts that those cannot take.
