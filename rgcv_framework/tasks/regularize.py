@@ -84,6 +84,9 @@ def present_solution(study: Study, task: str) -> Selection:
     if problem.replicates < 2 or study.noise_free or (solution := selection.solution) is None:
         return selection
     upper = min(selection.interval().high, problem.bounds[0, 1])
+    # No mode of the solution shrinks faster than 1 / h.
+    if selection.h >= (1 - UNSTABLE_SHARE) * upper:
+        return selection
     change = np.linalg.norm(problem.offer(Solves).solve(problem.y, upper) - solution)
     if change <= UNSTABLE_SHARE * np.linalg.norm(solution):
         return selection

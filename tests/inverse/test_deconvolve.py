@@ -79,7 +79,7 @@ def gain(selection, y, truth):
 
 
 def test_a_one_sided_blur_of_a_colour_photograph():
-    y, truth = cropped(data.astronaut()[40:200, 140:300] / 255, MOTION, 0.01)
+    y, truth = cropped(data.astronaut()[60:180, 160:280] / 255, MOTION, 0.01)
     selection = rgcv.deconvolve(y, MOTION)
     assert selection.solution.shape == y.shape
     assert gain(selection, y, truth) > 6
@@ -89,20 +89,20 @@ def test_edges_do_not_ring_when_the_noise_is_low():
     disc = (np.hypot(*np.mgrid[-4:5, -4:5]) <= 4) * 1.0
     y, truth = cropped(color.rgb2gray(data.astronaut())[300:480, 150:330], disc, 0.001)
     default, mirrored = (
-        rgcv.deconvolve(y, disc, sigma=0.001, boundary=edges) for edges in ("auto", "reflect")
+        rgcv.deconvolve(y, disc, sigma=0.001, boundary=edges, replicates=0) for edges in ("auto", "reflect")
     )
     assert gain(default, y, truth) > max(5, gain(mirrored, y, truth) + 2)
 
 
 @pytest.mark.parametrize("psf", [BINOMIAL, MOTION])
 def test_a_ramp_does_not_wrap_around(psf):
-    y, truth = cropped(np.tile(np.linspace(0, 1, 132), (100, 1)), psf, 0.02)
+    y, truth = cropped(np.tile(np.linspace(0, 1, 132), (72, 1)), psf, 0.02)
     default, wrapped = (rgcv.deconvolve(y, psf, sigma=0.02, boundary=edges) for edges in ("auto", "periodic"))
     assert np.abs(default.solution - truth).max() < 0.05 < 0.2 < np.abs(wrapped.solution - truth).max()
 
 
 def test_missing_pixels_are_filled_and_units_do_not_matter():
-    y, truth = cropped(data.camera()[80:190, 180:290] / 255, BINOMIAL, 0.01)
+    y, truth = cropped(data.camera()[90:180, 190:280] / 255, BINOMIAL, 0.01)
     y[30:34, 40:45] = y[::9, ::7] = np.nan
     first, second = (
         rgcv.deconvolve(y, BINOMIAL, sigma=0.01),

@@ -131,14 +131,12 @@ def test_runs_that_do_not_converge_are_reported(monkeypatch):
 
 
 def test_a_solution_that_swings_within_the_interval_is_not_called_reliable():
-    K = np.diag(np.append(np.ones(100), np.geomspace(0.1, 1e-3, 5)))[np.arange(315) % 105]
-    noise = np.random.default_rng(4).normal(size=315)
-    selection = rgcv.regularize(K, K @ np.ones(105) + 1e-3 * noise, sigma=1e-3)
-    assert selection.verdict == "reliable"
-    selection = rgcv.regularize(
-        *blurred(), bounds=(1e-9, 1e-1), criterion=rgcv.criterion("gcv", inflation=0.2)
+    rough = rgcv.regularize(*blurred(), bounds=(1e-9, 1e-1), criterion=rgcv.criterion("gcv", inflation=0.2))
+    assert rough.verdict != "reliable"
+    assert any("solution changes" in reason for reason in rough.reasons)
+    assert not any(
+        "solution changes" in reason for reason in rgcv.regularize(*blurred(), differences(120)).reasons
     )
-    assert any("solution changes" in reason for reason in selection.reasons)
 
 
 K, Y = blurred(40, 30)

@@ -12,8 +12,8 @@ from rgcv_framework import Design, Finding, Verdict
 from rgcv_framework.contracts.arrays import Array, H
 
 #: Tolerances are relative to the smaller of the fit and its residual. Terms of the criteria err by about the
-#: square of a solve's error, so the search can be loose; small problems are solved to rounding all the same.
-SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 1e-3, 1e-6, 1e-9
+#: square of a solve's error, so the search can be loose. A fit errs up to 100 times more inside a large hole.
+SEARCH_TOLERANCE, FIT_TOLERANCE, SMALL_FIT_TOLERANCE = 1e-3, 1e-7, 1e-9
 SMALL_SIZE = 2**14
 #: A warm start interpolates between at most this many earlier solutions, this close in log h.
 WARM_NODES, WARM_REACH = 4, 3.0
