@@ -18,7 +18,9 @@ GRAIN = 0.03
 LEAST_GRAIN, GRAIN_IF_BUSY = 0.004, 0.02
 #: A line must lower the bands' chi-square by this much, and by half, to be preferred to one level.
 SIGNIFICANT = 12.0
-#: It must also depart from that level by this factor across the bands; less does not move h.
+#: With this many patches or fewer, not counting overlap, even a steep line may fail that test.
+FEW_PATCHES = 128
+#: A line must also depart from one level by this factor across the bands; less does not move h.
 MATERIAL = 1.3
 #: Bands that scatter about the line by more than this, beyond their errors, are followed instead.
 OFF_THE_LINE = 0.12
@@ -108,9 +110,10 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
     surely_above = shares @ np.maximum(observed * np.exp(-2.5 * errors) - level, 0.0)
     if sloped or counts or surely_above > (MATERIAL - 1) * constant.mean:
         return varying_level(tiles, patches, bands, Line(), bend=True)
-    # A slope that is not proven may still be there, and the flattest blocks would then be the quietest.
+    # A small image may have a slope that it cannot prove, and its flattest blocks are then the quietest.
+    smallness = min(1.0, FEW_PATCHES * patches.overlap / len(patches.score))
     evidence = np.clip((by_level - by_line) / SIGNIFICANT, 0.0, 1.0)
-    hidden = evidence * np.log(shares @ line / (shares @ level))
+    hidden = smallness * evidence * np.log(shares @ line / (shares @ level))
     return replace(constant, sampling=float(np.hypot(constant.sampling, hidden)))
 
 
