@@ -13,6 +13,8 @@ from .interpolation import values_at
 from .reference import VARYING_TERMS, stack_terms
 
 MOST_STEPS = 2000
+# In log h. Across wider intervals, interpolation visibly moves a minimum.
+COARSEST_STEP = 0.9
 
 
 class Profile:
@@ -56,7 +58,7 @@ class Profile:
             touched = inside[1:] | inside[:-1]
             finest = self.evaluator.effort.finest_step
             if enough is not None:
-                finest = max(finest, widths[touched].sum() / enough)
+                finest = max(finest, min(widths[touched].sum() / enough, COARSEST_STEP))
             coarse = touched & (widths > finest)
             if not coarse.any():
                 return
