@@ -59,7 +59,8 @@ class Profile:
             finest = self.evaluator.effort.finest_step
             if enough is not None:
                 finest = max(finest, min(widths[touched].sum() / enough, COARSEST_STEP))
-            coarse = touched & (widths > finest)
+            # Widths often equal that step exactly, and rounding must not decide.
+            coarse = touched & (widths > finest * (1 + 1e-6))
             if not coarse.any():
                 return
             self.add(self.nodes[:-1][coarse] + widths[coarse] / 2)

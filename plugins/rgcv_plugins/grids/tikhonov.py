@@ -75,7 +75,7 @@ class TikhonovFilter(GridFilter):
         return anisotropic
 
     def reach(self, h: H) -> int:
-        return math.ceil(10 * float(np.max(h)) ** (0.5 / self.order))
+        return math.ceil(10 * math.pow(np.max(h), 0.5 / self.order))
 
     def pool(self, first: Array, second: Array) -> Array:
         pooled = self.basis.pool(first, second)
