@@ -54,7 +54,9 @@ def observe(truth, cell, sigma, rng):
         scale = np.linspace(0.4, 1.5, len(truth))
     elif cell.noise == "poisson-gaussian":
         gain = 0.9 * sigma**2 / truth.mean()
-        return gain * rng.poisson(truth / gain) + np.sqrt(0.1) * sigma * rng.standard_normal(truth.shape), {}
+        return gain * rng.poisson(truth.clip(0) / gain) + np.sqrt(0.1) * sigma * rng.standard_normal(
+            truth.shape
+        ), {}
     y = truth + sigma * scale * unit_noise(cell.noise, truth.shape, rng)
     return y, {"sigma": sigma} if cell.noise == "white, sigma given" else {}
 

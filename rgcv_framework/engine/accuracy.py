@@ -38,7 +38,9 @@ def _whole_steps(curve: Curve, low: float, high: float) -> tuple[float, float]:
 
 def _surplus(edf: float, best_edf: Array) -> Array:
     """The share by which degrees of freedom beyond the best add to the loss, over what the criterion shows."""
-    return np.asarray(SURPLUS_WEIGHT * np.maximum(edf / best_edf - 1, 0.0) ** 2)
+    surplus = np.maximum(edf / best_edf - 1, 0.0)
+    # At worst, each of them adds as much noise as each of the best fit's does.
+    return np.asarray(np.minimum(SURPLUS_WEIGHT * surplus**2, surplus))
 
 
 class Accuracy:
@@ -99,15 +101,10 @@ class Accuracy:
         """What the reference criterion thinks this choice loses against its own."""
         if self.study.noise_free:
             return 0.0
-        gap = self.reference.score(self.terms) - self.reference.score(self.centre_terms)
-        if gap < 0 and self.terms.t > 0.5 > self.centre_terms.t:
-            # The reference set this minimum aside, so all that the fit has added is noise.
-            gap = self.outcome.variance * (self.terms.t - self.centre_terms.t)
-        return float(self._bounded(gap))
-
-    def _bounded(self, gaps: Array) -> Array:
-        """GCV is infinite at interpolation, but the loss is not: the data themselves err only by the noise."""
-        return np.asarray(np.nan_to_num(np.maximum(gaps, 0.0), posinf=self.outcome.variance))
+        own, least = (
+            self.reference.loss(terms, self.outcome.variance) for terms in (self.terms, self.centre_terms)
+        )
+        return max(float(own - least), 0.0)
 
     @functools.cached_property
     def _regrets(self) -> tuple[float, float]:
@@ -119,13 +116,9 @@ class Accuracy:
         for gaps, choices in zip(self.outcome.gaps, self.outcome.replicates, strict=True):
             # Where most replicates sit on the choice itself, as at an end of the range, the median says nothing.
             stuck = np.mean(np.all(np.abs(choices - self.outcome.centre) < 1e-9, axis=1)) > 0.1
-            estimates.append(
-                float(
-                    np.mean(self._bounded(gaps))
-                    if stuck
-                    else np.median(self._bounded(gaps)) / median_over_mean
-                )
-            )
+            # Nor does it scale like a chi-square's where the loss levels off.
+            mean = float(np.mean(gaps))
+            estimates.append(mean if stuck else min(float(np.median(gaps) / median_over_mean), mean))
         return estimates[0], estimates[1]
 
     @functools.cached_property
@@ -188,7 +181,7 @@ class Accuracy:
             (points - outcome.centre) / scales for points in (outcome.replicates.aug, self.log_h)
         )
         cosines = towards @ away / np.maximum(np.linalg.norm(towards, axis=1) * np.linalg.norm(away), 1e-300)
-        gaps = self._bounded(outcome.gaps.aug)
+        gaps = outcome.gaps.aug
         losses = gaps + self.offset - 2 * np.sqrt(gaps * self.offset) * cosines
         if self._risk_is_measured:
             return float(quantile(losses, level) / self.best_risk)

@@ -14,7 +14,7 @@ RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 #: "Reliable" promises that at most 1 - this share of results lose more than the tolerance.
 PROMISE = 0.98
 # Girard's first diagnostic: a regret of this share of the noise's variance is not small.
-LARGE_REGRET = 0.4
+LARGE_REGRET = 0.5
 # Standard errors by which an estimate must be off before it contradicts the noise level.
 CONTRADICTION = 4.0
 # Only a fit with t below this leaves residuals that show the noise level.
@@ -24,6 +24,7 @@ CLOSE_RIVAL = 3.0
 # Gaps between clusters of x are at least this many times those within.
 CLUSTER_CONTRAST = 5.0
 FEWEST_REPLICATES = 50
+FEWEST_RESIDUALS = 15
 
 
 def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]:
@@ -88,6 +89,10 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
     elif problem.replicates < FEWEST_REPLICATES:
         yield Finding(
             UNCERTAIN, f"{problem.replicates} replicates are too few to vouch for the choice. Use 200."
+        )
+    elif not accuracy.reference.known and problem.n - accuracy.centre_terms.edf < FEWEST_RESIDUALS:
+        yield Finding(
+            UNCERTAIN, "There are too few samples to know the noise level, and so to vouch for the choice."
         )
     else:
         yield Finding(

@@ -41,7 +41,7 @@ class Outcome:
         centre: The reference criterion's minimiser, `(k,)`.
         variance: The noise's mean variance.
         replicates: The replicates' minimisers, `(B, k)`.
-        gaps: The reference score at each of those, less its least, `(B,)`.
+        gaps: The estimated loss at each of those, less that at the centre, `(B,)`.
         terms: The best estimate of the terms at a log h among the replicates.
         curves: One for each parameter.
         blind: The terms where GCV is least, for checking a given noise level; None if not looked for.

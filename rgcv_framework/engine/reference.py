@@ -13,8 +13,9 @@ from .evaluators.base import ProbeTerms
 from .problem import Problem
 from .streams import Stream
 
-# In standard errors of log GCV.
-DIP_SIGNIFICANCE = 2.5
+# In standard errors of log GCV: the charge at interpolation, and the lead that lifts it.
+CAUTION, SURELY_LOWER = 1.5, 2.5
+SMALL_SAMPLE = 64
 # Mean and sd of 1 - risk / (sigma^2 t) at the best h: about 0.2 for smooth signals, down to -0.5 for rough ones.
 RISK_SHORTFALL = (-0.1, 0.25)
 TILT_RANGE = 0.5
@@ -45,20 +46,30 @@ class Reference:
         return np.asarray(terms.cl if self.known else terms.gcv)
 
     def guarded(self, scores: Array, terms: Terms) -> Array:
-        """Scores along one parameter, `(..., m)`, without GCV's chance minima near interpolation.
+        """Scores along one parameter, `(m,)` or one row for each replicate, raised where t is over 1/2.
 
-        There GCV rests on n - edf squared residuals, and in small samples it often dips below its proper
-        minimum (Wahba and Wang 1995). Such a dip is set aside unless it is significantly the lower.
+        There GCV rests on few squared residuals, and in small samples it often sinks by chance (Wahba and
+        Wang 1995). So it is charged a share of its standard error, unless it is surely the lower there.
+        The replicates are charged from nothing to that much, since a rough fit may still be the best.
         """
         rough = np.asarray(terms.t) > 0.5
         if self.known or rough.all() or not rough.any():
             return scores
-        smooth_scores = np.where(rough, np.inf, scores)
-        best = np.argmin(scores, axis=-1)
-        is_dip = np.argmin(smooth_scores, axis=-1) > np.flatnonzero(rough)[-1] + 1
-        doubt = np.exp(DIP_SIGNIFICANCE * np.sqrt(2 / np.maximum(terms.n - terms.edf[best], 1.0)))
-        set_aside = rough[best] & is_dip & (smooth_scores.min(axis=-1) < doubt * scores.min(axis=-1))
-        return np.where(set_aside[..., None], smooth_scores, scores)
+        errors = np.sqrt(2 / np.maximum(terms.n - terms.edf, 1.0))
+        doubt = np.exp(SURELY_LOWER * errors[np.argmin(scores, axis=-1)])
+        unsure = scores[..., ~rough].min(axis=-1) < doubt * scores.min(axis=-1)
+        if terms.n >= SMALL_SAMPLE:
+            # With this many samples, chance makes a separate dip, but no steady fall.
+            unsure &= np.argmin(scores[..., ~rough], axis=-1) > 0
+        caution = CAUTION * np.linspace(1, 0, unsure.size).reshape(unsure.shape) * unsure
+        # From 0 to 1, and gently at first, since a corner would attract minima.
+        beyond = np.clip(2 * terms.t - 1, 0, 1)
+        ramp = 1.15 * beyond**2 / (beyond + 0.15)
+        return np.asarray(scores * np.exp(caution[..., None] * errors * ramp))
+
+    def loss(self, terms: Terms, variance: float) -> Array:
+        """The estimated loss, up to a constant. GCV's own rises overstate it, by about 1 / (1 - t)^2."""
+        return np.asarray(replace(terms, variance=variance).cl)
 
     def criterion_score(self, terms: Terms, variance: float) -> Array:
         """The user's criterion, with anything undefined counted as infinitely bad."""
@@ -91,16 +102,17 @@ class Reference:
         factors = self.level_factors[:, None] if self.known else 1.0
         trace = factors * edf + np.sqrt(factors / variance) * probes.cross
         if not self.known:
-            terms = replace(terms, rss=terms.rss * self._gcv_tilt(terms, variance))
+            terms = replace(terms, rss=self._doubted_rss(terms, variance))
         if probes.sampling is not None:
             terms = replace(terms, rss=terms.rss + probes.sampling)
         return self._with_trace(terms, trace, replace(probes, power=power), self.known)
 
-    def _gcv_tilt(self, terms: Terms, variance: float) -> Array:
-        """Each replicate's factor on GCV for what GCV takes for granted: that the risk is sigma^2 t.
+    def _doubted_rss(self, terms: Terms, variance: float) -> Array:
+        """Each replicate's rss, tilted about the minimum for two things that GCV takes for granted.
 
-        If it is (1 - shortfall) times that, the noise's variance is 1 + shortfall t / (1 - t) times what GCV
-        acts on, which tilts the score about its minimum. That matters once both t and edf are large.
+        One is that the risk is sigma^2 t. If it is (1 - shortfall) times that, the noise's variance is
+        1 + shortfall t / (1 - t) times what GCV acts on; that matters once both t and edf are large.
+        The other is that the noise has the same power at the fit's scales as in the residuals.
         """
         rng = self.problem.streams.generator(Stream.LEVELS, 1)
         shortfalls = rng.normal(*RISK_SHORTFALL, size=(len(self.level_factors), 1))
@@ -108,7 +120,8 @@ class Reference:
         t = float(np.clip(terms.t[at_centre], 1e-9, 0.7))
         # The tilt is a local effect; left unbounded, it would make rival minima of its own.
         distance = TILT_RANGE * t * np.tanh((terms.t / t - 1) / TILT_RANGE)
-        return np.asarray(np.exp(2 * shortfalls * t / (1 - t) ** 2 * distance))
+        unseen = 2 * (self.level_factors[:, None] - 1) * variance * terms.edf * (1 - terms.t)
+        return np.asarray(terms.rss * np.exp(2 * shortfalls * t / (1 - t) ** 2 * distance) + unseen)
 
     @staticmethod
     def _with_trace(terms: Terms, trace: Array, probes: ProbeTerms, known: bool) -> Terms:

@@ -106,16 +106,16 @@ class ScalarSearch:
         # An exact trace is known at every node; an estimated one is final only within the window.
         all_nodes, all_terms = (profile.nodes, profile.terms) if self.evaluator.exact else (nodes, terms)
         table = TermsTable(all_nodes, all_terms, profile.smooth)
-        scores = reference.score(all_terms)
         centre = self._minimiser(all_nodes, self._scores(all_terms))
         self.variance = reference.variance(table(centre))
         if one_probe and probes is not None:
             choice, score = self._choose(nodes, reference.for_criterion(terms, probes, self.variance))
         else:
             choice, score = self._choose(all_nodes, all_terms)
-        least = values_at(all_nodes, scores, centre, profile.smooth)[0]
+        losses = reference.loss(all_terms, self.variance)
+        least = values_at(all_nodes, losses, centre, profile.smooth)[0]
         gaps = (
-            np.maximum(values_at(all_nodes, scores, kind, profile.smooth) - least, 0.0) for kind in replicates
+            np.maximum(values_at(all_nodes, losses, kind, profile.smooth) - least, 0.0) for kind in replicates
         )
         return Outcome(
             choice=choice,

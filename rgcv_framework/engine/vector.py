@@ -1,7 +1,7 @@
 """The choice of several parameters, and its replicates."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -93,7 +93,8 @@ class VectorSearch:
             legs, nodes = self._replicate(choice if from_probes else self.centre)
             rows = slice(problem.replicates)
             replicates = Choices(*(self._compose(legs, kind)[rows] for kind in nodes))
-            gaps = Choices(*(self._gaps(legs, kind)[rows] for kind in nodes))
+            loss = functools.partial(self.reference.loss, variance=self.variance)
+            gaps = Choices(*(self._rises(loss, legs, kind)[rows] for kind in nodes))
             outcome = replace(outcome, replicates=replicates, gaps=gaps)
             if from_probes:
                 outcome = self._with_probed_trace(outcome, legs, is_reference=is_reference)
@@ -125,7 +126,8 @@ class VectorSearch:
         return Surveyor(self.landscape, self.reference, self.centre, self.reference.error_unit(self.variance))
 
     def _compose(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
-        return self._surveyor.compose([leg.path for leg in legs], nodes, self._gaps(legs, nodes))
+        rises = self._rises(self.reference.score, legs, nodes)
+        return self._surveyor.compose([leg.path for leg in legs], nodes, rises)
 
     def _replicate(self, covered: Array) -> tuple[list[Leg], list[list[Array]]]:
         """The legs, and for each kind of replicate and each leg, the replicates' nodes."""
@@ -197,14 +199,12 @@ class VectorSearch:
             for leg, kind in zip(legs, terms, strict=True)
         ]
 
-    def _gaps(self, legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
+    def _rises(self, score: Callable[[Terms], Array], legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
         gaps = np.zeros(len(nodes[0]))
         for leg, at, least in zip(
             legs, nodes, self._minimisers(legs, [leg.terms for leg in legs]), strict=True
         ):
-            scores = values_at(
-                leg.path.nodes, self.reference.score(leg.terms), np.append(least, at), self.landscape.smooth
-            )
+            scores = values_at(leg.path.nodes, score(leg.terms), np.append(least, at), self.landscape.smooth)
             gaps += np.maximum(scores[1:] - scores[0], 0.0)
         return gaps
 

@@ -63,7 +63,7 @@ class Landscape:
     Args:
         score: Of the terms at some points, and those points.
         known: Terms by point, which landscapes may share.
-        guard: Sets aside spurious minima in scores that run from rough fits to smooth ones.
+        guard: Raises spurious minima in scores that run from rough fits to smooth ones.
     """
 
     def __init__(

@@ -1,7 +1,7 @@
 """The noise along a curve: white, or serially correlated, or of changing variance, or both."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,16 +10,48 @@ from rgcv_framework import Finding, InputError, Layout, Noise, Verdict, WhiteNoi
 from rgcv_framework.contracts.arrays import Array
 
 from . import noise_serial as serial
-from .noise_evidence import Screen, judge, wandering
+from .noise_evidence import Screen, hidden_chances, judge, wandering
 from .noise_variance import RUN, LocalPower, outlier_findings
 from .series import NEGLIGIBLE_POWER, Series
 
 #: Shorter series cannot show what their noise is like.
 FEWEST_SAMPLES = 24
+#: In longer ones, a correlation that matters cannot hide.
+SHORT_SERIES = 300
+WORTH_MENTIONING = 0.025
+HIDDEN_CORRELATION = Finding(
+    Verdict.RELIABLE,
+    "The series is too short to rule out correlated noise, which would call for more smoothing; the interval "
+    "allows for that. If you know that the noise is independent, pass noise='white'.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ChangingNoise(Noise):
+class MaybeCorrelated(Noise):
+    """Noise that is taken as independent, although a short series cannot prove it.
+
+    Attributes:
+        chances: For some correlations between neighbours, the chance that the noise has it.
+    """
+
+    chances: dict[float, float] = field(default_factory=dict)
+
+    def level_factors(self, rng: np.random.Generator, count: int) -> Array:
+        """That share of the replicates take the noise's power at low frequencies to be as it then would."""
+        correlations = np.array([*self.chances, 0.0])
+        ends = np.cumsum(list(self.chances.values()))
+        drawn = correlations[np.searchsorted(ends, (rng.permutation(count) + 0.5) / count)]
+        # The spectrum spans the square of this ratio, and a fit sees most of that span.
+        return np.asarray(((1 + drawn) / (1 - drawn)) ** 1.5)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SeeminglyWhite(MaybeCorrelated, WhiteNoise):
+    """White noise, for all that the data show."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ChangingNoise(MaybeCorrelated):
     """Independent noise whose variance changes along x.
 
     Attributes:
@@ -49,7 +81,7 @@ class ChangingNoise(Noise):
         return field.reshape(shape)
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
-        return np.exp(self.doubt * rng.standard_normal(count))
+        return np.asarray(np.exp(self.doubt * rng.standard_normal(count)) * super().level_factors(rng, count))
 
     def transfer(self, y: Array) -> Self:
         return replace(self, shape=y.shape, rows=np.arange(y.size), profile=None)
@@ -85,22 +117,27 @@ def fit_auto(y: Array, layout: Layout) -> Noise:
     if len(series) < FEWEST_SAMPLES or not (power := LocalPower.of(series)).readable:
         return WhiteNoise(shape=y.shape, sigma=_rough_sigma(series), known=False)
     level = _Level.of(series, power)
-    findings = level.findings
-    if (screen := Screen.of(level.even)).suspicious:
+    findings, screen = level.findings, Screen.of(level.even)
+    chances = hidden_chances(level.even, screen) if len(series) < SHORT_SERIES else {}
+    ambiguous = False
+    if screen.suspicious:
         segments, reading = _first_reading(level.even, screen)
-        correlated, ambiguous = judge(segments, reading)
+        correlated, ambiguous = judge(segments, reading, sum(chances.values()))
         if ambiguous:
             findings += (_ambiguity(reading, used=correlated),)
         if correlated:
             return _serial_noise(y.shape, level, segments, reading, findings)
+    if sum(chances.values()) > WORTH_MENTIONING and not ambiguous:
+        findings += (HIDDEN_CORRELATION,)
     sigma = math.sqrt(level.variance) * series.unit
     if level.profile is None:
-        return WhiteNoise(shape=y.shape, sigma=sigma, known=False, findings=findings)
+        return SeeminglyWhite(shape=y.shape, sigma=sigma, known=False, findings=findings, chances=chances)
     return ChangingNoise(
         shape=y.shape,
         sigma=sigma,
         known=False,
         findings=findings,
+        chances=chances,
         rows=series.rows,
         profile=level.scattered(y.shape),
         doubt=level.doubt,

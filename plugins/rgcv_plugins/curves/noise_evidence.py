@@ -4,6 +4,7 @@ A likelihood alone cannot: it takes any jump, spike or burst for correlation. Bu
 everywhere and down to the finest scale, whereas such a signal leaves most short runs of samples white.
 """
 
+import functools
 import math
 from dataclasses import replace
 from typing import NamedTuple
@@ -27,6 +28,10 @@ EVENTFUL = 2.2
 CONFIRMED, CONCLUSIVE = 2.7, 3.9
 #: Noise that forgets itself fewer times than this within a segment cannot be told from a trend.
 FEW_STRETCHES = 8
+#: Correlations that a short series may hide, each with its odds against white noise before the data are seen.
+HIDDEN_ODDS = {0.3: 0.1, 0.6: 0.1}
+#: From this chance on, the correlation is used unproven; but with fewer samples, a mistake costs more than it saves.
+LIKELY, FEWEST_TO_ACT = 0.6, 48
 
 
 class Scale(NamedTuple):
@@ -74,13 +79,16 @@ class Screen(NamedTuple):
         return abs(self.correlation) > max(limit, LEAST_CORRELATION / 2)
 
 
-def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool, bool]:
-    """Whether to take the noise as this AR(1) reading has it, and whether the other answer fits too."""
+def judge(segments: list[serial.Segment], reading: serial.Reading, chance: float) -> tuple[bool, bool]:
+    """Whether to take the noise as this AR(1) reading has it, and whether the other answer fits too.
+
+    `chance` is that of any correlation, for a series so short that it could hardly be proven.
+    """
     (coefficient,) = reading.coefficients
     if reading.saturation > serial.SATURATED or abs(coefficient) < LEAST_CORRELATION:
         return False, False
     gain = serial.read(segments, np.empty(0)).deviance - reading.deviance
-    if gain < SUSPECTED:
+    if gain < SUSPECTED and chance < LIKELY:
         return False, False
     parts = [
         replace(segment.series, y=residuals / segment.series.roots)
@@ -94,7 +102,21 @@ def judge(segments: list[serial.Segment], reading: serial.Reading) -> tuple[bool
     believed = shown > BELIEVED and (confirmed or not eventful)
     if gain > SIGNIFICANT and (believed or (shown > POSSIBLE and score > CONCLUSIVE)):
         return True, gain < CERTAIN or score < CONCLUSIVE
+    if chance >= LIKELY and not eventful and len(squares) >= FEWEST_TO_ACT:
+        return True, True
     return False, shown > (BELIEVED if eventful else POSSIBLE)
+
+
+def hidden_chances(series: Series, screen: Screen) -> dict[float, float]:
+    """The chance of each correlation in a short series, by the weaker of the two kinds of evidence."""
+    segments, odds = serial.segments_of(series), {}
+    white = serial.read(segments, np.empty(0)).deviance
+    for coefficient, prior in HIDDEN_ODDS.items():
+        expected = _implied(coefficient)
+        by_runs = expected * (2 * screen.correlation - expected) / screen.error**2
+        by_likelihood = white - serial.read(segments, np.array([coefficient])).deviance
+        odds[coefficient] = prior * math.exp(min(by_runs, by_likelihood, CERTAIN) / 2)
+    return {coefficient: value / (1 + sum(odds.values())) for coefficient, value in odds.items()}
 
 
 def wandering(segments: list[serial.Segment], reading: serial.Reading) -> tuple[Finding, ...]:
@@ -112,6 +134,7 @@ def wandering(segments: list[serial.Segment], reading: serial.Reading) -> tuple[
     return (Finding(Verdict.UNRELIABLE if endless else Verdict.UNCERTAIN, text),)
 
 
+@functools.lru_cache
 def _implied(coefficient: float) -> float:
     """What the screen would show of such noise, from one long sample beside its own innovations."""
     sample = serial.draw(np.array([coefficient]), 2049, np.random.default_rng(SEED))

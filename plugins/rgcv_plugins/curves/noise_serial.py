@@ -21,12 +21,14 @@ from .spline_space import SplineSpace
 
 SEGMENT = 1000
 MOST_SEGMENTS = 12
-MOST_KNOTS = 100
+FEWEST_KNOTS, MOST_KNOTS = 18, 100
 HIGHEST_ORDER = 4
 #: Roots of the autoregression stay within this radius; beyond it noise and trend cannot be told apart.
 LARGEST_ROOT = 0.995
 #: Noise with fewer independent stretches in a segment is read again, from a series thinned by this factor.
 AMPLE_STRETCHES, THINNING = 30, 6
+#: Noise with fewer stretches than this is believed only if it lowers the deviance by this much.
+PREFERRED_STRETCHES, CLEARLY_LIKELIER = 12, 8.0
 #: A signal that takes this share of a segment's basis leaves residuals that are not noise.
 SATURATED = 0.7
 #: Sinusoids that one segment may take out of the noise.
@@ -55,7 +57,7 @@ class Segment:
         x = (series.x - series.x[0]) / (span or 1.0) + 1e-9 * np.linspace(0, 1, count)
         noise = WhiteNoise(shape=(count,), sigma=1.0)
         design = Design(shape=(count,), x=x, weights=series.roots**2, noise=noise)
-        space = SplineSpace(design, min(count // 3, MOST_KNOTS))
+        space = SplineSpace(design, int(np.clip(count // 3, FEWEST_KNOTS, MOST_KNOTS)))
         spline = SpectralSpline(space)
         modes = series.roots[:, None] * (space.matrix @ spline.modes)
         return cls(replace(series, x=x), modes[:, :2], modes[:, 2:] * np.sqrt(spline.halving))
@@ -247,7 +249,16 @@ def first_order(segments: list[Segment], start: float) -> tuple[list[Segment], R
         if tuned == segments:
             break
         segments, reading = tuned, most_likely(tuned, reading.coefficients)
-    return segments, reading
+    return segments, _least_persistent(segments, reading)
+
+
+def _least_persistent(segments: list[Segment], reading: Reading) -> Reading:
+    """In a short series, slow noise explains any signal about as well as a curve does. Prefer the curve."""
+    count = len(reading.residuals[0])
+    if reading.stretches >= PREFERRED_STRETCHES:
+        return reading
+    brisker = read(segments, np.array([(count - PREFERRED_STRETCHES) / (count + PREFERRED_STRETCHES)]))
+    return brisker if brisker.deviance < reading.deviance + CLEARLY_LIKELIER else reading
 
 
 def best_order(segments: list[Segment], reading: Reading) -> Reading:

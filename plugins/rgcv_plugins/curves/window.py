@@ -13,6 +13,7 @@ from .samples import Pooled, checked_derivative, neighbourhoods
 #: The exact search visits every pair of neighbours; this many take some tens of seconds.
 MOST_PAIRS = 10**9
 
+SHORT_SERIES = 64
 STEP_FINDING = Finding(
     Verdict.UNCERTAIN,
     "This kernel makes the loss a jagged step function of h, which Girard's theory does not cover. In simulations "
@@ -47,7 +48,10 @@ class WindowSmoother:
         self._pooling = sparse.csc_array(entries, (len(samples.values), count))
         self._masses = _running(self._pooling @ np.ones(count))
         self._counts = _running(np.bincount(samples.groups, samples.weights > 0))
-        self.bounds = samples.bounds(self.diagonal, 0.9 * samples.spacing, 2.002 * samples.span)
+        low, high = samples.bounds(self.diagonal, 0.9 * samples.spacing, 2.002 * samples.span)
+        # With even spacing the first step is to the mean of three, which in a short series is a true optimum.
+        three_may_be_best = len(samples.values) < SHORT_SERIES and self.diagonal(low).mean() < 0.5
+        self.bounds = (0.9 * samples.spacing if three_may_be_best else low, high)
 
     def _windows(self, h: float) -> tuple[Array, Array]:
         return neighbourhoods(self.samples.values, self.samples.values, h / 2)

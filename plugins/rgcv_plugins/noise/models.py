@@ -1,7 +1,7 @@
 """The registered noise models."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
 
@@ -149,13 +149,11 @@ def _white_curve(y: Array, layout: Layout, sigma: float | None) -> Noise:
     """White noise, with a warning if the default model would have been another."""
     seen = curves.fit_auto(y, layout)
     if isinstance(seen, WhiteNoise):
-        return seen if sigma is None else replace(seen, sigma=float(sigma), known=True)
-    return WhiteNoise(
-        shape=y.shape,
-        sigma=seen.sigma if sigma is None else float(sigma),
-        known=sigma is not None,
-        findings=(findings.IGNORED_CHANGE if seen.independent else findings.IGNORED_CORRELATION,),
-    )
+        doubts = tuple(finding for finding in seen.findings if finding != curves.HIDDEN_CORRELATION)
+    else:
+        doubts = (findings.IGNORED_CHANGE if seen.independent else findings.IGNORED_CORRELATION,)
+    level = seen.sigma if sigma is None else float(sigma)
+    return WhiteNoise(shape=y.shape, sigma=level, known=sigma is not None, findings=doubts)
 
 
 def _unread(y: Array, layout: Layout, survey: Survey | None) -> Noise:
