@@ -19,7 +19,7 @@ SHAPES = (
 )
 #: Noise that our models describe, and noise that they do not.
 WHITE = ("white", "white, sigma given")
-NOT_GAUSSIAN = ("heavy-tailed", "skewed", "outliers")
+NOT_GAUSSIAN = ("Laplace", "heavy-tailed", "skewed", "outliers")
 
 
 class Cell(NamedTuple):
@@ -35,6 +35,8 @@ def unit_noise(name, shape, rng):
     normal = rng.standard_normal(shape)
     if name == "heavy-tailed":
         return rng.standard_t(4, shape) / np.sqrt(2)
+    if name == "Laplace":
+        return rng.laplace(size=shape) / np.sqrt(2)
     if name == "skewed":
         return rng.standard_exponential(shape) - 1
     if name == "outliers":
@@ -130,9 +132,9 @@ MAKERS = {
 
 
 def cells():
-    curve_noise = (*WHITE, "correlated", "changing variance", *NOT_GAUSSIAN)
+    curve_noise = (*WHITE, "correlated", "changing variance", *NOT_GAUSSIAN[1:])
     image_noise = (*WHITE, "correlated", "poisson-gaussian", *NOT_GAUSSIAN)
-    plain_noise = (*WHITE, *NOT_GAUSSIAN)
+    plain_noise = (*WHITE, *NOT_GAUSSIAN[1:])
     plans = [
         (
             "curve",

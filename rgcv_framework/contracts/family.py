@@ -63,6 +63,8 @@ class Traits:
         parameter_names: What the verdict calls each parameter.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
+        tail_bias: For a nonlinear smoother, the typical share by which its criterion understates the noise,
+            for each unit of the noise's kurtosis. The default suits thresholds and total variation.
     """
 
     linear: bool | None = None
@@ -75,6 +77,7 @@ class Traits:
     parameter_names: Sequence[str] = ()
     period: int = 1
     perturbation: float = 0.01
+    tail_bias: float = 0.25
 
     @classmethod
     def of(cls, smoother: object) -> "Traits":

@@ -20,7 +20,7 @@ class Noise:
         shape: The shape of y.
         sigma: The root-mean-square level over all observed samples.
         known: False if `sigma` is only a rough scale; the engine then uses GCV and estimates the level.
-        gaussian: False if the noise is visibly far from Gaussian, which misleads nonlinear smoothers.
+        kurtosis: Its excess over a Gaussian's, as far as the data show any. It misleads nonlinear smoothers.
         findings: Why this model was picked, and any doubts about it.
         name: The model's name, for reports.
         independent: Whether samples are uncorrelated, so that `variance()` says everything.
@@ -32,7 +32,7 @@ class Noise:
     shape: tuple[int, ...]
     sigma: float
     known: bool = True
-    gaussian: bool = True
+    kurtosis: float = 0.0
     findings: tuple[Finding, ...] = ()
 
     def variance(self) -> Array | float:

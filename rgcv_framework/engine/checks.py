@@ -23,6 +23,10 @@ SMOOTH_T = 0.3
 CLOSE_RIVAL = 3.0
 # Gaps between clusters of x are at least this many times those within.
 CLUSTER_CONTRAST = 5.0
+# Biases from the noise's tails: one worth a mention, and one that may in truth be of any size.
+NOTICEABLE_BIAS, GROSS_BIAS = 0.03, 0.5
+# From this kurtosis on there are lone extreme values, which mislead every nonlinear smoother.
+HEAVY_TAILS = 3.5
 FEWEST_REPLICATES = 50
 FEWEST_RESIDUALS = 15
 
@@ -183,11 +187,16 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
 def _tails(accuracy: Accuracy) -> Iterator[Finding]:
     """A nonlinear smoother's criterion rests on Stein's identity, which holds for Gaussian noise alone."""
     problem = accuracy.problem
-    if not problem.design.noise.gaussian and not problem.linear:
+    if problem.tail_bias > GROSS_BIAS or (problem.tail_bias and problem.design.noise.kurtosis > HEAVY_TAILS):
         yield Finding(
             UNRELIABLE,
             "The noise is far from Gaussian, and this family keeps its extreme values as if they were detail, so "
             "the choice is probably too weak. Remove hot pixels first, or use a linear family such as 'tikhonov'.",
+        )
+    elif abs(problem.tail_bias) > NOTICEABLE_BIAS:
+        yield Finding(
+            RELIABLE,
+            "The noise is not quite Gaussian, which biases the choice for this family; the interval allows for that.",
         )
 
 

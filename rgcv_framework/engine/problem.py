@@ -222,6 +222,12 @@ class Problem:
     def costly(self) -> bool:
         return self.traits.costly or not self.linear
 
+    @property
+    def tail_bias(self) -> float:
+        """The typical error in the log of the trace from noise that is not Gaussian; none for a linear smoother."""
+        kurtosis = self.design.noise.kurtosis
+        return 0.0 if kurtosis == 0 or self.linear else self.traits.tail_bias * kurtosis
+
     @functools.cached_property
     def linear(self) -> bool:
         if self.traits.linear is not None:

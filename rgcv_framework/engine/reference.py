@@ -38,9 +38,13 @@ class Reference:
         self.problem = problem
         noise = problem.design.noise
         self.known = noise.known
-        rng = problem.streams.generator(Stream.LEVELS)
+        rng, count = problem.streams.generator(Stream.LEVELS), max(problem.replicates, 1)
         #: Each augmented replicate's own draw of the noise power, relative to the fitted one.
-        self.level_factors = np.asarray(noise.level_factors(rng, max(problem.replicates, 1)), dtype=float)
+        self.level_factors = np.array(noise.level_factors(rng, count), dtype=float)
+        if problem.tail_bias:
+            # Exponential, since the bias is next to nothing in a busy image and large in a flat one.
+            sizes = -np.log((rng.permutation(count) + 0.5) / count)
+            self.level_factors *= np.exp(np.clip(problem.tail_bias * sizes, -1.0, 2.0))
 
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)

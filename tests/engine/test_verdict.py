@@ -103,6 +103,6 @@ def test_a_criterion_that_is_flat_promises_nothing():
 
 
 def test_a_nonlinear_smoother_is_distrusted_under_noise_that_is_not_gaussian():
-    noise = rgcv.WhiteNoise(shape=IMAGE.shape, sigma=0.1, gaussian=False)
+    noise = rgcv.WhiteNoise(shape=IMAGE.shape, sigma=0.1, kurtosis=6.0)
     assert says(rgcv.denoise(IMAGE, "tv", noise=noise), "far from Gaussian")
     assert rgcv.denoise(IMAGE, "kernel", noise=noise).verdict != "unreliable"

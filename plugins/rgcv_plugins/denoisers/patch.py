@@ -57,6 +57,7 @@ class PatchSmoother:
     linear = False
     thread_safe = True
     perturbation = PERTURBATION
+    tail_bias = 0.05
     bounds = (0.05, 20.0)
 
     def __init__(self, design: Design) -> None:

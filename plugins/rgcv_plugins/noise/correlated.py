@@ -84,6 +84,7 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
         mapping=mapping,
         pattern=pattern,
         doubt=doubt,
+        kurtosis=survey.kurtosis,
         values=values,
         findings=(*reasons, *doubts),
     )

@@ -45,7 +45,13 @@ def white_with_sigma(y: Array, layout: Layout, sigma: float) -> Noise:
     # The given level may be that before clipping, or after.
     lost = float(np.clip(ratio, 0.0, clipping))
     found = _against_sigma(survey, sigma, seen, ratio - lost) + findings.about_tails(survey)
-    return EstimatedWhite(shape=y.shape, sigma=sigma, doubt=Doubt(clipping=lost), findings=tuple(found))
+    return EstimatedWhite(
+        shape=y.shape,
+        sigma=sigma,
+        doubt=Doubt(clipping=lost),
+        kurtosis=survey.kurtosis,
+        findings=tuple(found),
+    )
 
 
 def _against_sigma(survey: Survey, sigma: float, seen: float, ratio: float) -> list[Finding]:

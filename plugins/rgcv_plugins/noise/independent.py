@@ -10,7 +10,7 @@ from rgcv_framework.contracts.verdict import Finding
 
 from . import findings
 from .fitted import Doubt, EstimatedWhite, PoissonGaussianNoise, SignalDependentNoise, UnevenWhite
-from .level import Curve, Level, unseen_grain
+from .level import Curve, Level, busyness, unseen_grain
 from .survey import Survey
 from .tiles import plane_axes
 from .variance_map import VarianceMap
@@ -24,6 +24,8 @@ SILENT = 1e-3
 #: The doubts below were calibrated on photographs with simulated noise, by `benchmarks.quality.noise`.
 SAMPLING_DOUBT = 1.1
 TEXTURE_DOUBT = 1.0
+#: A small, busy picture may have no flat tile, or flat ones of one brightness only; this is divided by their number.
+SMALL_DOUBT = 1.6
 #: Detectors are neither exactly linear nor exactly white.
 DETECTOR_DOUBT = 0.04
 
@@ -46,8 +48,11 @@ def doubt_about(survey: Survey, levels: list[Level]) -> Doubt:
     raised = shares @ np.log([level.louder for level in levels]) / 3
     grain = shares @ [unseen_grain(channel.patches) for channel in survey.channels]
     texture = TEXTURE_DOUBT * (shares @ [level.texture for level in levels])
+    busy = np.sqrt(shares @ [busyness(channel.patches) for channel in survey.channels])
+    small = SMALL_DOUBT * busy / survey.places.distinct
     return Doubt(
-        either_way=float(np.linalg.norm([sampling, detector, raised])), texture=float(texture + grain)
+        either_way=float(np.linalg.norm([sampling, detector, raised, small])),
+        texture=float(texture + grain + small / 2),
     )
 
 
@@ -57,6 +62,7 @@ def one_level(survey: Survey, reasons: list[Finding]) -> EstimatedWhite:
         shape=survey.y.shape,
         sigma=root_mean_square(survey, levels),
         doubt=doubt_about(survey, levels),
+        kurtosis=survey.kurtosis,
         findings=(*reasons, *findings.about_readings(survey)),
     )
 
@@ -101,6 +107,7 @@ def mapped(
         mapping=mapping,
         values=line_parameters(survey, levels) if kind is PoissonGaussianNoise else {},
         doubt=Doubt() if exact else doubt_about(survey, levels),
+        kurtosis=survey.kurtosis,
         findings=(*reasons, *(findings.about_tails if exact else findings.about_readings)(survey)),
     )
 

@@ -117,10 +117,14 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
     return replace(constant, sampling=float(np.hypot(constant.sampling, hidden)))
 
 
+def busyness(patches: Patches) -> float:
+    """From 0 for noise alone to about 1 for a picture with much detail above its noise."""
+    return float(np.log(np.clip(patches.middle.mean() / (patches.fine.mean() + TINY), 1.0, 3.0)))
+
+
 def unseen_grain(patches: Patches) -> float:
     """The likely part of a photograph's own grain in the log of a reading. Busy pictures have more of it."""
-    busy = np.clip(patches.middle.mean() / (patches.fine.mean() + TINY), 1.0, 3.0)
-    return LEAST_GRAIN + GRAIN_IF_BUSY * float(np.log(busy))
+    return LEAST_GRAIN + GRAIN_IF_BUSY * busyness(patches)
 
 
 def _constant(tiles: Tiles, patches: Patches, reading: Reading) -> Level:

@@ -19,6 +19,7 @@ TILES = 3072
 FEWEST_TILES_A_CHANNEL = 256
 #: The spectrum is examined when the middle and highest frequencies differ by this much, in logs.
 SUSPECT_LEAK = 0.1
+NEARLY_WHITE = 0.4
 #: Short of a strong leak, noise that is white in this share of the picture is white everywhere.
 STRONG_LEAK, WHITE_SHARE = 1.0, 0.1
 #: Channels share their noise above this correlation; a photograph's own grain gives up to half of it.
@@ -27,6 +28,8 @@ SHARED = 0.25
 SPARSE = 0.2
 #: A drawing or a mask: this share of its pixels continue their neighbours exactly.
 EXACT_SHARE = 0.65
+#: Photographs under Gaussian noise show up to this kurtosis, and this many times the level's sampling error.
+TEXTURE_KURTOSIS, KURTOSIS_ERROR = 0.12, 5.0
 
 
 class Channel:
@@ -157,6 +160,17 @@ class Survey:
             or self.channel_correlation is not None
             or bool(self.slice_kernels)
         )
+
+    @property
+    def kurtosis(self) -> float:
+        """The noise's excess kurtosis, beyond what chance and traces of texture explain."""
+        # Texture has heavy tails too, but spikes are white.
+        white = [channel for channel in self.channels if abs(channel.overall.leak) < NEARLY_WHITE]
+        if not white:
+            return 0.0
+        seen = float(np.mean([channel.kurtosis for channel in white]))
+        error = KURTOSIS_ERROR * float(np.mean([channel.level.sampling for channel in white]))
+        return seen - float(np.clip(seen, -error, TEXTURE_KURTOSIS + error))
 
     @property
     def is_scanned(self) -> bool:
