@@ -23,10 +23,14 @@ from .survey import Channel, Survey
 from .texture import Texture
 from .tiles import Tiles, plane_axes
 
-#: The doubt about the log of the power at low frequencies, where noise and picture look alike.
-SPECTRUM_DOUBT = 0.25
-#: With few tiles to choose from, the flattest hold more picture: this much, over the root of their number.
-FEW_TILES_DOUBT = 2.0
+#: The doubt about the log of the power at low frequencies, times the root of the number of tiles.
+SPECTRUM_DOUBT = 0.55
+#: The picture that is left in the flattest tiles adds about this much, and more to a steep spectrum.
+LEAST_PICTURE = 0.04
+#: A camera's processing calms the flat parts more than the rest, which may have several times their noise.
+CAMERA_DOUBT = Doubt(either_way=0.25, one_sided=0.5)
+#: Of a correlation along scan lines or slices only the nearest lags are measured, and slower drift goes unseen.
+DRIFT_DOUBT = 0.1
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
 NO_FILTER = np.ones((1, 1))
@@ -56,10 +60,7 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
 
     levels = [channel.level for channel in channels]
     if by_parts or any(spatial):
-        width, doubt = (
-            WIDTH,
-            Doubt(either_way=SPECTRUM_DOUBT, texture=FEW_TILES_DOUBT / np.sqrt(survey.places.distinct)),
-        )
+        width, doubt = WIDTH, _spectrum_doubt(survey, camera=by_parts)
         textured = all(recognition.never_levels_off(channel.spectrum) for channel in channels)
         doubts = [findings.SPECTRUM_HOLDS_TEXTURE if textured else findings.SPECTRUM_IS_ESTIMATED]
     else:
@@ -67,8 +68,7 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
         curved = any(level.law == "curved" for level in levels)
         doubts = [findings.SIGNAL_DEPENDENT] * curved + findings.about_readings(survey)
         if survey.slice_kernels or survey.is_scanned:
-            # Only the nearest lags were measured; slower drift would add to the low frequencies unseen.
-            doubt = doubt._replace(either_way=np.hypot(doubt.either_way, SPECTRUM_DOUBT / 2.5))
+            doubt = doubt._replace(either_way=np.hypot(doubt.either_way, DRIFT_DOUBT))
     mapping = variance_map(survey, curves, width, shared=by_parts)
     variances, sigma = mapping(survey.y, survey.layout.mask)
     pattern = _texture(survey, kernels, mixing)
@@ -88,6 +88,16 @@ def fit_correlated(survey: Survey, *, asked: bool = False) -> CorrelatedNoise:
         values=values,
         findings=(*reasons, *doubts),
     )
+
+
+def _spectrum_doubt(survey: Survey, *, camera: bool) -> Doubt:
+    """At low frequencies noise and picture look alike, the more so with few tiles to choose from."""
+    few = 1 / np.sqrt(survey.places.distinct)
+    if camera:
+        return CAMERA_DOUBT._replace(texture=2 * few)
+    rings = np.mean([np.log(spectrum.RING_MEANS @ channel.spectrum) for channel in survey.channels], axis=0)
+    picture = LEAST_PICTURE + (SPECTRUM_DOUBT + max(rings[3] - rings[4], 0.0)) * few
+    return Doubt(either_way=SPECTRUM_DOUBT * few, one_sided=-picture)
 
 
 def _fit_spectrum(tiles: Tiles, power: Array, first: Array) -> tuple[Level, Array, Array]:

@@ -20,16 +20,25 @@ class Doubt(NamedTuple):
         either_way: The scale of a Student's t error.
         texture: The scale of an exponential error, since a picture can only add to a reading.
         clipping: The most that clipping takes away from a level that was given.
+        one_sided: The mean of an exponential error of which nothing has been taken out; negative if the fit is high.
     """
 
     either_way: float = 0.0
     texture: float = 0.0
     clipping: float = 0.0
+    one_sided: float = 0.0
 
     def factors(self, rng: np.random.Generator, count: int) -> Array:
         # One draw from each of `count` equally likely slices steadies the interval's ends.
-        first, second, third = ((rng.permutation(count) + rng.uniform(0.1, 0.9, count)) / count for _ in self)
-        logs = self.either_way * stdtrit(6, first) + self.texture * np.log(2 * second) - self.clipping * third
+        first, second, third, fourth = (
+            (rng.permutation(count) + rng.uniform(0.1, 0.9, count)) / count for _ in self
+        )
+        logs = (
+            self.either_way * stdtrit(6, first)
+            + self.texture * np.log(2 * second)
+            - self.clipping * third
+            - self.one_sided * np.log(fourth)
+        )
         factors: Array = np.exp(np.clip(logs, -3.0, 3.0))
         return factors
 
