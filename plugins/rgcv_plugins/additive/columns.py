@@ -12,6 +12,8 @@ from rgcv_framework.contracts.arrays import Array
 from ..curves.samples import distinct, precisions
 from .bases import MOST_LEVELS, Basis, CategoricalBasis, LinearBasis, SplineBasis
 
+# With fewer rows, starting threads costs more than it saves.
+THREADED_ROWS = 30_000
 PARAMETRIC: dict[str, Callable[[Array, Array], Basis]] = {
     "linear": LinearBasis,
     "categorical": CategoricalBasis,
@@ -37,6 +39,7 @@ class Columns:
         self.full_weights = np.ones(design.size) if self.weights is None else self.weights
         self.total_weight = float(self.full_weights.sum())
         self.count = int(np.count_nonzero(self.full_weights))
+        self.threads = design.threads if design.size >= THREADED_ROWS else 1
         self.smooth = [column for column, kind in enumerate(kinds) if kind == "smooth"]
         self.fixed: dict[int, Basis] = {}
         for column, kind in enumerate(kinds):

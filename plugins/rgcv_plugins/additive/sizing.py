@@ -13,6 +13,7 @@ from rgcv_framework import InputError
 from rgcv_framework.contracts.arrays import Array
 
 from ..curves.spline_growth import knots_wanted
+from ..threads import in_threads
 from .bases import Basis, SplineBasis
 from .columns import Columns
 from .system import System
@@ -55,8 +56,9 @@ def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
     share = max(_room(columns) // max(len(knots), 1), 2)
     first_knots = int(np.clip(KNOTS_PER_ROOT * math.sqrt(columns.count), *FIRST_KNOTS))
     bases = dict(columns.fixed)
-    for column, count in zip(columns.smooth, knots, strict=True):
-        spline = columns.spline(column, count or first_knots)
+    jobs = list(zip(columns.smooth, knots, strict=True))
+    splines = in_threads(lambda job: columns.spline(job[0], job[1] or first_knots), jobs, columns.threads)
+    for (column, count), spline in zip(jobs, splines, strict=True):
         size = (
             FEW_VALUES if len(spline.space.values) <= FEW_VALUES else FIRST_MODES * columns.count ** (1 / 9)
         )

@@ -9,6 +9,7 @@ from scipy import linalg
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.reduced import Ridge
 
+from ..threads import in_threads
 from .bases import Basis, Rows
 from .columns import Columns
 
@@ -27,12 +28,17 @@ class System:
         self.parts = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.penalties = np.concatenate([np.empty(0), *(basis.penalties for basis in bases)])
         self.gram = np.eye(ends[-1])
-        self.products: dict[tuple[int, int], Array] = {}
-        for i, j in itertools.combinations(range(len(bases)), 2):
-            if earlier and all(earlier.bases[index].rows is bases[index].rows for index in (i, j)):
-                self.products[i, j] = earlier.products[i, j]
-            else:
-                self.products[i, j] = bases[i].rows.products(bases[j].rows, columns.weights)
+
+        def products(pair: tuple[int, int]) -> Array:
+            if earlier and all(earlier.bases[index].rows is bases[index].rows for index in pair):
+                return earlier.products[pair]
+            return bases[pair[0]].rows.products(bases[pair[1]].rows, columns.weights)
+
+        pairs = list(itertools.combinations(range(len(bases)), 2))
+        self.products: dict[tuple[int, int], Array] = dict(
+            zip(pairs, in_threads(products, pairs, columns.threads), strict=True)
+        )
+        for i, j in pairs:
             block = bases[i].modes.T @ self.products[i, j] @ bases[j].modes
             self.gram[self.parts[i], self.parts[j]], self.gram[self.parts[j], self.parts[i]] = block, block.T
         self._separate(np.repeat(np.arange(len(bases)), np.diff(ends)))
@@ -55,9 +61,9 @@ class System:
         """Each mode's inner product with each row, `(p, rows)`."""
         centred = block - self.columns.mean(block)[:, None]
         weighted = (centred if self.columns.weights is None else centred * self.columns.weights).T
-        return np.vstack(
-            [np.empty((0, len(block))), *(b.modes.T @ (b.matrix.T @ weighted) for b in self.bases)]
-        )
+        sums = in_threads(lambda basis: basis.matrix.T @ weighted, self.bases, self.columns.threads)
+        parts = (basis.modes.T @ part for basis, part in zip(self.bases, sums, strict=True))
+        return np.vstack([np.empty((0, len(block))), *parts])
 
     def _solve_ridge(self, h: Array, right: Array) -> Array:
         ridge = self.ridge

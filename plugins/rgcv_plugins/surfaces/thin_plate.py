@@ -2,17 +2,20 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas
 
 from rgcv_framework import Design, Finding, InputError, Verdict
 from rgcv_framework.contracts.arrays import Array
 
 from ..solvers.ridge import END_FREEDOM, Shrinker
+from ..threads import in_threads
 from .sites import Sites, kernel, pieces, planes
 
 #: Every site is a knot up to here, and also once the basis has grown to half of the sites.
@@ -27,7 +30,7 @@ LEFTOVER_SIGNIFICANCE = 3.5
 #: Eigenvalues below this share of the largest are rounding errors, or differences of near ties.
 RESOLUTION = 1e-14
 #: The most kernel values kept in memory, and the number in a piece of a matrix product.
-STORED_VALUES, PRODUCT_VALUES = 2**26, 2**22
+STORED_VALUES, PRODUCT_VALUES = 2**26, 2**21
 #: With an unknown noise level, this share of the samples is kept from interpolation, where GCV means nothing.
 SPARE_SHARE = 0.02
 UNEQUAL_EXTENTS = 30.0
@@ -80,6 +83,10 @@ class Plate(Shrinker):
     def _pieces(self) -> list[slice]:
         return list(pieces(len(self.sites), len(self.knots)))
 
+    def _by_pieces(self, work: Callable[[slice], Array]) -> list[Array]:
+        """Kernel values that are not stored take most of the time, and BLAS's threads do not help with them."""
+        return in_threads(work, self._pieces(), self.design.threads if self.stored is None else 1)
+
     def _exact_modes(self) -> tuple[Array, Array, Array]:
         weighted = self.roots[:, None] * self._kernel(slice(None))
         values, self.vectors = _bending_modes(weighted * self.roots, self.flat)
@@ -90,12 +97,17 @@ class Plate(Shrinker):
         energies, bends = _bending_modes(kernel(self.knots, self.knots), np.linalg.qr(planes(self.knots))[0])
         # Columns of unit energy are far better conditioned than the kernels, so their Gram matrix is safe.
         bends /= np.sqrt(energies)
-        gram, overlap = np.zeros((len(energies),) * 2), np.zeros((self.flat.shape[1], len(energies)))
+        # Rotated to a triangle with a few full rows below it, they halve the cost of the largest product.
+        bends, size = np.linalg.qr(bends.T, mode="r").T, len(energies)
+        triangle = np.asfortranarray(bends[:size].T)
+        gram, overlap = np.zeros((size, size), order="F"), np.zeros((self.flat.shape[1], size))
         for rows in pieces(len(self.sites), len(self.knots), PRODUCT_VALUES):
-            columns = self._kernel(rows) @ bends
-            columns *= self.roots[rows, None]
-            gram += columns.T @ columns
-            overlap += self.flat[rows].T @ columns
+            weighted = self._kernel(rows) * self.roots[rows, None]
+            columns = blas.dtrmm(1.0, triangle, weighted[:, :size].T)
+            columns = blas.dgemm(1.0, bends[size:].T, weighted[:, size:].T, 1.0, columns, overwrite_c=True)
+            gram = blas.dsyrk(1.0, columns, 1.0, gram, overwrite_c=True)
+            overlap += blas.dgemm(1.0, columns, self.flat[rows]).T
+        gram += np.triu(gram, 1).T
         values, vectors = _leading_modes(gram - overlap.T @ overlap, 100 * RESOLUTION * np.trace(gram))
         vectors /= np.sqrt(values)
         return values, bends @ vectors, overlap @ vectors
@@ -107,7 +119,9 @@ class Plate(Shrinker):
         if self.vectors is not None:
             return np.concatenate([plane, weighted @ self.vectors])
         weighted *= self.roots
-        moments = sum(weighted[rows] @ self._kernel(rows) for rows in self._pieces())
+        moments = np.sum(
+            self._by_pieces(lambda rows: np.einsum("i,ij", weighted[rows], self._kernel(rows))), axis=0
+        )
         return np.concatenate([plane, moments @ self.mixtures])
 
     def _surface(self, coefficients: Array, h: float) -> tuple[Array, Array]:
@@ -128,7 +142,9 @@ class Plate(Shrinker):
             at_sites = (self.flat @ flat + self.vectors @ bends) / self.roots
         else:
             at_sites = planes(self.sites.points) @ plane
-            at_sites += np.concatenate([self._kernel(rows) @ loads for rows in self._pieces()])
+            at_sites += np.concatenate(
+                self._by_pieces(lambda rows: np.einsum("ij,j", self._kernel(rows), loads))
+            )
         return self.sites.rows(at_sites, self._evaluate(plane, loads, self.sites.unobserved))
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:

@@ -15,8 +15,10 @@ from ..streams import Stream
 from .base import MODERATE, Evaluator, ProbeTerms
 
 SCAN_PROBES = 4
-# Probes go to the smoother in blocks of at most this many values.
-BLOCK_VALUES = 2**21
+# Probes go to the smoother in blocks of at most this many values, which stay near the cache.
+BLOCK_VALUES = 2**18
+# The probes behind the edf of a fit with a focus hold at most this many values.
+UNFOCUSED_VALUES = 2**21
 # Ratios of traces settle once the probes' degrees of freedom add up to about this.
 RATIO_EDF = 60
 DERIVATIVE_STEP = 0.1
@@ -259,7 +261,7 @@ class ProductsEvaluator(Evaluator):
         if problem.focus is None:
             return None
         unfocused = ProductsEvaluator(replace(problem, focus=None))
-        unfocused.scan_probes = min(self.probe_count, max(BLOCK_VALUES // problem.design.size, 1), 50)
+        unfocused.scan_probes = min(self.probe_count, max(UNFOCUSED_VALUES // problem.design.size, 1), 50)
         return float(unfocused.terms(h).edf)
 
 
