@@ -9,7 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import blas
 
 from rgcv_framework import Design, Finding, InputError, Verdict
 from rgcv_framework.contracts.arrays import Array
@@ -97,17 +96,12 @@ class Plate(Shrinker):
         energies, bends = _bending_modes(kernel(self.knots, self.knots), np.linalg.qr(planes(self.knots))[0])
         # Columns of unit energy are far better conditioned than the kernels, so their Gram matrix is safe.
         bends /= np.sqrt(energies)
-        # Rotated to a triangle with a few full rows below it, they halve the cost of the largest product.
-        bends, size = np.linalg.qr(bends.T, mode="r").T, len(energies)
-        triangle = np.asfortranarray(bends[:size].T)
-        gram, overlap = np.zeros((size, size), order="F"), np.zeros((self.flat.shape[1], size))
+        gram, overlap = np.zeros((len(energies),) * 2), np.zeros((self.flat.shape[1], len(energies)))
         for rows in pieces(len(self.sites), len(self.knots), PRODUCT_VALUES):
-            weighted = self._kernel(rows) * self.roots[rows, None]
-            columns = blas.dtrmm(1.0, triangle, weighted[:, :size].T)
-            columns = blas.dgemm(1.0, bends[size:].T, weighted[:, size:].T, 1.0, columns, overwrite_c=True)
-            gram = blas.dsyrk(1.0, columns, 1.0, gram, overwrite_c=True)
-            overlap += blas.dgemm(1.0, columns, self.flat[rows]).T
-        gram += np.triu(gram, 1).T
+            columns = self._kernel(rows) @ bends
+            columns *= self.roots[rows, None]
+            gram += columns.T @ columns
+            overlap += self.flat[rows].T @ columns
         values, vectors = _leading_modes(gram - overlap.T @ overlap, 100 * RESOLUTION * np.trace(gram))
         vectors /= np.sqrt(values)
         return values, bends @ vectors, overlap @ vectors
