@@ -92,15 +92,16 @@ def _write(item: Item, product: Product) -> Product:
 
 
 def _summarise(results: dict[Item, words.Summary], index: Path | None) -> None:
-    rows: list[tuple[list[str], str | None]] = []
+    rows: list[tuple[list[str], str | None, str]] = []
     for item, result in results.items():
         if result["status"] == "failed":
-            rows.append(([str(item.source), "", "", "", "failed"], None))
+            rows.append(([str(item.source), "", "", "", "failed"], None, result["error"]))
         else:
             link = f"{item.report.parent.name}/{item.report.name}" if item.report else None
-            rows.append((words.overview(str(item.source), result), link))
+            doubt = "" if result["verdict"] == "reliable" else result["reasons"][0]
+            rows.append((words.overview(str(item.source), result), link, doubt))
     console.say("")
-    console.tabulate([words.OVERVIEW_COLUMNS, *(row for row, _ in rows)])
+    console.tabulate([words.OVERVIEW_COLUMNS, *(row for row, _, _ in rows)])
     doubts: dict[str, list[str]] = {}
     for item, result in results.items():
         if result.get("verdict") in ("uncertain", "unreliable"):
@@ -111,5 +112,5 @@ def _summarise(results: dict[Item, words.Summary], index: Path | None) -> None:
     if index:
         from ..report.page import render_index
 
-        write_whole(index, render_index(f"{len(rows)} images", rows))
+        write_whole(index, render_index(f"{len(rows)} image{'s' * (len(rows) > 1)}", rows))
         console.say(f"Wrote {index}")

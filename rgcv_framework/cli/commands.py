@@ -35,8 +35,10 @@ def denoise(**arguments: Any) -> int:
     transparency, axes and pixel size. An interrupted run on several images resumes where it stopped.
     """
     from . import image_jobs
+    from .compiling import announcing_compilation
 
-    return image_jobs.denoise(**arguments)
+    with announcing_compilation():
+        return image_jobs.denoise(**arguments)
 
 
 @main.command()

@@ -11,6 +11,7 @@ import click
 
 from ..contracts.errors import InputError
 from ..files.limits import MAX_PIXELS
+from .console import explain
 
 PATH = click.Path(path_type=Path, readable=False)
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -79,10 +80,19 @@ def _parse_pairs(
             raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE.")
         try:
             value = ast.literal_eval(text)
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             value = _WORDS.get(text.lower(), text)
         parsed[key.replace("-", "_")] = value
     return parsed
+
+
+def _check_report_name(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    # Whoever takes --report for a flag, as in `--report *.tif`, would lose the first file.
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(
+            f"it takes the name of the page to write, ending in .html, not {str(path)!r}."
+        )
+    return path
 
 
 def _pairs(flag: str, name: str, help: str) -> Decorator:
@@ -97,14 +107,25 @@ def _gather_settings(command: Command) -> Command:
     @functools.wraps(command)
     def gathered(**arguments: Any) -> Any:
         settings = Settings(**{field.name: arguments.pop(field.name) for field in fields(Settings)})
-        return command(settings=settings, **arguments)
+        try:
+            return command(settings=settings, **arguments)
+        except (InputError, OSError, MemoryError):
+            raise
+        except Exception as error:  # a plugin need not check its options, and may fail only on using them
+            if given := settings.family_options | settings.criterion_options | settings.noise_options:
+                raise InputError(f"the options {given} may be wrong: {explain(error)}") from error
+            raise
 
     return gathered
 
 
 job_options = _stacked(
     click.option(
-        "--report", type=PATH, metavar="FILE.html", help="Also write a report to open in a browser."
+        "--report",
+        type=PATH,
+        metavar="FILE.html",
+        callback=_check_report_name,
+        help="Also write a report to open in a browser.",
     ),
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."),
     click.option("--family", metavar="NAME", help="The smoother; `rgcv plugins` lists them."),

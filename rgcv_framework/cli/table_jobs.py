@@ -1,7 +1,7 @@
 """`rgcv smooth` and `rgcv additive`: from a table's columns to a task, and back."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,6 +119,8 @@ def _smooth_columns(table: Table, xs: list[int], y: int | None, weights: int | N
     """Fill in the columns that the user did not name, where the table leaves no doubt."""
     if y is not None and y in xs:
         raise InputError(f"the column {table.label(y)!r} cannot be both x and y")
+    if len(set(xs)) < len(xs):
+        raise InputError(f"-x names a column twice: {table.listing(xs)}")
     if xs and y is not None:
         return xs, y
     free = [c for c in table.usable() if c not in (*xs, y, weights) and table.kind(c) != "text"]
@@ -175,6 +177,8 @@ def _fit_additive(
             for column in chosen
         }
     )
+    for name, categories in frame.select_dtypes("category").items():
+        table.notes.extend(_spelling_notes(name, categories.cat.categories))
     rows, options = _usable_rows(table, frame, weights)
     table.notes.append(f"Modelled {table.label(response)!r} on {table.listing(chosen)}.")
     options |= settings.keywords("spline")
@@ -188,6 +192,18 @@ def _fit_additive(
     )
     effects = selection.effects()
     return Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})
+
+
+def _spelling_notes(name: str, levels: Iterable[str]) -> list[str]:
+    """Point out levels that may be one, typed in two ways. Merging them would spoil genotypes: Aa and aa."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        spellings.setdefault(name_key(level).rstrip(".,;"), []).append(level)
+    alike = [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
+    if not alike:
+        return []
+    listed = "; ".join(alike[:3]) + (" and more" if len(alike) > 3 else "")
+    return [f"In {name!r}, these count as different categories: {listed}. If they are one, spell them alike."]
 
 
 def _predictors(table: Table, taken: list[int | None], labels: list[int]) -> list[int]:
@@ -217,5 +233,5 @@ def _usable_rows(table: Table, frame: pd.DataFrame, weights: int | None) -> tupl
         table.notes.append(f"{(~rows).sum()} of {len(rows)} rows lack a value of {lacking}, and get no fit.")
     options: dict[str, Any] = {"progress": sys.stderr.isatty()}
     if weights is not None:
-        options["weights"] = np.nan_to_num(table.numbers(weights))[rows]
+        options["weights"] = table.weights(weights)[rows]
     return rows, options

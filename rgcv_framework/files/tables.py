@@ -119,6 +119,14 @@ class Table:
         with self._located(column):
             return columns.numbers(self._cells(column), self._mark_of(column))
 
+    def weights(self, column: int) -> Array:
+        """Floats that are not negative, with 0 where missing."""
+        values: Array = np.nan_to_num(self.numbers(column))
+        with self._located(column):
+            if (values < 0).any():
+                raise cells.CellError(int(np.argmax(values < 0)), "is a negative weight; 0 leaves a row out")
+        return values
+
     def positions(self, column: int) -> Array:
         """Floats or `datetime64`, whichever the column holds."""
         if self.kind(column) != "date":

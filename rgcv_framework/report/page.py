@@ -95,8 +95,8 @@ def render(
     )
 
 
-def render_index(title: str, rows: Sequence[tuple[Sequence[str], str | None]]) -> bytes:
-    """A page for several images: rows of `words.overview`, each with the address of its own report."""
+def render_index(title: str, rows: Sequence[tuple[Sequence[str], str | None, str]]) -> bytes:
+    """A page for several images: rows of `words.overview`, each with its report's address and a remark."""
     return _page("index.html", title=title, columns=words.OVERVIEW_COLUMNS, rows=rows)
 
 

@@ -13,6 +13,8 @@ _HEADLINES = {
 _NOISES = {
     "white": "independent from one sample to the next",
     "poisson-gaussian": "growing with brightness",
+    "signal-dependent": "changing with brightness",
+    "changing-variance": "stronger in some places than in others",
     "correlated": "shared between neighbours",
 }
 _INVERSE_TASKS = ("deconvolve", "regularize")
@@ -60,6 +62,8 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     if summary["interval"] is not None:
         interval += " (95% sure to hold the best h)"
     smoothing = [("Smoothing", f"h = {choice(summary)} ({method})"), ("Interval", interval)]
+    if "terms" in summary:  # each has its own h and interval, beside its name
+        smoothing = [("Smoothing", f"one h for each curve ({method})")]
     kind = _NOISES.get(summary["noise"])
     noise = f"{summary['noise']}: {kind}" if kind else summary["noise"]
     result = f"its error is about {number(math.sqrt(summary['risk']), 2)} (root mean square)"
@@ -80,7 +84,9 @@ def _term(term: Summary) -> str:
     text = f"{term['name']}: {term['status']}, edf {term['edf']:.1f}"
     if term["edf_interval"]:
         text += " (95% interval {:.1f} to {:.1f})".format(*term["edf_interval"])
-    return text + (f", h = {number(term['h'])}" if term["h"] else "")
+    if term["h"]:
+        text += f", h = {number(term['h'])}"
+    return text + (f" ({span(*term['interval'])})" if term["interval"] else "")
 
 
 def overview(name: str, summary: Summary) -> list[str]:

@@ -65,8 +65,9 @@ def test_only_results_of_the_same_input_and_settings_are_skipped(rgcv_command, s
 
 
 def test_a_report_lists_a_page_for_each_image(rgcv_command):
-    Path("in/c.jpg").unlink()
-    rgcv_command(*RUN, "--report", "all.html")
+    Path("in/c.jpg").write_text("no image")
+    rgcv_command(*RUN, "--report", "all.html", code=2)
+    assert "it is not a PNG" in Path("all.html").read_text()
     assert 'href="all_files/b.tif.html"' in Path("all.html").read_text()
     assert sorted(contents("all_files")) == ["a.png.html", "b.tif.html"]
 

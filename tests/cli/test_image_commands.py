@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import tifffile
@@ -10,6 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 import rgcv_framework as rgcv
+from rgcv_framework.cli.processing import Job
 
 FAST = ("--family", "tikhonov")
 
@@ -47,8 +49,9 @@ def test_options_reach_the_plugins(rgcv_command, save_noisy):
         ("denoise a.png -o a.png", "overwrite"),
         ("denoise a.png -o .", "overwrite"),
         ("denoise a.png -o link.png", "overwrite"),
-        ("denoise a.png --report a.png", "overwrite"),
-        ("denoise a.png -o b.png --report b.png", "two results"),
+        ("denoise a.png --report link.html", "overwrite"),
+        ("denoise --report a.png sub/a.png", "ending in .html"),
+        ("denoise a.png --family kernel --option kernel={[]}", "kernel"),
         ("denoise a.png sub/a.png -o out", "two results"),
         ("denoise sub -o sub", "overwrite"),
         ("denoise a.png sub -o b.png", "names a folder"),
@@ -78,6 +81,7 @@ def test_bad_input_gets_one_line(refused, save_noisy, arguments, cause):
     Path("text.png").write_text("hello")
     Path("cut.png").write_bytes(Path("a.png").read_bytes()[:2000])
     Path("link.png").symlink_to("a.png")
+    Path("link.html").symlink_to("a.png")
     assert cause in refused(*arguments.split())
 
 
@@ -123,3 +127,24 @@ def test_help_loads_no_numerical_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage: rgcv denoise" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(rgcv_command, save_noisy, monkeypatch):
+    save_noisy("a.png")
+    loops, run = [numba.njit(lambda: 1), numba.njit(lambda: 2)], Job.run
+    monkeypatch.setattr(Job, "run", lambda job: [loop() for loop in loops] and run(job))
+    first, second = (rgcv_command("denoise", "a.png", *FAST) for _ in range(2))
+    assert [first.stderr.count("Compiling"), second.stderr.count("Compiling")] == [1, 0]
+
+
+def test_a_failure_after_plugin_options_names_them(rgcv_command, refused, save_noisy, monkeypatch):
+    def fail(*arguments, **options):
+        raise RuntimeError("mode not supported")
+
+    save_noisy("a.png")
+    monkeypatch.setattr(rgcv, "denoise", fail)
+    message = refused("denoise", "a.png", *FAST, "--option", "order=1")
+    assert "'order': 1" in message
+    assert "mode not supported" in message
+    with pytest.raises(RuntimeError):
+        rgcv_command("denoise", "a.png", *FAST)

@@ -94,7 +94,9 @@ def test_additive_recovers_each_effect(rgcv_command, frame):
         ("smooth t.csv -x a -y a", "both x and y"),
         ("smooth t.csv -x a -y site", "line 2, column 'site'"),
         ("smooth t.csv -x a -y b -o t.csv", "overwrite"),
-        ("smooth t.csv -x a -y b --report t.csv", "overwrite"),
+        ("smooth t.csv -x a -y b --report t.csv", "ending in .html"),
+        ("smooth t.csv -x a -x A -y b", "twice"),
+        ("smooth t.csv -x a -y b -w value", "column 'Value': '-0."),
         ("smooth t.csv -x a -y b -o t.png", "must end in"),
         ("smooth t.csv -x a -y b --level 95", "--level"),
         ("smooth t.csv -x a -y b --encoding wrong", "encoding"),
@@ -111,3 +113,12 @@ def test_bad_input_gets_one_line(refused, frame, arguments, cause):
     Path("short.csv").write_text("x,y\n1,2\n")
     Path("months.csv").write_text("month,y\nJan,1\nFeb,3\nApr,2\nMay,5\nDec,4\n")
     assert cause in refused(*arguments.split())
+
+
+def test_categories_that_differ_only_in_spelling_are_pointed_out(rgcv_command, frame):
+    arguments = ("additive", "t.csv", "-y", "value", "--replicates", 0)
+    frame.to_csv("t.csv", index=False)
+    assert "different categories" not in rgcv_command(*arguments).stderr
+    frame.loc[:1, "site"] = ["North", "south."]
+    frame.to_csv("t.csv", index=False)
+    assert "'North' and 'north'; 'south' and 'south.'" in rgcv_command(*arguments).stderr

@@ -99,3 +99,12 @@ def test_in_a_browser(browser, selection_of, hostile, tmp_path, kind):
         slider.click(position={"x": 30, "y": 30})
         assert slider.screenshot() != middle
     assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
+
+
+def test_each_term_has_its_interval_beside_its_name(selection_of):
+    summary = selection_of("additive").to_dict()
+    lines = [text for _, text in words.facts(summary)]
+    smooth = [(term, line) for term, line in zip(summary["terms"], lines, strict=False) if term["h"]]
+    for (term, line), span in zip(smooth, words.spans(summary), strict=True):
+        assert line.startswith(term["name"])
+        assert line.endswith(f"({span})")
