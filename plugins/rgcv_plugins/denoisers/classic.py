@@ -10,7 +10,7 @@ import numpy as np
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
-from .planes import PERTURBATION, Planes, element_strides, run_all
+from .planes import PERTURBATION, STRONGEST, Planes, element_strides, run_all
 
 #: The default range of h, in units of the noise level. Correlated noise needs the upper decade.
 RANGE = (0.02, 30.0)
@@ -27,14 +27,14 @@ def counted(name: str, value: int) -> int:
 
 
 class StripSmoother:
-    """Runs `denoise(planes, h)`, in units of the noise, on overlapping strips of the image."""
+    """Runs `noise_in(planes, h)`, what to remove in units of the noise, on overlapping strips of the image."""
 
     linear = False
     thread_safe = True
     perturbation = PERTURBATION
 
-    def __init__(self, planes: Planes, denoise: Callable[[Array, float], Array], margin: int) -> None:
-        self.planes, self.denoise, self.margin = planes, denoise, margin
+    def __init__(self, planes: Planes, noise_in: Callable[[Array, float], Array], margin: int) -> None:
+        self.planes, self.noise_in, self.margin = planes, noise_in, margin
         self.sigma = planes.sigma
         self.bounds = (RANGE[0] * self.sigma, RANGE[1] * self.sigma)
 
@@ -54,7 +54,7 @@ class StripSmoother:
             start, stop = strip
             first = max(0, start - self.margin)
             part = np.ascontiguousarray(noisy[*before, first : stop + self.margin])
-            removed = part - self.denoise(part, float(h) / self.sigma)
+            removed = self.noise_in(part, min(float(h) / self.sigma, STRONGEST))
             noise[*before, start:stop] = removed[*before, start - first : stop - first]
 
         run_all(work, list(itertools.pairwise(edges)), self.planes.design.threads)
@@ -86,22 +86,25 @@ class Wavelet:
         depths = [min(self.levels, length.bit_length() - 1) for length in planes.grid]
         margins = [(self.filters.shape[1] - 1) * (2**depth - 1) for depth in depths]
 
-        def denoise(noisy: Array, threshold: float) -> Array:
+        def noise_in(noisy: Array, threshold: float) -> Array:
             # The transform is periodic. Mirrored margins hide the seam, and one whole mirror image has none.
             pads = [(m, m) if 2 * m < n else (0, n) for m, n in zip(margins, noisy.shape[1:], strict=True)]
             inside = tuple(slice(pad[0], pad[0] + n) for pad, n in zip(pads, noisy.shape[1:], strict=True))
             padded = (np.pad(plane, pads, "symmetric") for plane in noisy)
-            return np.stack([self._shrink(plane, steps, threshold, True)[inside] for plane in padded])
+            return np.stack([self._clipped(plane, steps, threshold, True)[inside] for plane in padded])
 
         steps = [(axis, 2**j) for j in range(max(depths)) for axis, depth in enumerate(depths) if j < depth]
-        return StripSmoother(planes, denoise, max(margins))
+        return StripSmoother(planes, noise_in, max(margins))
 
-    def _shrink(self, band: Array, steps: list[tuple[int, int]], threshold: float, smooth: bool) -> Array:
-        """Split the band at each (axis, spacing) in turn, depth first so that few bands are held at once."""
+    def _clipped(self, band: Array, steps: list[tuple[int, int]], threshold: float, smooth: bool) -> Array:
+        """What thresholding removes; the fit itself would lose faint noise to float32's rounding.
+
+        The band is split at each (axis, spacing) in turn, depth first so that few bands are held at once.
+        """
         from .classic_kernels import add_filtered
 
         if not steps:
-            return band if smooth else band - band.clip(-threshold, threshold)
+            return np.zeros_like(band) if smooth else band.clip(-threshold, threshold)
         (axis, spacing), *later = steps
         same_scale = [step for step in later if step[1] == spacing]
         stride = math.prod(band.shape[axis + 1 :])
@@ -111,7 +114,7 @@ class Wavelet:
             part = np.zeros_like(rows)
             add_filtered(part, rows, taps, spacing * stride)
             # Without decimation, each split leaves a coefficient 1 / sqrt(2) of its orthonormal size.
-            part = self._shrink(
+            part = self._clipped(
                 part.reshape(band.shape),
                 later if stays_smooth else same_scale,
                 threshold / math.sqrt(2),
@@ -134,15 +137,15 @@ class TotalVariation:
         self.iterations = counted("iterations", iterations)
 
     def bind(self, design: Design) -> StripSmoother:
-        return StripSmoother(Planes(design, self.name), self._denoise, self.iterations)
+        return StripSmoother(Planes(design, self.name), self._noise_in, self.iterations)
 
-    def _denoise(self, noisy: Array, weight: float) -> Array:
+    def _noise_in(self, noisy: Array, weight: float) -> Array:
         from .classic_kernels import total_variation
 
         grid = noisy.shape[1:]
         strides = element_strides(grid)
         fits = [total_variation(p.ravel(), np.array(grid), strides, weight, self.iterations) for p in noisy]
-        return np.reshape(fits, noisy.shape)
+        return np.asarray(noisy - np.reshape(fits, noisy.shape))
 
 
 class NonLocalMeans:
@@ -170,7 +173,7 @@ class NonLocalMeans:
         distances = [min(self.distance or distance, length - 1) for length in planes.grid]
         moves = np.array(list(itertools.product(*(range(-d, d + 1) for d in distances))))
 
-        def denoise(noisy: Array, strength: float) -> Array:
+        def noise_in(noisy: Array, strength: float) -> Array:
             from .classic_kernels import nonlocal_means
 
             margins = [d + radius for d in distances]
@@ -181,7 +184,7 @@ class NonLocalMeans:
                 padded.reshape(len(noisy), -1), shifts[shifts > 0], strides, radius, strength
             )
             inside = (slice(m, m + n) for m, n in zip(margins, noisy.shape[1:], strict=True))
-            result: Array = fit.reshape(padded.shape)[:, *inside]
+            result: Array = noisy - fit.reshape(padded.shape)[:, *inside]
             return result
 
-        return StripSmoother(planes, denoise, max(distances) + radius)
+        return StripSmoother(planes, noise_in, max(distances) + radius)

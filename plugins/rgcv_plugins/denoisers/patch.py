@@ -14,7 +14,7 @@ from rgcv_framework import Design
 from rgcv_framework.contracts.arrays import Array
 
 from .geometry import RUN, Patches
-from .planes import PERTURBATION, Planes
+from .planes import PERTURBATION, STRONGEST, Planes
 from .scale import Grouping, Scale
 
 #: The first pass keeps the coefficients that are larger than this many times their noise.
@@ -92,6 +92,7 @@ class PatchSmoother:
         missed -= pilot
 
         def noise_at(h: float) -> Array:
+            h = min(h, STRONGEST)
             noise = finest.block_noise(noisy, pilot, h, LAST_PERIOD)
             for plane, correction in zip(noise, missed, strict=True):
                 plane += np.float32(2 * h / (1 + h * h)) * correction

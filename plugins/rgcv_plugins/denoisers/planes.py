@@ -19,6 +19,8 @@ SHORT_AXIS = 32
 QUIETEST_CHANNEL = 1e-3
 #: Noise below this share of the data's range would make squares overflow float32.
 QUIETEST_NOISE = 1e-14
+#: So would a strength above this, in units of the noise; it smooths no less than any greater one.
+STRONGEST = 1e14
 #: Samples along each axis from which the median is taken.
 MEDIAN_SIDE = 64
 #: The finite difference, in units of the noise: well above float32 rounding even in 16-bit pictures.

@@ -75,10 +75,10 @@ class Convolution(GridFilter):
 
     def _gains_along(self, index: int, h: float) -> Array:
         period = self.basis.periods[index]
-        if self.shape.transform and h >= ALIAS_FREE_H:
-            return self.shape.transform(h * self.basis.frequencies[index])
         # A kernel that wraps round this often is flat already.
         h = min(h, 64.0 * period)
+        if self.shape.transform and h >= ALIAS_FREE_H:
+            return self.shape.transform(h * self.basis.frequencies[index])
         radius = math.floor(self.shape.radius * h)
         offsets = np.arange(-radius, radius + 1)
         spectrum = fft.rfft(np.bincount(offsets % period, self.shape.weights(offsets / h), period)).real
