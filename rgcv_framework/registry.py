@@ -142,11 +142,18 @@ def _offer(kind: str, factory: Any, package: str) -> Entry:
 
 
 def _with_hooks(plugin: object) -> object:
-    """Wrap a lone class as a plugin that offers it."""
+    """Wrap a lone class or instance as a plugin that offers it."""
     for hook, method in KINDS.values():
         if not inspect.ismodule(plugin) and hasattr(plugin, method):
-            return type("Lone", (), {hook: hookimpl(lambda self: [plugin])})()
+            offered = plugin if inspect.isclass(plugin) else _class_of_one(plugin, method)
+            return type("Lone", (), {hook: hookimpl(lambda self, offered=offered: [offered])})()
     return plugin
+
+
+def _class_of_one(instance: object, method: str) -> type:
+    """A class that takes no options, and always gives this configured instance."""
+    members = {"name": getattr(instance, "name", None), method: None, "__new__": lambda cls: instance}
+    return type(type(instance).__name__, (), members)
 
 
 @functools.cache
@@ -158,7 +165,7 @@ def registry() -> Registry:
 
 
 def register(plugin: object) -> None:
-    """Make a family, criterion or noise model class, or a module with hooks, available by name."""
+    """Make a family, criterion or noise model (a class or an instance), or a module with hooks, known by name."""
     registry().register(plugin)
 
 

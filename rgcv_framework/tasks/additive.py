@@ -18,8 +18,8 @@ from . import inputs
 from .additive_checks import level_findings, residual_findings
 from .additive_columns import Column, Table, holds_categories
 from .additive_selection import AdditiveSelection, TableView
-from .axes import is_pandas, numbers
-from .options import Options, make_problem
+from .axes import is_pandas, row_values
+from .options import Options, is_named, make_problem
 
 # With fewer distinct values, a column gets a spline whatever the common family: that can do with three.
 FEWEST_FOR_ANY_FAMILY = 8
@@ -63,7 +63,8 @@ def additive(
         for name, values, label in zip(table.names, table.columns, labels, strict=True)
     ]
     count = len(table.columns[0])
-    values, weights = _rows(y, "y", count), None if weights is None else _rows(weights, "weights", count)
+    values = row_values(y, "y", count, "X")
+    weights = None if weights is None else row_values(weights, "weights", count, "X")
     counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights != 0)
     columns, x, placed = _encode(table, columns, counted)
     terms = [
@@ -72,8 +73,8 @@ def additive(
     ]
     values, weights = values[placed], None if weights is None else weights[placed]
     if options.get("focus") is not None:
-        options["focus"] = _rows(options["focus"], "focus", count)[placed]
-    if options.get("sigma") is None and options.get("noise") in (None, "auto", "white"):
+        options["focus"] = row_values(options["focus"], "focus", count, "X")[placed]
+    if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
         options["noise"] = _white_noise(values, weights)
     model = registry.family("backfitting", terms=terms, direct=direct, names=table.names)
     dropped = f"{count - len(x)} of {count} rows had a missing predictor, and were left out."
@@ -125,13 +126,6 @@ def _default_term(x: Array, common: Any) -> Any:
     if distinct < 3 or common == "linear":
         return "linear"
     return "spline" if distinct < FEWEST_FOR_ANY_FAMILY else common
-
-
-def _rows(given: Any, name: str, count: int) -> Array:
-    values = numbers(given, name)
-    if values.shape not in ((count,), (count, 1)):
-        raise InputError(f"X has {count} rows, but {name} has shape {values.shape}")
-    return values.ravel()
 
 
 def _encode(table: Table, columns: list[Column], counted: Mask) -> tuple[list[Column], Array, Mask]:

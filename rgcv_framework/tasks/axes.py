@@ -30,6 +30,14 @@ def numbers(values: Any, name: str) -> Array:
     return inputs.real_array(values, name)
 
 
+def row_values(given: Any, name: str, count: int, table: str) -> Array:
+    """One float for each of a table's rows."""
+    values = numbers(given, name)
+    if values.shape not in ((count,), (count, 1)):
+        raise InputError(f"{table} has {count} rows, but {name} has shape {values.shape}")
+    return values.ravel()
+
+
 @dataclass(frozen=True)
 class Axis:
     """Turns a column into floats. Times become days since `origin`; long integers, offsets from it."""

@@ -46,7 +46,8 @@ def compare(selections: Iterable[Selection] | Mapping[str, Selection]) -> Rankin
     Args:
         selections: A list, or a mapping from names.
     """
-    fits = list(selections.values() if isinstance(selections, Mapping) else selections)
+    given = selections.values() if isinstance(selections, Mapping) else selections
+    fits = list(given) if isinstance(given, Iterable) else []
     if not fits or not all(isinstance(fit, Selection) for fit in fits):
         raise InputError("compare takes a list of the Selections that rgcv's tasks return")
     first, *others = problems = [fit.study.problem for fit in fits]

@@ -2,12 +2,10 @@
 
 from typing import Any, Unpack
 
-import numpy as np
-
 from .. import registry
 from ..engine.selection import Selection
 from ..engine.study import run
-from .inputs import real_array
+from .inputs import real_array, shape_of
 from .options import Options, make_problem
 from .regularize import present_solution
 
@@ -41,7 +39,7 @@ def deconvolve(
             "auto" never wraps around.
         **options: See `Options`.
     """
-    psf, shape = real_array(psf, "psf"), np.shape(image)
+    psf, shape = real_array(psf, "psf"), shape_of(image, "the image")
     if channel_axis is None and psf.ndim == len(shape) - 1 > 1:
         channel_axis = -1 if shape[-1] <= MOST_COLOURS else 0
     family = registry.family("blur", psf=psf, order=order, boundary=boundary)

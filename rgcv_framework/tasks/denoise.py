@@ -2,8 +2,6 @@
 
 from typing import Any, Unpack
 
-import numpy as np
-
 from ..contracts.errors import InputError
 from ..contracts.family import Local, Spectral
 from ..engine.evaluators.sampled import SampledEvaluator
@@ -13,10 +11,10 @@ from ..engine.problem import Problem
 from ..engine.selection import Selection
 from ..engine.streams import Stream
 from ..engine.study import Study, run
-from ..engine.view import View
 from .functions import FunctionFamily
+from .inputs import shape_of
 from .options import Options, make_problem
-from .select import present
+from .results import grid_view, present
 
 # How much the tiles' margins grow when the smoother reaches across them.
 MARGIN_GROWTH = 4
@@ -36,16 +34,17 @@ def denoise(
         channel_axis: The axis of colours or channels, if there is one.
         **options: See `Options`.
     """
-    if np.ndim(image) - (channel_axis is not None) < 2:
-        raise InputError(
-            f"an image has at least 2 axes besides its channels, but this has shape {np.shape(image)}"
-        )
+    shape = shape_of(image, "the image")
+    if len(shape) - (channel_axis is not None) < 2:
+        raise InputError(f"an image has at least 2 axes besides its channels, but this has shape {shape}")
     if type(image).__module__.startswith("dask"):
         from .lazy import denoise_lazily
 
         return denoise_lazily(image, family, channel_axis, options)
     problem = make_problem(image, family, channel_axis=channel_axis, **options)
-    return present((_may_sample(problem) and _sampled_study(problem)) or run(problem), View(task="denoise"))
+    return present(
+        (_may_sample(problem) and _sampled_study(problem)) or run(problem), grid_view(image, "denoise")
+    )
 
 
 def _may_sample(problem: Problem) -> bool:

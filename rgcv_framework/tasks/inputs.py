@@ -1,6 +1,6 @@
 """Checks on the arrays that users pass."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +32,27 @@ def real_array(values: Any, name: str) -> Array:
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
-        if isinstance(values, np.ma.MaskedArray):
-            return np.ascontiguousarray(np.ma.filled(values.astype(float), np.nan))
-        return np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
+        with np.errstate(over="raise"):
+            if isinstance(values, np.ma.MaskedArray):
+                return np.ascontiguousarray(np.ma.filled(values.astype(float), np.nan))
+            return np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError, ArithmeticError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
+
+
+def shape_of(values: Any, name: str) -> tuple[int, ...]:
+    try:
+        return tuple(np.shape(values))
+    except ValueError as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from error
+
+
+def positive(value: Any, name: str) -> float:
+    number = value[()] if isinstance(value, np.ndarray) else value
+    if not (isinstance(number, Real) and SMALLEST < float(number) < LARGEST):
+        shown = f"an array of shape {value.shape}" if getattr(value, "ndim", 0) else repr(value)
+        raise InputError(f"{name} must be a positive number, not {shown}")
+    return float(number)
 
 
 def loss_weights(values: Any, name: str, shape: tuple[int, ...]) -> Array:

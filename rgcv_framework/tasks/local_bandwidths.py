@@ -13,7 +13,7 @@ from ..engine.accuracy import Accuracy, check_level
 from ..engine.selection import Selection
 from ..engine.study import run
 from .options import Options
-from .select import present
+from .results import present
 from .smooth import smooth
 
 #: By default a region has about this many samples, and there are at most `MOST_REGIONS`.

@@ -4,7 +4,7 @@ import inspect
 import math
 from concurrent.futures import Executor
 from dataclasses import fields, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypedDict, Unpack, cast
 
 import numpy as np
@@ -71,7 +71,7 @@ def make_problem(
     bounds = None if options.get("bounds") is None else inputs.bounds_array(options["bounds"])
     family = _family(family, bounds)
     named = options.get("criterion", "auto")
-    criterion = None if named is None or named == "auto" else _plugin(named, "criterion")
+    criterion = None if is_named(named, "auto") else _plugin(named, "criterion")
     replicates = options.get("replicates", 200)
     if not (isinstance(replicates, Integral) and 0 <= replicates <= MOST_REPLICATES):
         raise InputError(
@@ -93,7 +93,9 @@ def make_problem(
     if focus is not None and "likelihood" in getattr(criterion, "needs", ()):
         raise InputError("a likelihood concerns all the data, so this criterion cannot take a focus")
     tolerance = options.get("tolerance")
-    tolerance = (0.06 if layout.is_image else 0.5) if tolerance is None else _positive(tolerance, "tolerance")
+    tolerance = (
+        (0.06 if layout.is_image else 0.5) if tolerance is None else inputs.positive(tolerance, "tolerance")
+    )
     noise = _fit_noise(data, layout, criterion, options.get("noise"), options.get("sigma"))
     design = Design(noise=noise, **{field.name: getattr(layout, field.name) for field in fields(layout)})
     return Problem(
@@ -113,10 +115,9 @@ def make_problem(
     )
 
 
-def _positive(value: Any, name: str) -> float:
-    if not (isinstance(value, Real) and inputs.SMALLEST < float(value) < inputs.LARGEST):
-        raise InputError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
+def is_named(given: Any, *names: str) -> bool:
+    """Whether an option was left out or is one of these names."""
+    return given is None or (isinstance(given, str) and given in names)
 
 
 def _plugin(given: Any, kind: str) -> Any:
@@ -168,11 +169,11 @@ def _fit_noise(
 ) -> Noise:
     if isinstance(given, Noise):
         return given.transfer(data.y)
-    automatic = given is None or given == "auto"
+    automatic = is_named(given, "auto")
     if sigma is not None:
-        if not (automatic or given == "white"):
+        if not is_named(given, "auto", "white"):
             raise InputError("sigma is the level of white noise; give it or another noise model, not both")
-        model = registry.noise("white", sigma=_positive(sigma, "sigma"))
+        model = registry.noise("white", sigma=inputs.positive(sigma, "sigma"))
     elif automatic:
         assumes_white = criterion is not None and "level" not in getattr(criterion, "needs", ())
         model = registry.noise("white" if assumes_white else "auto")

@@ -10,7 +10,6 @@ import numpy as np
 from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.design import Layout
-from ..contracts.errors import InputError
 from ..contracts.family import Solves
 from ..contracts.noise import Noise, WhiteNoise
 from ..contracts.operators import Walks
@@ -22,9 +21,9 @@ from ..engine.reference import Reference
 from ..engine.selection import Selection
 from ..engine.study import Study, run
 from ..engine.view import View
-from .inputs import LARGEST, SMALLEST
-from .options import Options, make_problem
-from .select import present
+from .inputs import positive
+from .options import Options, is_named, make_problem
+from .results import present
 
 TOLERANCE = 0.5
 # A solution that changes by more than this share of its size within the interval is not to be relied on.
@@ -64,7 +63,7 @@ def regularize(
         **options: See `Options`. Unless `noise` says otherwise the noise is white, and unless `sigma` is given
             the criterion is GCV. `tolerance` is 0.5, whatever y's shape.
     """
-    if options.get("noise") in (None, "auto", "white"):
+    if is_named(options.get("noise"), "auto", "white"):
         options["noise"] = UnreadNoise(options.pop("sigma", None))
     if options.get("tolerance") is None:
         options["tolerance"] = TOLERANCE
@@ -106,13 +105,10 @@ class UnreadNoise:
     sigma: float | None
 
     def fit(self, y: Array, layout: Layout) -> Noise:
-        if not (
-            self.sigma is None or (isinstance(self.sigma, Real) and SMALLEST < float(self.sigma) < LARGEST)
-        ):
-            raise InputError(f"sigma must be a positive number, not {self.sigma!r}")
+        if self.sigma is not None:
+            return WhiteNoise(shape=y.shape, sigma=positive(self.sigma, "sigma"))
         weight = 1.0 if layout.weights is None else float(layout.weights.mean())
-        rough = float(y.std()) * math.sqrt(weight)
-        return WhiteNoise(shape=y.shape, sigma=float(self.sigma or rough), known=self.sigma is not None)
+        return WhiteNoise(shape=y.shape, sigma=float(y.std()) * math.sqrt(weight), known=False)
 
 
 def _bracket(evaluator: Evaluator, walker: Walks) -> Array:

@@ -1,11 +1,14 @@
 """The engine, for any data and any family."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
+from ..contracts.errors import InputError
 from ..engine.selection import Selection
-from ..engine.study import Study, run
-from ..engine.view import View
+from ..engine.study import run
 from .options import Options, make_problem
+from .results import grid_view, present
+from .smooth import smooth
 
 
 def select(
@@ -20,19 +23,18 @@ def select(
     """Choose h for `family` on `y`, and estimate the accuracy of that choice.
 
     Args:
-        y: Data of any shape. NaN marks a missing value.
+        y: Data of any shape. NaN marks a missing value. The fit and the band keep any pandas labels.
         family: A registered name, a configured family, or any function `f(v, h)` that returns an
             array shaped like `v`. A function needs `bounds`.
-        x: Positions, `(n,)` or `(n, d)`; None for a grid.
+        x: Positions or dates, as for `smooth`; None for a grid.
         weights: Precisions shaped like y: Var y_i = sigma^2 / w_i.
         channel_axis: An axis of colours or channels, which is not smoothed along.
         **options: See `Options`.
     """
-    return present(run(make_problem(y, family, x, weights, channel_axis, **options)), View())
-
-
-def present(study: Study, view: View) -> Selection:
-    """The Selection of a study's own choice. Its fit is taken now, while a user's smoother is as it was."""
-    selection = Selection(study, study.outcome.choice, view)
-    study.fit(selection.h)
-    return selection
+    if x is None:
+        problem = make_problem(y, family, None, weights, channel_axis, **options)
+        return present(run(problem), grid_view(y, "select"))
+    if channel_axis is not None:
+        raise InputError("with x, y has shape (n,) and so no channel_axis")
+    selection = smooth(x, y, family, weights, **options)
+    return replace(selection, view=replace(selection.view, task="select"))

@@ -10,36 +10,30 @@ from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
 from ..engine.selection import Selection
 from ..engine.study import run
-from ..engine.view import View
-from .axes import Axis, is_pandas, numbers
+from .axes import Axis, is_pandas, row_values
 from .options import Options, make_problem
-from .select import present
+from .results import SeriesView, present
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class PointsView(View):
+class PointsView(SeriesView):
     """Restores what `smooth` took off its input.
 
     Attributes:
         axes: How each column of x became floats.
+        tabular: Whether x had an axis of columns, so that a single column of new x is one too.
         placed: The rows that had an x; None if all did.
-        index: The labels of y's rows, if it was a pandas Series, and `label` its name.
     """
 
     axes: tuple[Axis, ...]
+    tabular: bool = True
     placed: Mask | None
-    index: Any
-    label: Any
 
     def output(self, values: Array) -> Any:
         if self.placed is not None:
             known, values = values, np.full(len(self.placed), np.nan)
             values[self.placed] = known
-        if self.index is None:
-            return values
-        import pandas
-
-        return pandas.Series(values, index=self.index, name=self.label)
+        return super().output(values)
 
     def positions(self, x: Any) -> Array:
         if is_pandas(x, "DataFrame"):
@@ -47,7 +41,8 @@ class PointsView(View):
             if set(self.x_names) <= set(names):
                 x = x.iloc[:, [names.index(name) for name in self.x_names]]
         elif len(self.axes) == 1:
-            return self.axes[0].offsets(_rectangular(x))
+            offsets = self.axes[0].offsets(_rectangular(x))
+            return offsets[:, 0] if self.tabular and offsets.shape[1:] == (1,) else offsets
         columns = _columns(x, several=True)
         if len(columns) != len(self.axes):
             raise InputError(f"each new point needs {len(self.axes)} coordinates, not {len(columns)}")
@@ -81,9 +76,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
     placed = ~missing if missing.any() else None
 
     def rows(given: Any, name: str) -> Array:
-        values = numbers(given, name)
-        if values.shape != missing.shape:
-            raise InputError(f"x has {len(missing)} rows, but {name} has shape {values.shape}")
+        values = row_values(given, name, len(missing), "x")
         return values if placed is None else values[placed]
 
     if options.get("focus") is not None:
@@ -98,6 +91,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         y_name=_name(y, "y"),
         findings=() if placed is None else (Finding(Verdict.RELIABLE, dropped),),
         axes=axes,
+        tabular=np.ndim(x) == 2,
         placed=placed,
         index=y.index if is_pandas(y, "Series") else None,
         label=getattr(y, "name", None),

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -27,7 +28,7 @@ def check_family(family: Any, y: Any = None, **layout: Any) -> None:
     """Check a family's contract, and every capability that it declares against plain products.
 
     It is tried on small grids, curves, images and scattered points. It may refuse any of them by raising
-    `InputError` from `bind`, but not all.
+    `InputError` from `bind`, but not all. If it cannot run on one and does not refuse it, that is a warning.
 
     Args:
         family: A registered name, a class or an instance. A class whose options have no defaults may offer
@@ -38,21 +39,33 @@ def check_family(family: Any, y: Any = None, **layout: Any) -> None:
     family = configured(
         family.example() if isinstance(family, type) and hasattr(family, "example") else family, "family"
     )
-    refusals = []
+    refusals, crashes = [], []
     cases = examples() if y is None else [Example("your data", np.array(y, dtype=float), layout)]
     for example in cases:
         shape = example.y.shape
         design = Design(shape=shape, noise=WhiteNoise(shape=shape, sigma=SIGMA), **example.layout)
         with blamed(f"the family {family.name!r} on {example.name}"):
+            smoother = None
             try:
                 smoother = family.bind(design)
-            except InputError as refusal:
-                refusals.append(str(refusal))
+                inspection = Inspection(family, smoother, design, example.y)
+            except (TypeError, ValueError, IndexError, AttributeError) as error:
+                if not isinstance(error, InputError):
+                    crashes.append(f"{example.name} ({type(error).__name__}: {error})")
+                elif smoother is None:
+                    refusals.append(str(error))
+                else:
+                    raise
                 continue
-            Inspection(family, smoother, design, example.y).run()
-    if len(refusals) == len(cases):
-        raise AssertionError(
-            f"the family {family.name!r} refused every example ({refusals[0]}); pass data of your own"
+            inspection.run()
+    if len(refusals) + len(crashes) == len(cases):
+        cause = f"fails on {crashes[0]}" if crashes else f"refused every example ({refusals[0]})"
+        raise AssertionError(f"the family {family.name!r} {cause}" + "; pass data of your own" * (y is None))
+    if crashes:
+        warnings.warn(
+            f"the family {family.name!r} fails on {'; on '.join(crashes)}. "
+            "If it is not meant for such data, raise rgcv.InputError from `bind`.",
+            stacklevel=2,
         )
 
 

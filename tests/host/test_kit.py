@@ -11,6 +11,7 @@ from rgcv_framework.testing import check_criterion, check_family, check_noise_mo
 CHECKS = {"family": check_family, "criterion": check_criterion, "noise model": check_noise_model}
 
 
+@pytest.mark.filterwarnings("error:the family")
 @pytest.mark.parametrize("entry", registry().entries, ids=lambda entry: entry.name)
 def test_every_built_in_keeps_its_contract(entry):
     assert entry.fault is None
