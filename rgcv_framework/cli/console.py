@@ -1,10 +1,12 @@
 """What the user sees: messages on standard error, and JSON alone on standard output."""
 
+import _thread
 import json
 import shlex
 import shutil
 import sys
 import textwrap
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,7 +32,8 @@ class Program(click.Group):
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
         try:
-            code = super().main(*args, **{**options, "standalone_mode": False})
+            with _interrupts_kept():
+                code = super().main(*args, **{**options, "standalone_mode": False})
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             code = BAD_INPUT
@@ -43,6 +46,24 @@ class Program(click.Group):
             say("Interrupted. Finished files are complete; run the command again to do the rest.")
             code = INTERRUPTED
         sys.exit(code or 0)
+
+
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in the garbage collector's callbacks, so send it again."""
+    previous = sys.unraisablehook
+
+    def hook(lost: "sys.UnraisableHookArgs") -> None:
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, _thread.interrupt_main).start()  # raised in here, it would be lost too
+        else:
+            previous(lost)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = previous
 
 
 def command_line() -> str:

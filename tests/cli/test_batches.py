@@ -105,3 +105,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(rgcv_command, sa
         assert contents("spread") == contents("serial")
         again = rgcv_command(*RUN, "-o", "spread", "--scheduler", cluster.scheduler_address, code=2)
         assert statuses(again) == "ssfs"
+
+
+def test_an_interrupt_during_garbage_collection_is_not_lost(rgcv_command, monkeypatch):
+    class Garbage:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def run(job):
+        Garbage()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Job, "run", run)
+    # A shell starts background jobs with the signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        rgcv_command(*RUN, code=130)
+    finally:
+        signal.signal(signal.SIGINT, previous)
