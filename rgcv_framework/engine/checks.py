@@ -170,13 +170,14 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding(
             UNRELIABLE,
             f"{contradiction}: they scatter less than that noise alone would, so the fit is too smooth. "
-            "Check sigma and its units, or leave it out.",
+            "If you gave sigma, check its units; if not, the data may be a pattern that was taken for noise.",
         )
     # Texture passes for noise under GCV, so an image's level is checked by its noise model instead.
     elif blind is not None and blind.t < SMOOTH_T and not problem.design.is_image and problem.linear:
         seen = np.sqrt(blind.rss / (blind.n - blind.edf))
         allowed = 1 + blind.t + CONTRADICTION * np.sqrt(2 / (blind.n - blind.edf))
-        if isinstance(problem.design.noise, WhiteNoise) and (seen / sigma) ** 2 > allowed:
+        given = isinstance(problem.design.noise, WhiteNoise) and not np.ptp(accuracy.reference.level_factors)
+        if given and (seen / sigma) ** 2 > allowed:
             yield Finding(
                 UNRELIABLE,
                 f"{contradiction}: they scatter by about {seen:.3g} around a smooth fit, so this one follows the "
@@ -222,7 +223,13 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
     for rival in accuracy.outcome.rivals[:1]:
         h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
         text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"
-        if rival.gap < CLOSE_RIVAL * unit:
+        if rival.gap < -unit:
+            yield Finding(
+                UNCERTAIN,
+                f"GCV is lowest at h = {h} ({rival.edf:.1f} degrees of freedom), where it rests on so few residuals "
+                "that this may be chance; only the criterion 'gcv' goes there. Look at both fits.",
+            )
+        elif rival.gap < CLOSE_RIVAL * unit:
             yield Finding(UNCERTAIN, f"{text} that scores about as well. Look at the fit there too.")
         else:
             yield Finding(

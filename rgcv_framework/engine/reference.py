@@ -83,6 +83,16 @@ class Reference:
             raise InputError(f"the criterion {self.problem.criterion.name!r} must give one score for each h")
         return np.where(np.isnan(scores), np.inf, scores)
 
+    def past_collapse(self, scores: Array) -> Array:
+        """The user's scores along one parameter, without the slope on which some criteria fall to zero with h."""
+        falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
+        if not (falls.size and getattr(self.problem.criterion, "collapses", False)):
+            return scores
+        # That slope at most halves a score, so a minimum further up than that is no answer.
+        if scores[falls[0] :].min() > 2 * scores.min():
+            return scores
+        return np.where(np.arange(len(scores)) < falls[0], np.inf, scores)
+
     def variance(self, terms: Terms) -> float:
         """The noise's variance, as given or as the fit with these terms leaves it."""
         if self.known:

@@ -54,10 +54,7 @@ class ScalarSearch:
         if self.problem.automatic:
             return self._scores(terms)
         scores = self.reference.criterion_score(terms, self.variance)
-        if scores.ndim and getattr(self.problem.criterion, "collapses", False):
-            falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
-            scores[: falls[0] if falls.size else 0] = np.inf
-        return scores
+        return self.reference.past_collapse(scores) if scores.ndim else scores
 
     def _near_choice(self, terms: Terms) -> Mask:
         inside = near_minimum(self._criterion(terms), 0.0)
@@ -155,16 +152,26 @@ class ScalarSearch:
     def _replicate(self) -> tuple[Array, Terms, ProbeTerms, Choices]:
         reference, margin = self.reference, WINDOW_MARGIN
         window = Window(self.profile, self.problem.h(self.centre))
+        span = self._span(margin)
         while True:
-            nodes, terms, probes = window.cover(self._span(margin))
+            nodes, terms, probes = window.cover(span)
             kinds = reference.randomized(terms, probes), reference.augmented(terms, probes, self.variance)
             scores = (reference.guarded(reference.score(kind), terms) for kind in kinds)
             replicates = Choices(*(minimisers(nodes, rows, self.profile.smooth) for rows in scores))
-            edges = np.setdiff1d(nodes[[0, -1]], self.profile.nodes[[0, -1]])
-            if max(np.isin(kind, edges).mean() for kind in replicates) <= EDGE_SHARE or margin > 1e12:
+            ends = nodes[[0, -1]]
+            on_edge = np.max([np.mean(kind[:, None] == ends, axis=0) for kind in replicates], axis=0)
+            on_edge[ends == self.profile.nodes[[0, -1]]] = 0.0
+            if on_edge.sum() <= EDGE_SHARE or margin > 1e12:
                 return nodes, terms, probes, replicates
             margin *= 4
             self._refine(margin)
+            # A new node costs a product for every replicate, so only a crowded side widens.
+            wider, crowded = self._span(margin), on_edge > EDGE_SHARE / 2
+            first, last = np.searchsorted(self.profile.nodes, ends).tolist()
+            span = slice(
+                min(wider.start, first) if crowded[0] else first,
+                max(wider.stop, last + 1) if crowded[1] else last + 1,
+            )
 
     def _rivals(self) -> tuple[Rival, ...]:
         profile = self.profile

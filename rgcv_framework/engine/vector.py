@@ -61,13 +61,12 @@ class VectorSearch:
             edf = terms.edf if edf_error is None else terms.edf + edf_error(points)
             return self.reference.criterion_score(replace(terms, edf=edf), self.variance)
 
-        def guard(scores: Array, _: Terms) -> Array:
-            falls = np.flatnonzero(np.isfinite(scores[:-1]) & (scores[1:] < scores[:-1]))
-            if falls.size and getattr(self.problem.criterion, "collapses", False):
-                scores[: falls[0]] = np.inf
-            return scores
-
-        return Landscape(self.evaluator, score, self.landscape.known, guard)
+        return Landscape(
+            self.evaluator,
+            score,
+            self.landscape.known,
+            lambda scores, _: self.reference.past_collapse(scores),
+        )
 
     def finish(self) -> Outcome:
         problem, criterion, seen = self.problem, self._criterion(), self.landscape.seen()

@@ -49,7 +49,8 @@ class Window:
             count = max(count, 5 if self.profile.evaluator.effort.window <= most else 3)
         targets = np.linspace(distance[0], distance[-1], count)
         if known.size:
-            margin = (targets[1] - targets[0]) / 2
+            # Only the rare replicates lie out there, so each new node may stand for a longer stretch.
+            margin = 1.5 * (targets[1] - targets[0])
             beyond = (targets < distance[known[0]] - margin) | (targets > distance[known[-1]] + margin)
             targets = np.concatenate([targets[beyond], targets[[0, -1]]])
         return np.union1d(known, np.abs(distance - targets[:, None]).argmin(axis=1))

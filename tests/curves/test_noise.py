@@ -125,7 +125,7 @@ def test_a_weak_fast_signal_is_not_passed_off_as_noise():
 
 def test_a_gross_outlier_is_flagged_and_a_jump_is_not():
     x, y = sample(300, 6)
-    assert not fitted(x, y + 20 * (x > 0.5)).findings
+    assert [finding.verdict for finding in fitted(x, y + 20 * (x > 0.5)).findings] == ["reliable"]
     y[100] += 20
     result = rgcv.smooth(x, y)
     assert result.verdict == "unreliable"
@@ -158,3 +158,23 @@ def test_a_random_walk_is_flagged():
 def test_data_without_noise_get_no_noise_model():
     x = np.random.default_rng(10).random(20_000)
     assert [fitted(x, y).name for y in (np.sin(6 * x), abs(x - 0.4), np.sin(300 * x))] == ["white"] * 3
+
+
+@pytest.mark.parametrize("n", [200, 1000])
+def test_jumps_are_not_counted_as_noise(n):
+    x = np.linspace(0, 1, n)
+    truth = np.sign(np.sin(20 * x + 0.1))
+    chosen = rgcv.smooth(x, truth + 0.1 * np.random.default_rng(0).normal(size=n))
+    grid = np.geomspace(*chosen.to_dict()["bounds"], 200)
+    losses = [np.mean((chosen.at(h) - truth) ** 2) for h in grid]
+    assert chosen.sigma == pytest.approx(0.1, rel=0.2)
+    assert chosen.contains(grid[np.argmin(losses)])
+    assert np.mean((chosen.fit - truth) ** 2) < 1.1 * min(losses)
+
+
+def test_heavy_tails_and_steep_slopes_are_no_jumps():
+    for seed in range(10):
+        g = np.random.default_rng(seed)
+        x = np.sort(g.random(500))
+        assert not fitted(x, np.sin(6 * x) + 0.3 * g.standard_t(2.5, 500)).known
+        assert not fitted(x, 50 * x + 0.01 * g.normal(size=500)).known

@@ -106,3 +106,8 @@ def test_a_nonlinear_smoother_is_distrusted_under_noise_that_is_not_gaussian():
     noise = rgcv.WhiteNoise(shape=IMAGE.shape, sigma=0.1, kurtosis=6.0)
     assert says(rgcv.denoise(IMAGE, "tv", noise=noise), "far from Gaussian")
     assert rgcv.denoise(IMAGE, "kernel", noise=noise).verdict != "unreliable"
+
+
+@pytest.mark.parametrize("criterion", ["aic", "fpe", "shibata"])
+def test_a_ripple_on_the_smooth_plateau_is_no_minimum(criterion):
+    assert np.mean((rgcv.denoise(IMAGE, "kernel", criterion=criterion).fit - SQUARE) ** 2) < 0.1**2

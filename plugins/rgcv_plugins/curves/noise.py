@@ -11,7 +11,8 @@ from rgcv_framework.contracts.arrays import Array
 
 from . import noise_serial as serial
 from .noise_evidence import Screen, hidden_chances, judge, wandering
-from .noise_variance import RUN, LocalPower, outlier_findings
+from .noise_jumps import without_jumps
+from .noise_variance import FREEDOM, RUN, LocalPower, outlier_findings
 from .series import NEGLIGIBLE_POWER, Series
 
 #: Shorter series cannot show what their noise is like.
@@ -19,6 +20,11 @@ FEWEST_SAMPLES = 24
 #: In longer ones, a correlation that matters cannot hide.
 SHORT_SERIES = 300
 WORTH_MENTIONING = 0.025
+JUMPS = Finding(
+    Verdict.RELIABLE,
+    "The curve jumps, so the noise level was read between the jumps. One amount of smoothing cannot suit both them "
+    "and the rest; smoothing each stretch by itself will do better.",
+)
 HIDDEN_CORRELATION = Finding(
     Verdict.RELIABLE,
     "The series is too short to rule out correlated noise, which would call for more smoothing; the interval "
@@ -32,17 +38,19 @@ class MaybeCorrelated(Noise):
 
     Attributes:
         chances: For some correlations between neighbours, the chance that the noise has it.
+        doubt: The standard error of the log of the noise's power.
     """
 
     chances: dict[float, float] = field(default_factory=dict)
+    doubt: float = 0.0
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
         """That share of the replicates take the noise's power at low frequencies to be as it then would."""
         correlations = np.array([*self.chances, 0.0])
         ends = np.cumsum(list(self.chances.values()))
         drawn = correlations[np.searchsorted(ends, (rng.permutation(count) + 0.5) / count)]
-        # The spectrum spans the square of this ratio, and a fit sees most of that span.
-        return np.asarray(((1 + drawn) / (1 - drawn)) ** 1.5)
+        # The whole span of that spectrum, since noise that passes for white is loud just where h acts.
+        return np.asarray(((1 + drawn) / (1 - drawn)) ** 2 * np.exp(self.doubt * rng.standard_normal(count)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,7 +65,6 @@ class ChangingNoise(MaybeCorrelated):
     Attributes:
         rows: The observed samples in order of x, as indices into the flattened y.
         profile: Each sample's variance over the mean, shaped like y; None if that is 1.
-        doubt: The standard error of the log of the noise's power.
     """
 
     name: ClassVar[str] = "changing-variance"
@@ -65,7 +72,6 @@ class ChangingNoise(MaybeCorrelated):
 
     rows: Array
     profile: Array | None
-    doubt: float
 
     def variance(self) -> Array | float:
         return self.sigma**2 if self.profile is None else self.sigma**2 * self.profile
@@ -79,9 +85,6 @@ class ChangingNoise(MaybeCorrelated):
         field = np.zeros(math.prod(shape))
         field[self.rows] = self._sequence(len(self.rows), rng)
         return field.reshape(shape)
-
-    def level_factors(self, rng: np.random.Generator, count: int) -> Array:
-        return np.asarray(np.exp(self.doubt * rng.standard_normal(count)) * super().level_factors(rng, count))
 
     def transfer(self, y: Array) -> Self:
         return replace(self, shape=y.shape, rows=np.arange(y.size), profile=None)
@@ -112,11 +115,12 @@ class SerialNoise(ChangingNoise):
 
 
 def fit_auto(y: Array, layout: Layout) -> Noise:
-    """White noise of unknown level, unless the data clearly show correlation or a changing variance."""
+    """White noise of unknown level, unless the data show correlation, a changing variance, or jumps."""
     series = Series.of(y, layout)
     if len(series) < FEWEST_SAMPLES or not (power := LocalPower.of(series)).readable:
         return WhiteNoise(shape=y.shape, sigma=_rough_sigma(series), known=False)
-    level = _Level.of(series, power)
+    closed = without_jumps(series, power.variance)
+    level = _Level.of(series, power) if closed is None else _Level.between_jumps(closed)
     findings, screen = level.findings, Screen.of(level.even)
     chances = hidden_chances(level.even, screen) if len(series) < SHORT_SERIES else {}
     ambiguous = False
@@ -129,19 +133,17 @@ def fit_auto(y: Array, layout: Layout) -> Noise:
             return _serial_noise(y.shape, level, segments, reading, findings)
     if sum(chances.values()) > WORTH_MENTIONING and not ambiguous:
         findings += (HIDDEN_CORRELATION,)
-    sigma = math.sqrt(level.variance) * series.unit
+    fitted: dict[str, Any] = {
+        "shape": y.shape,
+        "sigma": math.sqrt(level.variance) * series.unit,
+        "known": closed is not None,
+        "findings": findings,
+        "chances": chances,
+        "doubt": level.doubt,
+    }
     if level.profile is None:
-        return SeeminglyWhite(shape=y.shape, sigma=sigma, known=False, findings=findings, chances=chances)
-    return ChangingNoise(
-        shape=y.shape,
-        sigma=sigma,
-        known=False,
-        findings=findings,
-        chances=chances,
-        rows=series.rows,
-        profile=level.scattered(y.shape),
-        doubt=level.doubt,
-    )
+        return SeeminglyWhite(**fitted)
+    return ChangingNoise(**fitted, rows=series.rows, profile=level.scattered(y.shape))
 
 
 def fit_correlated(y: Array, layout: Layout) -> Noise:
@@ -173,6 +175,12 @@ class _Level(NamedTuple):
         text = f"The noise's level changes along x, from about {low:.2g} to {high:.2g}; this is allowed for."
         findings = (Finding(Verdict.RELIABLE, text), *outlier_findings(even, power.variance))
         return cls(even, power.variance, profile, math.sqrt(2 * profile.var() / len(series)), findings)
+
+    @classmethod
+    def between_jumps(cls, closed: Series) -> "_Level":
+        power = LocalPower.of(closed)
+        level, error = cls.of(closed, power), math.sqrt(2 / FREEDOM / len(power.powers))
+        return level._replace(doubt=math.hypot(level.doubt, error), findings=(JUMPS, *level.findings))
 
     def scattered(self, shape: tuple[int, ...]) -> Array | None:
         """The profile in the caller's order."""

@@ -30,8 +30,11 @@ CONFIRMED, CONCLUSIVE = 2.7, 3.9
 FEW_STRETCHES = 8
 #: Correlations that a short series may hide, each with its odds against white noise before the data are seen.
 HIDDEN_ODDS = {0.3: 0.1, 0.6: 0.1}
-#: From this chance on, the correlation is used unproven; but with fewer samples, a mistake costs more than it saves.
-LIKELY, FEWEST_TO_ACT = 0.6, 48
+#: Unless it loses this much deviance, a correlation keeps a chance that reaches the end of a 95% interval.
+REJECTED, LEAST_CHANCE = 3.84, 0.035
+#: From this chance on, the correlation is used unproven.
+LIKELY = 0.6
+FEWEST_TO_WEIGH = 48
 
 
 class Scale(NamedTuple):
@@ -102,21 +105,26 @@ def judge(segments: list[serial.Segment], reading: serial.Reading, chance: float
     believed = shown > BELIEVED and (confirmed or not eventful)
     if gain > SIGNIFICANT and (believed or (shown > POSSIBLE and score > CONCLUSIVE)):
         return True, gain < CERTAIN or score < CONCLUSIVE
-    if chance >= LIKELY and not eventful and len(squares) >= FEWEST_TO_ACT:
+    if chance >= LIKELY and not eventful:
         return True, True
     return False, shown > (BELIEVED if eventful else POSSIBLE)
 
 
 def hidden_chances(series: Series, screen: Screen) -> dict[float, float]:
     """The chance of each correlation in a short series, by the weaker of the two kinds of evidence."""
-    segments, odds = serial.segments_of(series), {}
+    segments, odds, floors = serial.segments_of(series), {}, {}
     white = serial.read(segments, np.empty(0)).deviance
     for coefficient, prior in HIDDEN_ODDS.items():
         expected = _implied(coefficient)
         by_runs = expected * (2 * screen.correlation - expected) / screen.error**2
         by_likelihood = white - serial.read(segments, np.array([coefficient])).deviance
-        odds[coefficient] = prior * math.exp(min(by_runs, by_likelihood, CERTAIN) / 2)
-    return {coefficient: value / (1 + sum(odds.values())) for coefficient, value in odds.items()}
+        gain = min(by_runs, by_likelihood, CERTAIN)
+        odds[coefficient], floors[coefficient] = prior * math.exp(gain / 2), LEAST_CHANCE * (gain > -REJECTED)
+    if len(series) < FEWEST_TO_WEIGH:
+        # Here any winding signal passes for evidence, so only a rejection counts.
+        return floors
+    total = 1 + sum(odds.values())
+    return {coefficient: max(value / total, floors[coefficient]) for coefficient, value in odds.items()}
 
 
 def wandering(segments: list[serial.Segment], reading: serial.Reading) -> tuple[Finding, ...]:

@@ -10,7 +10,8 @@ import numpy as np
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
-from .planes import PERTURBATION, STRONGEST, Planes, element_strides, run_all
+from ..threads import in_threads
+from .planes import PERTURBATION, STRONGEST, Planes, element_strides
 
 #: The default range of h, in units of the noise level. Correlated noise needs the upper decade.
 RANGE = (0.02, 30.0)
@@ -57,7 +58,7 @@ class StripSmoother:
             removed = self.noise_in(part, min(float(h) / self.sigma, STRONGEST))
             noise[*before, start:stop] = removed[*before, start - first : stop - first]
 
-        run_all(work, list(itertools.pairwise(edges)), self.planes.design.threads)
+        in_threads(work, list(itertools.pairwise(edges)), self.planes.design.threads)
         return subtract(noise)
 
 

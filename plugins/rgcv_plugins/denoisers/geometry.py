@@ -7,7 +7,8 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from .planes import element_strides, run_all
+from ..threads import in_threads
+from .planes import element_strides
 
 #: The most samples in a patch.
 WIDTH = 64
@@ -76,7 +77,7 @@ class Patches:
         count = self.counts[self.strip_axis]
         rows = max(self.sides[self.strip_axis] + overhang, STRIP_CORNERS * count // math.prod(self.counts))
         for first in (0, rows):
-            run_all(
+            in_threads(
                 lambda start: work(start, min(start + rows, count)), range(first, count, 2 * rows), threads
             )
 

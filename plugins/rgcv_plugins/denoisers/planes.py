@@ -1,17 +1,13 @@
 """The form in which every denoiser sees an image: decorrelated float32 planes in units of the noise."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 from scipy.fft import dct
 
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
-
-Job = TypeVar("Job")
 
 #: Axes shorter than this go first, so that the vectorised inner loops run along a long one.
 SHORT_AXIS = 32
@@ -37,15 +33,6 @@ def cosine_basis(length: int) -> Array:
 
 def element_strides(shape: tuple[int, ...]) -> Array:
     return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
-
-
-def run_all(work: Callable[[Job], None], jobs: Sequence[Job], threads: int) -> None:
-    if min(threads, len(jobs)) <= 1:
-        for job in jobs:
-            work(job)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, jobs))
 
 
 class Planes:

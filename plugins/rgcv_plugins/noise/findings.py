@@ -13,6 +13,8 @@ HEAVY_TAILS = {"constant": 2.5, "linear": 4.0, "curved": 4.0}
 SOME_TEXTURE, ALL_TEXTURE = 0.04, 0.12
 #: Less is doubtful too if no block is flat: if even the flattest have this excess, in logs, at low frequencies.
 TRACE_OF_TEXTURE, NO_FLAT_BLOCKS = 0.018, 0.55
+#: Middle frequencies this far above the highest, in logs, show no floor of white noise at all.
+NO_FLOOR = 3.0
 
 _GIVE_SIGMA = "If you know the noise level, for example from two frames of the same scene, give it as sigma."
 _USE_AUTO = (
@@ -113,6 +115,7 @@ def about_readings(survey: Survey) -> list[Finding]:
     )
     no_flat_blocks = min(channel.overall.coarse_leak for channel in survey.channels) > NO_FLAT_BLOCKS
     doubtful = texture > (TRACE_OF_TEXTURE if no_flat_blocks else SOME_TEXTURE)
+    doubtful |= min(channel.overall.leak for channel in survey.channels) > NO_FLOOR
     if texture > ALL_TEXTURE:
         text = "The whole image is fine texture, with no flat part in which to tell noise from detail."
         found.append(

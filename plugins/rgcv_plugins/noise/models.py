@@ -1,7 +1,7 @@
 """The registered noise models."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import ClassVar
 
@@ -36,8 +36,13 @@ class Auto:
         survey = Survey.of(y, layout)
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
-        correlated = survey.is_correlated or survey.is_scanned
-        return fit_correlated(survey) if correlated else best_independent(survey)
+        if survey.is_correlated or survey.is_scanned:
+            noise = fit_correlated(survey)
+            # A regular pattern fits no spectrum, and gets a level beyond the range of the data.
+            if noise.sigma < max(channel.tiles.unit for channel in survey.channels):
+                return noise
+            return replace(_unread(y, layout, None), findings=(findings.SPECTRUM_HOLDS_TEXTURE,))
+        return best_independent(survey)
 
 
 @dataclass(frozen=True)
@@ -150,6 +155,9 @@ def _white_curve(y: Array, layout: Layout, sigma: float | None) -> Noise:
     seen = curves.fit_auto(y, layout)
     if isinstance(seen, WhiteNoise):
         doubts = tuple(finding for finding in seen.findings if finding != curves.HIDDEN_CORRELATION)
+        if sigma is None and isinstance(seen, curves.SeeminglyWhite):
+            return replace(seen, findings=doubts, chances={})
+        doubts = tuple(finding for finding in doubts if finding != curves.JUMPS)
     else:
         doubts = (findings.IGNORED_CHANGE if seen.independent else findings.IGNORED_CORRELATION,)
     level = seen.sigma if sigma is None else float(sigma)

@@ -23,6 +23,10 @@ FEWEST_TILES = 4
 LEAST_OBSERVED = 0.5
 #: A limit of the data counts as clipping when this share of the pixels sits on it.
 PILE_UP = 2e-4
+#: A spike makes its tile span this many times what the quiet tiles do, and stands this far out of it.
+SPIKE_RANGE, SPIKE_HEIGHT = 5.0, 4.0
+#: More spikes than this are part of the noise.
+MOST_LONE_SPIKES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +153,7 @@ def sample(y: Array, places: Places, channel: int) -> Tiles:
         flat = (len(values), -1)
         first = np.take_along_axis(values.reshape(flat), seen.reshape(flat).argmax(axis=1)[:, None], axis=1)
         values = np.where(seen, values, first[:, :, None] * seen.any())
+    _drop_lone_spikes(values, places.overlap)
     origin, top = float(values.min()), float(values.max())
     unit = top - origin or 1.0
     values -= origin
@@ -211,3 +216,16 @@ def _detrended(values: Array, weights: Array | None) -> Array:
         planes = np.linalg.pinv(gram, hermitian=True) @ ((flat * weights) @ _PLANE.T)[:, :, None]
         flat = (flat - planes[:, :, 0] @ _PLANE) * np.sqrt(weights)
     return flat.reshape(values.shape)
+
+
+def _drop_lone_spikes(values: Array, overlap: float) -> None:
+    """A few wild pixels say nothing about the noise, yet would swamp every mean of squares."""
+    flat = values.reshape(len(values), -1)
+    ranges = np.ptp(flat, axis=1)
+    rows = np.flatnonzero(ranges > SPIKE_RANGE * np.quantile(ranges, 0.25))
+    medians = np.median(flat[rows], axis=1)
+    sizes = np.abs(flat[rows] - medians[:, None])
+    second, first = np.partition(sizes, -2, axis=1)[:, -2:].T
+    lone = first > SPIKE_HEIGHT * second
+    if lone.sum() <= MOST_LONE_SPIKES * overlap:
+        values[rows[lone], *np.divmod(sizes[lone].argmax(axis=1), SIDE)] = medians[lone]

@@ -11,6 +11,7 @@ from rgcv_framework.contracts.arrays import Array
 
 #: Points that stray from a line or plane by less than this share of their extent lie on it.
 FLATNESS = 1e-7
+WIDEST_SPAN = 1e100
 #: Kernel values are made in pieces of about this many, which stay in the cache.
 PIECE_VALUES = 2**19
 #: Knots are picked from at most this many sites for each knot.
@@ -39,6 +40,10 @@ class Sites:
             )
         self.extents = np.ptp(distinct, axis=0)
         self.centre, self.span = distinct.min(axis=0) + self.extents / 2, float(self.extents.max())
+        if not 1 / WIDEST_SPAN < self.span < WIDEST_SPAN:
+            raise InputError(
+                f"x spans {self.span:.3g}, so h would lie beyond what floats can hold; change its units"
+            )
         self.points = self.scaled(distinct)
         self._refuse_flat()
         self.weights = np.bincount(self.index, self.row_weights[self.observed])
