@@ -10,12 +10,14 @@ from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
 from .outcome import Choices, Curve
 from .reference import Reference
+from .streams import Stream
 from .study import Study
 
 # The unbiased risk estimate is used once it is this many of its standard errors above zero.
 RISK_SIGNIFICANCE = 5.0
 # The weight of a fit's surplus degrees of freedom in its excess. Set by simulation so that the 98% bound holds.
 SURPLUS_WEIGHT = 0.5
+FEW_EDF = 3.0
 
 
 def check_level(level: float, name: str = "level") -> None:
@@ -188,7 +190,11 @@ class Accuracy:
         # A choice that has chased noise has a flat criterion above it and an inflated risk, and so looks safe
         # just when it is not. So each replicate is judged by its own risk, and charged for the surplus.
         edf = self._replicate_edf()
-        return float(quantile(losses / self._variance_risk(edf) + _surplus(self.terms.edf, edf), level))
+        shares = losses / self._variance_risk(edf) + _surplus(self.terms.edf, edf)
+        # The best fit's own loss is a chi-square, which with few degrees of freedom is often next to nothing.
+        luck = self.problem.streams.generator(Stream.LEVELS, 2).permutation(len(edf)) + 0.5
+        sizes = 2 * special.gammaincinv(edf / 2, luck / len(edf)) / edf
+        return float(quantile(shares / np.where(edf < FEW_EDF, np.maximum(sizes, 1e-6), 1.0), level))
 
     def _replicate_edf(self) -> Array:
         """`Terms.edf` at each augmented choice, from its change along each parameter."""

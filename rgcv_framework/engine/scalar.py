@@ -163,7 +163,7 @@ class ScalarSearch:
             on_edge[ends == self.profile.nodes[[0, -1]]] = 0.0
             if on_edge.sum() <= EDGE_SHARE or margin > 1e12:
                 return nodes, terms, probes, replicates
-            margin *= 4
+            margin *= 5
             self._refine(margin)
             # A new node costs a product for every replicate, so only a crowded side widens.
             wider, crowded = self._span(margin), on_edge > EDGE_SHARE / 2
