@@ -82,7 +82,7 @@ class Accuracy:
         self.require_replicates()
         rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in replicates)
         # In theory the randomized choices spread less than the augmented in every direction; hold them to it.
-        scales = np.sqrt(np.diag(aug)) + 1e-300
+        scales = np.sqrt(np.maximum(np.diag(aug), 1e-12 * np.diag(rand))) + 1e-300
         values, vectors = np.linalg.eigh((aug - rand) / scales / scales[:, None])
         cross = (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None]
         half_ratio = self.study.variance_ratio / 2

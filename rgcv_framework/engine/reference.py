@@ -134,8 +134,11 @@ class Reference:
         t = float(np.clip(terms.t[at_centre], 1e-9, 0.7))
         # The tilt is a local effect; left unbounded, it would make rival minima of its own.
         distance = TILT_RANGE * t * np.tanh((terms.t / t - 1) / TILT_RANGE)
-        unseen = 2 * (self.level_factors[:, None] - 1) * variance * terms.edf * (1 - terms.t)
-        return np.asarray(terms.rss * np.exp(2 * shortfalls * t / (1 - t) ** 2 * distance) + unseen)
+        errors = self.level_factors[:, None] - 1
+        slopes = shortfalls * t / (1 - t) ** 2 + np.minimum(errors, 0) / (1 - t)
+        # More power may call for a far smoother fit, so that part is not bounded.
+        unseen = 2 * np.maximum(errors, 0) * variance * terms.edf * (1 - terms.t)
+        return np.asarray(terms.rss * np.exp(2 * slopes * distance) + unseen)
 
     @staticmethod
     def _with_trace(terms: Terms, trace: Array, probes: ProbeTerms, known: bool) -> Terms:

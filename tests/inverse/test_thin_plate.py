@@ -97,3 +97,17 @@ def test_units_and_row_order_do_not_matter(knots):
 def test_points_that_determine_no_surface_are_refused(x, message):
     with pytest.raises(rgcv.InputError, match=message):
         rgcv.select(np.random.default_rng(0).normal(size=20), "thin-plate", x)
+
+
+def test_the_interval_allows_for_a_cliff_that_gcv_takes_for_noise():
+    outcomes = []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        x, noise = rng.random((400, 2)), 0.1 * rng.normal(size=400)
+        truth = np.sin(4 * x[:, 0]) + (x.sum(axis=1) > 1)
+        chosen, smooth = rgcv.smooth(x, truth + noise), rgcv.smooth(x, np.sin(6 * x[:, 0]) + noise)
+        grid = chosen.h * np.geomspace(0.01, 10, 100)
+        best = grid[np.argmin([np.mean((chosen.at(h) - truth) ** 2) for h in grid])]
+        flagged, false_alarm = ("cliff" in " ".join(fit.reasons) for fit in (chosen, smooth))
+        outcomes.append([chosen.contains(best), flagged, not false_alarm])
+    assert np.all(np.mean(outcomes, axis=0) > 0.8)
