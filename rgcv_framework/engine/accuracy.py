@@ -70,11 +70,11 @@ class Accuracy:
         """Plain percentiles of the augmented choices; infinite where they reach an end of the range."""
         check_level(level)
         self.require_replicates()
-        low, high = quantile(self.outcome.replicates.aug, [(1 - level) / 2, (1 + level) / 2])
+        bottom, top = self.problem.log_bounds.T
+        low, high = quantile(self.outcome.plausible_best(bottom), [(1 - level) / 2, (1 + level) / 2])
         low, high = np.minimum(low, self.outcome.centre), np.maximum(high, self.outcome.centre)
         if not self.problem.traits.smooth_in_h and self.outcome.curves:
             low, high = np.transpose(list(map(_whole_steps, self.outcome.curves, low, high)))
-        bottom, top = self.problem.log_bounds.T
         return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
 
     def covariance(self, replicates: Choices) -> Array:

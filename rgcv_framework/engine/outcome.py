@@ -4,8 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ..contracts.arrays import Array
 from ..contracts.criterion import Terms
+
+# In degrees of freedom below those at the lower bound.
+USED_UP = 0.3
 
 
 class Choices(NamedTuple):
@@ -57,3 +62,13 @@ class Outcome:
     curves: tuple[Curve, ...]
     rivals: tuple[Rival, ...] = ()
     blind: Terms | None = None
+
+    def plausible_best(self, low: Array) -> Array:
+        """The augmented choices, for intervals and regions; `low` is the lower bound.
+
+        Once one of several terms has used up its basis, a smaller h changes nothing, and so counts as that bound.
+        """
+        if len(low) < 2 or not self.curves:
+            return self.replicates.aug
+        used_up = np.log([curve.h[curve.edf > curve.edf[0] - USED_UP].max() for curve in self.curves])
+        return np.where((self.replicates.aug < used_up) & (used_up < self.centre), low, self.replicates.aug)

@@ -22,8 +22,6 @@ from .window import PER_NODE, PROBE_SPACING, spread, travel
 
 # In error units; by then a path has reached the bounds, or an h at which the score is undefined.
 WIDEST_MARGIN = 1e8
-# In degrees of freedom below those at the lower bound.
-USED_UP = 0.3
 
 
 class Leg(NamedTuple):
@@ -100,15 +98,9 @@ class VectorSearch:
             if from_probes:
                 outcome = self._with_probed_trace(outcome, legs, is_reference=is_reference)
         # Last, so that the curves gain from the paths' nodes.
-        curves = tuple(self._curve(criterion, choice, axis) for axis in range(len(choice)))
-        return replace(outcome, curves=curves, replicates=self._floored(outcome.replicates, curves))
-
-    def _floored(self, replicates: Choices, curves: Sequence[Curve]) -> Choices:
-        """Once a term has used up its basis, a smaller h changes nothing, so all such h count as the bound."""
-        low = self.problem.log_bounds[:, 0]
-        used_up = np.array([np.log(curve.h[curve.edf > curve.edf[0] - USED_UP].max()) for curve in curves])
-        edges = np.where(used_up < self.centre, used_up, low)
-        return Choices(*(np.where(kind < edges, low, kind) for kind in replicates))
+        return replace(
+            outcome, curves=tuple(self._curve(criterion, choice, axis) for axis in range(len(choice)))
+        )
 
     def _with_probed_trace(self, outcome: Outcome, legs: Sequence[Leg], *, is_reference: bool) -> Outcome:
         """Choose again, with the trace of all the probes, or of the one that the criterion asks for."""
