@@ -17,8 +17,6 @@ from .series import NEGLIGIBLE_POWER, Series
 
 #: Shorter series cannot show what their noise is like.
 FEWEST_SAMPLES = 24
-#: In longer ones, a correlation that matters cannot hide.
-SHORT_SERIES = 300
 WORTH_MENTIONING = 0.025
 JUMPS = Finding(
     Verdict.RELIABLE,
@@ -122,7 +120,7 @@ def fit_auto(y: Array, layout: Layout) -> Noise:
     closed = without_jumps(series, power.variance)
     level = _Level.of(series, power) if closed is None else _Level.between_jumps(closed)
     findings, screen = level.findings, Screen.of(level.even)
-    chances = hidden_chances(level.even, screen) if len(series) < SHORT_SERIES else {}
+    chances = hidden_chances(level.even, screen)
     ambiguous = False
     if screen.suspicious:
         segments, reading = _first_reading(level.even, screen)

@@ -112,13 +112,17 @@ def judge(segments: list[serial.Segment], reading: serial.Reading, chance: float
 
 def hidden_chances(series: Series, screen: Screen) -> dict[float, float]:
     """The chance of each correlation in a short series, by the weaker of the two kinds of evidence."""
+    implied = {coefficient: _implied(coefficient) for coefficient in HIDDEN_ODDS}
+    by_runs = {
+        key: value * (2 * screen.correlation - value) / screen.error**2 for key, value in implied.items()
+    }
+    if len(series) > serial.SEGMENT or max(by_runs.values()) < -CERTAIN:
+        return {}
     segments, odds, floors = serial.segments_of(series), {}, {}
     white = serial.read(segments, np.empty(0)).deviance
     for coefficient, prior in HIDDEN_ODDS.items():
-        expected = _implied(coefficient)
-        by_runs = expected * (2 * screen.correlation - expected) / screen.error**2
         by_likelihood = white - serial.read(segments, np.array([coefficient])).deviance
-        gain = min(by_runs, by_likelihood, CERTAIN)
+        gain = min(by_runs[coefficient], by_likelihood, CERTAIN)
         odds[coefficient], floors[coefficient] = prior * math.exp(gain / 2), LEAST_CHANCE * (gain > -REJECTED)
     if len(series) < FEWEST_TO_WEIGH:
         # Here any winding signal passes for evidence, so only a rejection counts.
