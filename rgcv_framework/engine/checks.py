@@ -28,7 +28,7 @@ NOTICEABLE_BIAS, GROSS_BIAS = 0.03, 0.5
 # From this kurtosis on there are lone extreme values, which mislead every nonlinear smoother.
 HEAVY_TAILS = 3.5
 FEWEST_REPLICATES = 50
-FEWEST_RESIDUALS = 15
+FEWEST_SAMPLES, FEWEST_RESIDUALS = 40, 15
 
 
 def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]:
@@ -94,10 +94,10 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding(
             UNCERTAIN, f"{problem.replicates} replicates are too few to vouch for the choice. Use 200."
         )
-    elif not accuracy.reference.known and problem.n - accuracy.centre_terms.edf < FEWEST_RESIDUALS:
-        yield Finding(
-            UNCERTAIN, "There are too few samples to know the noise level, and so to vouch for the choice."
-        )
+    elif problem.observed < FEWEST_SAMPLES or (
+        not accuracy.reference.known and problem.n - accuracy.centre_terms.edf < FEWEST_RESIDUALS
+    ):
+        yield Finding(UNCERTAIN, "There are too few samples to vouch for the choice.")
     else:
         yield Finding(
             RELIABLE,

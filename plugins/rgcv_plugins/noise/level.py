@@ -18,6 +18,8 @@ GRAIN = 0.03
 LEAST_GRAIN, GRAIN_IF_BUSY = 0.004, 0.02
 #: A line must lower the bands' chi-square by this much, and by half, to be preferred to one level.
 SIGNIFICANT = 12.0
+#: From this gain on, a line that was not preferred still counts in full towards the doubt.
+SUGGESTIVE = 8.0
 #: With this many patches or fewer, not counting overlap, even a steep line may fail that test.
 FEW_PATCHES = 128
 #: A line must also depart from one level by this factor across the bands; less does not move h.
@@ -112,8 +114,9 @@ def fit_level(tiles: Tiles, patches: Patches, overall: Reading | None = None) ->
         return varying_level(tiles, patches, bands, Line(), bend=True)
     # A small image may have a slope that it cannot prove, and its flattest blocks are then the quietest.
     smallness = min(1.0, FEW_PATCHES * patches.overlap / len(patches.score))
-    evidence = np.clip((by_level - by_line) / SIGNIFICANT, 0.0, 1.0)
-    hidden = smallness * evidence * np.log(shares @ line / (shares @ level))
+    evidence = np.clip((by_level - by_line) / SUGGESTIVE, 0.0, 1.0)
+    # A denoiser that follows the local level errs by the slope's whole spread, even if the mean is right.
+    hidden = smallness * evidence * np.sqrt(shares @ np.log(line / level) ** 2 / shares.sum())
     return replace(constant, sampling=float(np.hypot(constant.sampling, hidden)))
 
 
