@@ -15,11 +15,11 @@ AREAS = [
 ]
 
 
-def row(timing):
+def row(timing, scale):
     ratio = timing.seconds / timing.peer_seconds
     target = (
         ""
-        if timing.target is None
+        if timing.target is None or scale > 1
         else f"{timing.target:g}" + (", **missed**" if ratio > timing.target else "")
     )
     figures = ["-" if math.isnan(value) else float(value) for value in (timing.peer_seconds, ratio)]
@@ -38,7 +38,7 @@ def main():
         print("## The usual size\n" if scale == 1 else "## Ten times that\n")
         modules = (importlib.import_module(f"benchmarks.speed.{area}") for area in options.areas)
         header = ["job", "seconds", "peer", "its seconds", "ratio", "target", "peak MB", "note"]
-        print_table(header, (row(timing) for module in modules for timing in module.run(scale)))
+        print_table(header, (row(timing, scale) for module in modules for timing in module.run(scale)))
 
 
 if __name__ == "__main__":

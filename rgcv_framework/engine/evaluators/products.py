@@ -15,10 +15,8 @@ from ..streams import Stream
 from .base import MODERATE, Evaluator, ProbeTerms
 
 SCAN_PROBES = 4
-# Probes go to the smoother in blocks of at most this many values, which stay near the cache.
-BLOCK_VALUES = 2**18
-# The probes behind the edf of a fit with a focus hold at most this many values.
-UNFOCUSED_VALUES = 2**21
+# Blocks of probes hold at most this many values; and the fewer, which stay near the cache, if that leaves a fair block.
+BLOCK_VALUES, CACHED_VALUES, FAIR_BLOCK = 2**21, 2**18, 16
 # Ratios of traces settle once the probes' degrees of freedom add up to about this.
 RATIO_EDF = 60
 DERIVATIVE_STEP = 0.1
@@ -172,9 +170,10 @@ class ProductsEvaluator(Evaluator):
             pilot_fit = self._search_fit(pilot)
             pilot_path = problem.path(pilot_fit[None])
             shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
-        size = min(
-            100 if problem.offer(capabilities.Blocked) else 25, max(BLOCK_VALUES // problem.design.size, 1)
+        fitting = min(
+            max(CACHED_VALUES // problem.design.size, FAIR_BLOCK), BLOCK_VALUES // problem.design.size
         )
+        size = int(np.clip(fitting, 1, 100 if problem.offer(capabilities.Blocked) else 25))
         blocks = [rest[start : start + size] for start in range(0, len(rest), size)]
         task = functools.partial(self._block_sums, hs, fits, shifts)
         concurrent = self._concurrent(problem.design.size >= 2000)
@@ -261,7 +260,7 @@ class ProductsEvaluator(Evaluator):
         if problem.focus is None:
             return None
         unfocused = ProductsEvaluator(replace(problem, focus=None))
-        unfocused.scan_probes = min(self.probe_count, max(UNFOCUSED_VALUES // problem.design.size, 1), 50)
+        unfocused.scan_probes = min(self.probe_count, max(BLOCK_VALUES // problem.design.size, 1), 50)
         return float(unfocused.terms(h).edf)
 
 
