@@ -47,13 +47,16 @@ def timed(call, repeats=1):
     return best, result
 
 
-def _measured(function, arguments):
-    result = function(*arguments)
-    # ru_maxrss would start from the parent's peak.
+def peak_mb():
+    """This process's peak resident memory. ru_maxrss would start from the parent's peak."""
     (line,) = (
         line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
     )
-    return result, int(line.split()[1]) / 1024
+    return int(line.split()[1]) / 1024
+
+
+def _measured(function, arguments):
+    return function(*arguments), peak_mb()
 
 
 def isolated(function, *arguments):

@@ -1,7 +1,6 @@
 """A Zarr volume four times the memory limit of a Dask cluster on this machine."""
 
 import tempfile
-from pathlib import Path
 
 import dask
 import dask.array as da
@@ -9,7 +8,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import rgcv_framework as rgcv
-from benchmarks.harness import Timing, timed
+from benchmarks.harness import Timing, peak_mb, timed
 
 WORKERS, WORKER_BYTES = 2, 512 * 2**20
 SIDE, CHUNK, SIGMA = 1024, 128, 0.1
@@ -19,13 +18,6 @@ def chunk(block_id):
     z, y, x = (np.arange(CHUNK, dtype="f4") + CHUNK * index for index in block_id)
     truth = np.sin(z / 9)[:, None, None] * np.cos(y / 13)[:, None] + np.sin(x / 7)
     return truth + SIGMA * np.random.default_rng(block_id).standard_normal(truth.shape, dtype="f4")
-
-
-def peak_mb():
-    (line,) = (
-        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
-    )
-    return int(line.split()[1]) / 1024
 
 
 def run(scale):

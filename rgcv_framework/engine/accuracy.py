@@ -10,7 +10,7 @@ from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
 from .outcome import Choices, Curve
 from .reference import Reference
-from .streams import Stream
+from .streams import Stream, even_shares
 from .study import Study
 
 # The unbiased risk estimate is used once it is this many of its standard errors above zero.
@@ -192,8 +192,8 @@ class Accuracy:
         edf = self._replicate_edf()
         shares = losses / self._variance_risk(edf) + _surplus(self.terms.edf, edf)
         # The best fit's own loss is a chi-square, which with few degrees of freedom is often next to nothing.
-        luck = self.problem.streams.generator(Stream.LEVELS, 2).permutation(len(edf)) + 0.5
-        sizes = 2 * special.gammaincinv(edf / 2, luck / len(edf)) / edf
+        luck = even_shares(self.problem.streams.generator(Stream.LEVELS, 2), len(edf))
+        sizes = 2 * special.gammaincinv(edf / 2, luck) / edf
         return float(quantile(shares / np.where(edf < FEW_EDF, np.maximum(sizes, 1e-6), 1.0), level))
 
     def _replicate_edf(self) -> Array:

@@ -11,7 +11,7 @@ from ..contracts.criterion import Terms
 from ..contracts.errors import InputError
 from .evaluators.base import ProbeTerms
 from .problem import Problem
-from .streams import Stream
+from .streams import Stream, even_shares
 
 # In standard errors of log GCV: the charge at interpolation, and the lead that lifts it.
 CAUTION, SURELY_LOWER = 1.5, 2.5
@@ -43,7 +43,7 @@ class Reference:
         self.level_factors = np.array(noise.level_factors(rng, count), dtype=float)
         if problem.tail_bias:
             # Exponential, since the bias is next to nothing in a busy image and large in a flat one.
-            sizes = -np.log((rng.permutation(count) + 0.5) / count)
+            sizes = -np.log(even_shares(rng, count))
             self.level_factors *= np.exp(np.clip(problem.tail_bias * sizes, -1.0, 2.0))
 
     def score(self, terms: Terms) -> Array:

@@ -6,6 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
+from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 
 # People simulate their noise with default_rng(0) or its children, and a probe must never equal it.
@@ -36,3 +37,8 @@ class Streams:
 
     def generator(self, stream: Stream, index: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(SPAWN_KEY, stream, index)))
+
+
+def even_shares(rng: np.random.Generator, count: int) -> Array:
+    """The middles of `count` equal slices of (0, 1), shuffled. They give steadier quantiles than random draws."""
+    return np.asarray((rng.permutation(count) + 0.5) / count)

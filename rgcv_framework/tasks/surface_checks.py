@@ -8,6 +8,7 @@ from scipy import spatial
 from ..contracts.arrays import Array
 from ..contracts.noise import WhiteNoise
 from ..contracts.verdict import Finding, Verdict
+from ..engine.streams import even_shares
 from ..engine.study import Study, run
 
 FEWEST_POINTS, MOST_POINTS = 100, 5000
@@ -30,7 +31,7 @@ class InflatedNoise(WhiteNoise):
     inflation: float
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
-        return np.asarray(self.inflation ** (-3 * (rng.permutation(count) + 0.5) / count))
+        return np.asarray(self.inflation ** (-3 * even_shares(rng, count)))
 
 
 def with_patchiness(study: Study) -> Study:

@@ -112,11 +112,13 @@ def judge(segments: list[serial.Segment], reading: serial.Reading, chance: float
 
 def hidden_chances(series: Series, screen: Screen) -> dict[float, float]:
     """The chance of each correlation in a short series, by the weaker of the two kinds of evidence."""
+    if len(series) > serial.SEGMENT:
+        return {}
     implied = {coefficient: _implied(coefficient) for coefficient in HIDDEN_ODDS}
     by_runs = {
         key: value * (2 * screen.correlation - value) / screen.error**2 for key, value in implied.items()
     }
-    if len(series) > serial.SEGMENT or max(by_runs.values()) < -CERTAIN:
+    if max(by_runs.values()) < -CERTAIN:
         return {}
     segments, odds, floors = serial.segments_of(series), {}, {}
     white = serial.read(segments, np.empty(0)).deviance
