@@ -22,18 +22,28 @@ class Noise:
         known: False if `sigma` is only a rough scale; the engine then uses GCV and estimates the level.
         kurtosis: Its excess over a Gaussian's, as far as the data show any. It misleads nonlinear smoothers.
         findings: Why this model was picked, and any doubts about it.
-        name: The model's name, for reports.
-        independent: Whether samples are uncorrelated, so that `variance()` says everything.
     """
-
-    name: ClassVar[str] = "custom"
-    independent: ClassVar[bool] = False
 
     shape: tuple[int, ...]
     sigma: float
     known: bool = True
     kurtosis: float = 0.0
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The model's name, for reports. A subclass may set this and the next as plain class attributes."""
+        return "custom"
+
+    @property
+    def independent(self) -> bool:
+        """Whether samples are uncorrelated, so that `variance()` says everything."""
+        return False
+
+    @property
+    def is_white(self) -> bool:
+        """Whether it is independent and of one level. The engine may then use that law instead of calling `draw`."""
+        return False
 
     def variance(self) -> Array | float:
         """Each sample's variance, in any form that broadcasts to `shape`."""
@@ -59,6 +69,10 @@ class Noise:
         """The same fitted model for other samples from the same instrument, such as a crop."""
         return replace(self, shape=y.shape)
 
+    def fallback(self) -> Noise | None:
+        """Another reading of the same data, which the engine tries if what it removed does not look like this one."""
+        return None
+
     def parameters(self) -> dict[str, Any]:
         """Fitted values other than `sigma`, ready for JSON."""
         return {}
@@ -66,10 +80,11 @@ class Noise:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class WhiteNoise(Noise):
-    """Independent noise of one level. The engine may use that law instead of calling `draw`."""
+    """Independent noise of one level."""
 
     name: ClassVar[str] = "white"
     independent: ClassVar[bool] = True
+    is_white: ClassVar[bool] = True
 
 
 @runtime_checkable

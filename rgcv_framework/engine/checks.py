@@ -6,7 +6,6 @@ import numpy as np
 
 from ..contracts.arrays import Array
 from ..contracts.family import Reports
-from ..contracts.noise import WhiteNoise
 from ..contracts.verdict import Finding, Verdict
 from .accuracy import Accuracy
 
@@ -176,7 +175,7 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
     elif blind is not None and blind.t < SMOOTH_T and not problem.design.is_image and problem.linear:
         seen = np.sqrt(blind.rss / (blind.n - blind.edf))
         allowed = 1 + blind.t + CONTRADICTION * np.sqrt(2 / (blind.n - blind.edf))
-        given = isinstance(problem.design.noise, WhiteNoise) and not np.ptp(accuracy.reference.level_factors)
+        given = problem.design.noise.is_white and not np.ptp(accuracy.reference.level_factors)
         if given and (seen / sigma) ** 2 > allowed:
             yield Finding(
                 UNRELIABLE,

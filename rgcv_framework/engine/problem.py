@@ -13,7 +13,6 @@ from ..contracts.criterion import Criterion
 from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
-from ..contracts.noise import WhiteNoise
 from .gaps import GapFiller
 from .streams import Stream, Streams
 from .workers import Workers
@@ -140,7 +139,7 @@ class Problem:
             raise InputError(
                 f"the noise model drew shape {np.shape(probe)} for data of shape {self.design.shape}"
             )
-        if self.design.x is not None and isinstance(self.design.noise, WhiteNoise):
+        if self.design.x is not None and self.design.noise.is_white:
             probe = probe[self.ranks]
         return probe if self._probe_scales is None else probe * self._probe_scales
 

@@ -160,7 +160,7 @@ def _with_residual_checks(study: Study, view: TableView) -> Study:
     problem = study.problem
     h, noise = problem.h(study.outcome.choice), problem.design.noise
     fit = study.fit(h)
-    if study.noise_free or not isinstance(noise, WhiteNoise):
+    if study.noise_free or not noise.is_white:
         return study
     effects = problem.offer(Additive).effects(problem.y, h)
     found = residual_findings(problem, fit, effects, view.x_names, view.smooth)

@@ -7,7 +7,6 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from . import findings, recognition, spectrum
-from .fitted import CorrelatedNoise, Doubt, ScannedPoissonGaussianNoise
 from .flat import read_bands
 from .independent import (
     curve_of,
@@ -18,6 +17,7 @@ from .independent import (
     without_channel_axis,
 )
 from .level import Curve, Level, fit_level
+from .older import CorrelatedNoise, Doubt, ScannedPoissonGaussianNoise
 from .sharing import independent_parts
 from .survey import Channel, Survey
 from .texture import Texture

@@ -9,10 +9,10 @@ from rgcv_framework.contracts.errors import InputError
 from rgcv_framework.contracts.noise import Noise
 
 from . import findings
-from .fitted import Doubt, PoissonGaussianNoise
 from .flat import read_bands
 from .independent import DETECTOR_DOUBT, doubt_about, mapped
 from .level import Level, Line, regress, varying_level, with_busy_parts
+from .older import Doubt, PoissonGaussianNoise
 from .rough import neighbouring_order
 from .survey import Channel, Survey
 

@@ -12,9 +12,9 @@ from rgcv_framework.contracts.noise import Noise, WhiteNoise
 from rgcv_framework.contracts.verdict import Finding, Verdict
 
 from . import findings, spectrum
-from .fitted import CorrelatedNoise, Doubt, EstimatedWhite
 from .flat import read_overall
 from .independent import DETECTOR_DOUBT, NOTICEABLE_CLIPPING, channels_differ, noise_shares, root_mean_square
+from .older import CorrelatedNoise, Doubt, EstimatedWhite
 from .rough import neighbouring_order, rough_scale
 from .survey import Channel, Survey
 from .texture import Texture, kernel_from_covariance

@@ -9,8 +9,8 @@ from rgcv_framework.contracts.noise import Noise
 from rgcv_framework.contracts.verdict import Finding
 
 from . import findings
-from .fitted import Doubt, EstimatedWhite, PoissonGaussianNoise, SignalDependentNoise, UnevenWhite
 from .level import Curve, Level, busyness, unseen_grain
+from .older import Doubt, EstimatedWhite, PoissonGaussianNoise, SignalDependentNoise, UnevenWhite
 from .survey import Survey
 from .tiles import plane_axes
 from .variance_map import VarianceMap

@@ -10,7 +10,6 @@ from scipy import linalg
 
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
-from ...contracts.noise import WhiteNoise
 from ...contracts.operators import StandardForm
 from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
@@ -170,7 +169,7 @@ class KrylovEvaluator(Evaluator):
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         problem, centre = self.problem, self.terms(pilot)
         errors = {h: PROBE_ERROR + RISE_SHARE * self._rise(self.terms(h), centre) for h in hs}
-        if isinstance(problem.design.noise, WhiteNoise) and centre.edf >= NORMAL_EDF:
+        if problem.design.noise.is_white and centre.edf >= NORMAL_EDF:
             self._reach(self._normal_runs, errors)
             return self._normal_terms(hs, pilot, self._takes_data_pilot(centre.edf))
         indices = range(max(self.rows, FEWEST_PROBES))

@@ -10,7 +10,6 @@ from scipy import linalg
 
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
-from ...contracts.noise import WhiteNoise
 from ...contracts.reduced import Reduced, Ridge
 from ..problem import Problem
 from ..streams import Stream
@@ -91,7 +90,7 @@ class ReducedEvaluator(Evaluator):
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        white = problem.focus is None and isinstance(problem.design.noise, WhiteNoise)
+        white = problem.focus is None and problem.design.noise.is_white
         return white and problem.offer(Reduced) is not None
 
     def _solver(self, h: Array) -> Solver:

@@ -9,7 +9,6 @@ import numpy as np
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.family import Spectral
-from ...contracts.noise import WhiteNoise
 from ..problem import Problem
 from ..streams import Stream
 from .base import Evaluator, ProbeTerms
@@ -36,7 +35,7 @@ class SpectralEvaluator(Evaluator):
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        return problem.focus is None and isinstance(problem.design.noise, WhiteNoise)
+        return problem.focus is None and problem.design.noise.is_white
 
     def _outside_power(self) -> float:
         # From residuals, because |y|^2 less the coefficients' power would cancel when y has a large offset.
