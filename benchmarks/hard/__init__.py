@@ -1,0 +1,1 @@
+"""Scenes and curves on which signal is easily taken for noise."""
