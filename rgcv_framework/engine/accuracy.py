@@ -1,23 +1,20 @@
-"""How accurate a choice is: Girard (2010), sections 5 to 7."""
+"""How accurate a choice is: the formulas of `girard` and `corrections`, applied to a study."""
 
 import functools
 from numbers import Real
 
 import numpy as np
-from scipy import special
 
 from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
-from .outcome import Choices, Curve
+from . import corrections, girard
+from .outcome import Choices
 from .reference import Reference
 from .streams import Stream, even_shares
 from .study import Study
 
 # The unbiased risk estimate is used once it is this many of its standard errors above zero.
 RISK_SIGNIFICANCE = 5.0
-# The weight of a fit's surplus degrees of freedom in its excess. Set by simulation so that the 98% bound holds.
-SURPLUS_WEIGHT = 0.5
-FEW_EDF = 3.0
 
 
 def check_level(level: float, name: str = "level") -> None:
@@ -27,22 +24,6 @@ def check_level(level: float, name: str = "level") -> None:
 
 def quantile(values: Array, shares: float | list[float]) -> Array:
     return np.asarray(np.quantile(values, shares, axis=0))
-
-
-def _whole_steps(curve: Curve, low: float, high: float) -> tuple[float, float]:
-    """Widen an interval of a step function to the next steps, since every h up to them gives the same fit."""
-    nodes = np.log(curve.h)
-    first, last = (int(np.abs(nodes - end).argmin()) for end in (low, high))
-    below = nodes[:first][~np.isclose(curve.edf[:first], curve.edf[first])]
-    above = nodes[last:][~np.isclose(curve.edf[last:], curve.edf[last])]
-    return (below[-1] if below.size else nodes[0]), (above[0] if above.size else nodes[-1])
-
-
-def _surplus(edf: float, best_edf: Array) -> Array:
-    """The share by which degrees of freedom beyond the best add to the loss, over what the criterion shows."""
-    surplus = np.maximum(edf / best_edf - 1, 0.0)
-    # At worst, each of them adds as much noise as each of the best fit's does.
-    return np.asarray(np.minimum(SURPLUS_WEIGHT * surplus**2, surplus))
 
 
 class Accuracy:
@@ -74,19 +55,17 @@ class Accuracy:
         low, high = quantile(self.outcome.plausible_best(bottom), [(1 - level) / 2, (1 + level) / 2])
         low, high = np.minimum(low, self.outcome.centre), np.maximum(high, self.outcome.centre)
         if not self.problem.traits.smooth_in_h and self.outcome.curves:
-            low, high = np.transpose(list(map(_whole_steps, self.outcome.curves, low, high)))
+            ends = zip(self.outcome.curves, low, high, strict=True)
+            low, high = np.transpose(
+                [corrections.whole_steps(np.log(curve.h), curve.edf, *pair) for curve, *pair in ends]
+            )
         return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
 
     def covariance(self, replicates: Choices) -> Array:
         """Of the error in h, on the scale of these replicates: Theorem 5.1, plus a one-probe criterion's error."""
         self.require_replicates()
         rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in replicates)
-        # In theory the randomized choices spread less than the augmented in every direction; hold them to it.
-        scales = np.sqrt(np.maximum(np.diag(aug), 1e-12 * np.diag(rand))) + 1e-300
-        values, vectors = np.linalg.eigh((aug - rand) / scales / scales[:, None])
-        cross = (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None]
-        half_ratio = self.study.variance_ratio / 2
-        corrected = (1 - half_ratio) * aug + half_ratio * cross
+        corrected = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
         needs = self.problem.needs
         return np.asarray(
             corrected + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
@@ -113,25 +92,24 @@ class Accuracy:
         """The randomized and augmented estimates of 7.3, from medians."""
         self.require_replicates()
         free = max(int(np.sum(~(self.at_high & self.has_limit))), 1)
-        median_over_mean = 2 * special.gammaincinv(free / 2, 0.5) / free
-        estimates = []
-        for gaps, choices in zip(self.outcome.gaps, self.outcome.replicates, strict=True):
-            # Where most replicates sit on the choice itself, as at an end of the range, the median says nothing.
-            stuck = np.mean(np.all(np.abs(choices - self.outcome.centre) < 1e-9, axis=1)) > 0.1
-            # Nor does it scale like a chi-square's where the loss levels off.
-            mean = float(np.mean(gaps))
-            estimates.append(mean if stuck else min(float(np.median(gaps) / median_over_mean), mean))
-        return estimates[0], estimates[1]
+        rand, aug = (
+            corrections.regret_at_limits(
+                girard.regret_from_median(rises, free), rises, choices - self.outcome.centre
+            )
+            for rises, choices in zip(self.outcome.rises, self.outcome.replicates, strict=True)
+        )
+        return rand, aug
 
     @functools.cached_property
     def regret(self) -> float:
         """Equation 7.5, plus the offset, plus the tail of surplus fits that medians miss."""
         rand, aug = self._regrets
-        regret = aug - self.study.variance_ratio / 2 * min(rand, aug) + self.offset
+        regret = girard.debiased(min(rand, aug), aug, self.study.variance_ratio) + self.offset
         if self._risk_is_measured or self.study.noise_free:
             return regret
         edf = self._replicate_edf()
-        return regret + float(np.mean(self._variance_risk(edf) * _surplus(self.centre_terms.edf, edf)))
+        surplus = corrections.surplus_freedom(self.centre_terms.edf, edf)
+        return regret + float(np.mean(self._variance_risk(edf) * surplus))
 
     @functools.cached_property
     def unbiased_risk(self) -> tuple[float, float]:
@@ -149,9 +127,11 @@ class Accuracy:
         return self.reference.known and estimate > RISK_SIGNIFICANCE * error
 
     def _variance_risk(self, edf: Array | float) -> Array:
-        """The risk of a well-tuned fit with these degrees of freedom (Girard's 7.6)."""
+        """The risk of a well-tuned fit with these degrees of freedom."""
         problem = self.problem
-        return np.asarray(self.outcome.variance * np.maximum(edf / problem.n, 1 / problem.design.size))
+        return girard.variance_risk(
+            self.outcome.variance, np.maximum(edf / problem.n, 1 / problem.design.size)
+        )
 
     @functools.cached_property
     def best_risk(self) -> float:
@@ -167,7 +147,7 @@ class Accuracy:
         """The best risk, corrected as in 7.8."""
         if self.problem.replicates < 2:
             return self.best_risk + self.offset
-        correction = (1 - self.study.variance_ratio) * self._regrets[0]
+        correction = girard.risk_correction(self._regrets[0], self.study.variance_ratio)
         return max(self.best_risk + correction + self.offset, self.regret)
 
     def excess(self, level: float) -> float:
@@ -177,24 +157,19 @@ class Accuracy:
         if self.study.noise_free:
             return 0.0
         outcome = self.outcome
-        # Near its minimum the score is a squared distance, so gaps combine by the law of cosines.
-        scales = outcome.replicates.aug.std(axis=0) + 1e-12
-        towards, away = (
-            (points - outcome.centre) / scales for points in (outcome.replicates.aug, self.log_h)
+        losses = corrections.off_centre_rises(
+            outcome.rises.aug,
+            outcome.replicates.aug - outcome.centre,
+            self.offset,
+            self.log_h - outcome.centre,
         )
-        cosines = towards @ away / np.maximum(np.linalg.norm(towards, axis=1) * np.linalg.norm(away), 1e-300)
-        gaps = outcome.gaps.aug
-        losses = gaps + self.offset - 2 * np.sqrt(gaps * self.offset) * cosines
         if self._risk_is_measured:
             return float(quantile(losses, level) / self.best_risk)
-        # A choice that has chased noise has a flat criterion above it and an inflated risk, and so looks safe
-        # just when it is not. So each replicate is judged by its own risk, and charged for the surplus.
+        # The risk rests on the choice's own degrees of freedom, so each replicate is judged by its own.
         edf = self._replicate_edf()
-        shares = losses / self._variance_risk(edf) + _surplus(self.terms.edf, edf)
-        # The best fit's own loss is a chi-square, which with few degrees of freedom is often next to nothing.
+        shares = losses / self._variance_risk(edf) + corrections.surplus_freedom(self.terms.edf, edf)
         luck = even_shares(self.problem.streams.generator(Stream.LEVELS, 2), len(edf))
-        sizes = 2 * special.gammaincinv(edf / 2, luck) / edf
-        return float(quantile(shares / np.where(edf < FEW_EDF, np.maximum(sizes, 1e-6), 1.0), level))
+        return float(quantile(shares / corrections.lucky_loss(edf, luck), level))
 
     def _replicate_edf(self) -> Array:
         """`Terms.edf` at each augmented choice, from its change along each parameter."""

@@ -1,10 +1,10 @@
 """The across-the-curve band of Girard's section 7.3."""
 
 import numpy as np
-from scipy import special
 
 from ..contracts.arrays import Array
 from ..contracts.family import HasDiagonal
+from . import girard
 from .accuracy import Accuracy, check_level
 
 
@@ -24,4 +24,4 @@ def half_widths(accuracy: Accuracy, level: float) -> Array:
         shape[~design.mask] = shape[design.mask].max()
     shape /= problem.weigh(shape).sum() / problem.n
     error = accuracy.best_risk + (accuracy.regret if problem.replicates > 1 else accuracy.offset)
-    return np.asarray(special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(error * shape))
+    return girard.half_width(error * shape, level, freedom)

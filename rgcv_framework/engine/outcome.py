@@ -46,7 +46,7 @@ class Outcome:
         centre: The reference criterion's minimiser, `(k,)`.
         variance: The noise's mean variance.
         replicates: The replicates' minimisers, `(B, k)`.
-        gaps: The estimated loss at each of those, less that at the centre, `(B,)`.
+        rises: The estimated loss at each of those, less that at the centre, `(B,)`.
         terms: The best estimate of the terms at a log h among the replicates.
         curves: One for each parameter.
         blind: The terms where GCV is least, for checking a given noise level; None if not looked for.
@@ -57,7 +57,7 @@ class Outcome:
     centre: Array
     variance: float
     replicates: Choices
-    gaps: Choices
+    rises: Choices
     terms: Callable[[Array], Terms]
     curves: tuple[Curve, ...]
     rivals: tuple[Rival, ...] = ()

@@ -65,6 +65,11 @@ class Problem:
     def needs(self) -> frozenset[str]:
         return frozenset(getattr(self.criterion, "needs", ()))
 
+    @property
+    def one_probe(self) -> bool:
+        """Whether the criterion takes its trace from a single probe."""
+        return bool(self.needs & {"probe", "augmented probe"})
+
     @functools.cached_property
     def default_bounds(self) -> Array:
         return np.asarray(self.smoother.bounds, dtype=float)

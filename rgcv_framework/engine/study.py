@@ -11,8 +11,8 @@ from .evaluators.base import Evaluator
 from .outcome import Choices, Outcome
 from .problem import Problem
 from .reference import Reference
-from .scalar import ScalarSearch
-from .vector import VectorSearch
+from .search.scalar import ScalarSearch
+from .search.vector import VectorSearch
 
 # Residuals this small beside the data are rounding.
 ROUNDING = 1e-13
@@ -72,7 +72,7 @@ def _smoothest(evaluator: Evaluator) -> Outcome:
     problem = evaluator.problem
     top = problem.log_bounds[:, 1]
     ends = problem.log_bounds.T[np.arange(problem.replicates) % 2]
-    gaps = np.zeros(problem.replicates)
+    rises = np.zeros(problem.replicates)
     return Outcome(
         choice=top,
         score=float(
@@ -83,7 +83,7 @@ def _smoothest(evaluator: Evaluator) -> Outcome:
         centre=top,
         variance=0.0,
         replicates=Choices(ends, ends),
-        gaps=Choices(gaps, gaps),
+        rises=Choices(rises, rises),
         terms=evaluator.terms_at_log,
         curves=(),
     )

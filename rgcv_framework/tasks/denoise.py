@@ -4,9 +4,9 @@ from typing import Any, Unpack
 
 from ..contracts.errors import InputError
 from ..contracts.family import Local, Spectral
+from ..engine.evaluators.mosaic import Mosaic, first_margin
 from ..engine.evaluators.sampled import SampledEvaluator
 from ..engine.evaluators.spectral import SpectralEvaluator
-from ..engine.mosaic import Mosaic, first_margin
 from ..engine.problem import Problem
 from ..engine.selection import Selection
 from ..engine.streams import Stream

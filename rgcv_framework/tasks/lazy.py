@@ -16,8 +16,8 @@ from ..contracts.errors import InputError
 from ..contracts.family import Family, Local
 from ..contracts.noise import Noise
 from ..engine.band import half_widths
+from ..engine.evaluators.mosaic import Mosaic, first_margin
 from ..engine.evaluators.sampled import MosaicEvaluator
-from ..engine.mosaic import Mosaic, first_margin
 from ..engine.problem import Problem
 from ..engine.selection import Interval, Selection
 from ..engine.streams import Stream, Streams

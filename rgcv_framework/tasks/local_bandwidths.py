@@ -136,8 +136,8 @@ def _gains(region: Selection, share: Array, overall: Selection) -> Array:
     """
     outcome = region.study.outcome
     seen = Accuracy(region.study, overall.log_h).offset - Accuracy(region.study, region.log_h).offset
-    seen, chance = max(seen, 0.0), outcome.gaps.aug
-    # Near its minimum the score is a squared distance, so the gaps combine as squares do.
+    seen, chance = max(seen, 0.0), outcome.rises.aug
+    # Near its minimum the score is a squared distance, so the rises combine as squares do.
     side = np.sign((outcome.replicates.aug[:, 0] - outcome.centre) * (overall.log_h - outcome.centre))
     real = seen - 2 * side * np.sqrt(seen * chance)
     return np.asarray(share.sum() * np.array(np.broadcast_arrays(seen, chance, real)))

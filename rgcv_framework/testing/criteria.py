@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ..contracts.criterion import Need, Terms
-from ..engine.profile import take
+from ..engine.terms import take
 from .common import SIGMA, blamed, configured, require, require_close
 
 

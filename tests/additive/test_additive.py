@@ -172,7 +172,7 @@ def test_coupled_replicates_score_as_their_paths_promise(simulate, seed):
     selection = rgcv.additive(*simulate(150, 4, correlation=0.9, sigma=0.6, seed=seed)[:2], replicates=60)
     outcome, unit = selection.study.outcome, selection.sigma**2 / 150
     gaps = np.array([outcome.terms(point).gcv for point in outcome.replicates.aug]) - selection.score
-    assert np.mean(gaps > 2 * outcome.gaps.aug + 6 * unit) <= 0.05
+    assert np.mean(gaps > 2 * outcome.rises.aug + 6 * unit) <= 0.05
 
 
 @pytest.mark.parametrize("jitter", [0.0, 1e-7, 0.01])

@@ -11,12 +11,12 @@ from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.errors import InputError
 from ...contracts.verdict import Finding
+from .. import corrections
 from ..problem import Problem
+from ..terms import ProbeTerms
 
 # A trace taken from fewer probes than this would add visibly to the error in h.
 FEWEST_TRACE_PROBES = 32
-# From this many degrees of freedom on, the data are a steady enough pilot.
-DATA_PILOT_EDF = 100
 
 
 @dataclass(frozen=True)
@@ -41,29 +41,6 @@ MODERATE = Effort(scan=21, window=12, finest_step=0.04, probe_nodes=7)
 COSTLY = Effort(scan=7, window=5, finest_step=0.25, probe_nodes=7)
 
 
-@dataclass(frozen=True)
-class ProbeTerms:
-    """The terms of B probes at m values of h, scaled to a noise level of 1.
-
-    Attributes:
-        edf: `<e, A_h e>_U`, `(B, m)`.
-        cross: `<e, (A_h - I) p>_U`, `(B, m)`, in the data's units.
-        power: `<e, e>_U`, `(B,)`.
-        mean_edf: The best estimate of `Terms.edf`, `(m,)`; None if `terms` has it already.
-        averaged: How many probes that estimate rests on; infinite if it is exact.
-        data_pilot: Whether p is y itself; see `Evaluator._takes_data_pilot`.
-        sampling: Draws of the error in n C_L that comes from using part of the data, `(B, m)`.
-    """
-
-    edf: Array
-    cross: Array
-    power: Array
-    mean_edf: Array | None = None
-    averaged: float = np.inf
-    data_pilot: bool = False
-    sampling: Array | None = None
-
-
 class Evaluator(ABC):
     """Computes the terms of one problem. Nothing above it asks what kind of smoother they came from."""
 
@@ -75,9 +52,8 @@ class Evaluator(ABC):
         self.problem = problem
         #: How many rows `probe_terms` returns. The first also serves the one-probe criteria.
         self.rows = max(problem.replicates, 1)
-        one_probe = bool(problem.needs & {"probe", "augmented probe"})
         #: How many probes an inexact trace should rest on.
-        self.trace_probes = self.rows if one_probe else max(self.rows, FEWEST_TRACE_PROBES)
+        self.trace_probes = self.rows if problem.one_probe else max(self.rows, FEWEST_TRACE_PROBES)
 
     @abstractmethod
     def fit(self, h: H) -> Array:
@@ -118,12 +94,7 @@ class Evaluator(ABC):
         return []
 
     def _takes_data_pilot(self, edf: float) -> bool:
-        """Whether to take y for the pilot p, where the fit has these degrees of freedom.
-
-        A fitted pilot has lost much of a rough signal at just the scales where h acts, so its cross term is
-        too small. With y the term is too large by exactly half the trace term's variance, which can be taken off.
-        """
-        return self.problem.design.noise.known and edf >= DATA_PILOT_EDF
+        return corrections.data_as_pilot(edf, known=self.problem.design.noise.known)
 
     def _plain_terms(self, rss: float, edf: float) -> Terms:
         return Terms(rss=rss, edf=edf, n=self.problem.n, variance=self.problem.design.noise.sigma**2)

@@ -12,9 +12,11 @@ from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.operators import StandardForm
 from ...contracts.verdict import Finding, Verdict
+from .. import girard
 from ..problem import Problem
 from ..streams import Stream
-from .base import MODERATE, Evaluator, ProbeTerms
+from ..terms import ProbeTerms
+from .base import MODERATE, Evaluator
 
 SCAN_PROBES, FEWEST_PROBES = 2, 8
 # Bounds on the error that stopping leaves in a term, in noise variances; the replicates' terms spread by 1 or more.
@@ -40,23 +42,23 @@ class Runs:
     Only the latest vectors are kept. In the basis that they would form, K K' is tridiagonal.
     """
 
-    def __init__(self, problem: Problem, starts: Array, witness: Array | None = None) -> None:
+    def __init__(self, problem: Problem, starts: Array, pilot_fit: Array | None = None) -> None:
         self.operator: StandardForm = problem.offer(StandardForm)
         weights = problem.design.weights
         self.roots = 1.0 if weights is None else np.sqrt(weights).ravel()
-        self.witness = None if witness is None else self.roots * witness.ravel()
+        self.pilot_fit = None if pilot_fit is None else self.roots * pilot_fit.ravel()
         self.observed = problem.observed
         self.left, self.lengths = _normalised(self.roots * starts.reshape(len(starts), -1))
         self.right: Array | float = 0.0
         self.alphas: list[Array] = []
         self.betas: list[Array] = [np.zeros(len(starts))]
-        #: The witness's inner product with each basis vector.
-        self.sightings: list[Array] = []
+        #: The pilot's inner product with each basis vector.
+        self.pilot_products: list[Array] = []
         self._step()
 
     def _step(self) -> None:
-        if self.witness is not None:
-            self.sightings.append(self.left @ self.witness)
+        if self.pilot_fit is not None:
+            self.pilot_products.append(self.left @ self.pilot_fit)
         pulled = self.operator.adjoint(self.roots * self.left)
         self.right, alpha = _normalised(pulled - self.betas[-1][:, None] * self.right)
         self.left, beta = _normalised(
@@ -137,9 +139,9 @@ class KrylovEvaluator(Evaluator):
     def exact(self) -> bool:
         return False
 
-    def _probe_runs(self, indices: range, witness: Array | None = None) -> Runs:
+    def _probe_runs(self, indices: range, pilot_fit: Array | None = None) -> Runs:
         probes = np.stack([self.problem.probe(index) for index in indices]) / self.problem.design.noise.sigma
-        return Runs(self.problem, probes, witness)
+        return Runs(self.problem, probes, pilot_fit)
 
     def _reach(self, runs: Runs, errors: dict[float, float]) -> None:
         for h in sorted(errors, reverse=True):
@@ -203,8 +205,8 @@ class KrylovEvaluator(Evaluator):
 
     @staticmethod
     def _run_terms(runs: Runs, hs: Sequence[H]) -> tuple[Array, Array, Array]:
-        sightings = np.transpose(runs.sightings)
-        cross = [-np.sum(sightings * runs.residuals(h, runs.start()), axis=1) for h in hs]
+        pilot_products = np.transpose(runs.pilot_products)
+        cross = [-np.sum(pilot_products * runs.residuals(h, runs.start()), axis=1) for h in hs]
         return np.column_stack([runs.traces(h) for h in hs]), np.column_stack(cross), runs.lengths**2
 
     @functools.cached_property
@@ -240,9 +242,8 @@ class KrylovEvaluator(Evaluator):
     def variance_ratio(self, h: H) -> float:
         if self._takes_data_pilot(self.terms(h).edf):
             return 0.0
-        slopes = self.scan.fitted(h, self.scan.residuals(h, self.scan.start()))
-        v2 = np.sum(slopes**2)
-        return float(np.sum(self.scan.fitted(h, slopes) ** 2) / v2) if v2 > 0 else 0.0
+        derivatives = self.scan.fitted(h, self.scan.residuals(h, self.scan.start()))
+        return girard.variance_ratio(np.sum(self.scan.fitted(h, derivatives) ** 2), np.sum(derivatives**2))
 
     def findings(self, h: H) -> list[Finding]:
         if not self.unresolved:

@@ -10,9 +10,11 @@ import numpy as np
 from ...contracts import family as capabilities
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
+from .. import girard
 from ..problem import Problem
 from ..streams import Stream
-from .base import MODERATE, Evaluator, ProbeTerms
+from ..terms import ProbeTerms
+from .base import MODERATE, Evaluator
 
 SCAN_PROBES = 4
 # Blocks of probes hold at most this many values; and the fewer, which stay near the cache, if that leaves a fair block.
@@ -226,12 +228,12 @@ class ProductsEvaluator(Evaluator):
         probes = self._extra_probes(int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6)))
         path = problem.path(np.concatenate([probes, problem.apply_block(probes, h)]))
         low, high = problem.bounds.T if problem.is_vector else problem.bounds[0]
-        slopes = path(np.minimum(h * (1 + DERIVATIVE_STEP), high)) - path(
+        derivatives = path(np.minimum(h * (1 + DERIVATIVE_STEP), high)) - path(
             np.maximum(h * (1 - DERIVATIVE_STEP), low)
         )
-        focused = slopes if problem.focus is None else slopes * np.sqrt(problem.focus)
+        focused = derivatives if problem.focus is None else derivatives * np.sqrt(problem.focus)
         v2, v1 = (problem.inner(half, half) for half in np.split(focused, 2))
-        return min(v1 / v2, 1.0) if v2 > 0 else 0.0
+        return min(girard.variance_ratio(v1, v2), 1.0)
 
     def node(self, h: H) -> Node:
         self.terms_at([h])

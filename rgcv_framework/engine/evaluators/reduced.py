@@ -11,9 +11,11 @@ from scipy import linalg
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.reduced import Reduced, Ridge
+from .. import girard
 from ..problem import Problem
 from ..streams import Stream
-from .base import Evaluator, ProbeTerms
+from ..terms import ProbeTerms
+from .base import Evaluator
 
 # Eigenvalues of the Gram matrix below this stand for no direction in the data.
 RANK_RESOLUTION = 1e-9
@@ -169,16 +171,16 @@ class ReducedEvaluator(Evaluator):
         pulls = members * (penalties * coefficients)[:, None]
         # Each column is how fast the coefficients fall as one parameter rises.
         falls = solver.inverse @ pulls
-        rss_slopes = 2 * falls.T @ pulls.sum(axis=1)
+        rss_gradient = 2 * falls.T @ pulls.sum(axis=1)
         mixed = (members * (penalties * falls.sum(axis=1))[:, None]).T @ falls
-        rss_bends = 2 * (falls.T @ self.ridge.gram @ falls - mixed - mixed.T) + np.diag(rss_slopes)
+        rss_hessian = 2 * (falls.T @ self.ridge.gram @ falls - mixed - mixed.T) + np.diag(rss_gradient)
         roots = np.sqrt(penalties)
         shrunk = roots[:, None] * solver.inverse * roots
         changing = shrunk - shrunk @ shrunk.T
-        edf_slopes = -np.diag(changing) @ members
+        edf_gradient = -np.diag(changing) @ members
         found = {
-            "rss": (rss_slopes, rss_bends),
-            "edf": (edf_slopes, 2 * members.T @ (shrunk * changing) @ members + np.diag(edf_slopes)),
+            "rss": (rss_gradient, rss_hessian),
+            "edf": (edf_gradient, 2 * members.T @ (shrunk * changing) @ members + np.diag(edf_gradient)),
         }
         if "likelihood" in self.problem.needs:
             roughness, lost = coefficients @ pulls, np.diag(shrunk) @ members
@@ -214,5 +216,4 @@ class ReducedEvaluator(Evaluator):
         solver = self._solver(h)
         roots = np.sqrt(solver.penalties)
         gains = 1 - np.linalg.eigvalsh(roots[:, None] * solver.inverse * roots)
-        slopes = (gains * (1 - gains)) ** 2
-        return float(slopes @ gains**2 / slopes.sum()) if slopes.any() else 0.0
+        return girard.spectral_variance_ratio(gains, gains * (1 - gains))

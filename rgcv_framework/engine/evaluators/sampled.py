@@ -9,10 +9,11 @@ import numpy as np
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.family import Anisotropic
-from ..mosaic import Mosaic
 from ..problem import Problem
 from ..streams import Stream
-from .base import COSTLY, Evaluator, ProbeTerms
+from ..terms import ProbeTerms
+from .base import COSTLY, Evaluator
+from .mosaic import Mosaic
 from .products import Probes
 from .tiles import TiledEvaluator
 

@@ -9,9 +9,11 @@ import numpy as np
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.family import Spectral
+from .. import girard
 from ..problem import Problem
 from ..streams import Stream
-from .base import Evaluator, ProbeTerms
+from ..terms import ProbeTerms
+from .base import Evaluator
 
 # Beyond this many groups the rest add up to a normal law, which takes one draw per node.
 EXACT_GROUPS = 512
@@ -80,11 +82,8 @@ class SpectralEvaluator(Evaluator):
     def variance_ratio(self, h: H) -> float:
         if self._takes_data_pilot(self.terms(h).edf):
             return 0.0
-        slopes = self.smoother.gains(h * (1 + DERIVATIVE_STEP)) - self.smoother.gains(
-            h * (1 - DERIVATIVE_STEP)
-        )
-        v2 = slopes**2 @ self.sizes
-        return float((slopes * self.smoother.gains(h)) ** 2 @ self.sizes / v2) if v2 > 0 else 0.0
+        above, gains, below = (self.smoother.gains(h * (1 + side * DERIVATIVE_STEP)) for side in (1, 0, -1))
+        return girard.spectral_variance_ratio(gains, above - below, self.sizes)
 
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         rng = self.problem.streams.generator(Stream.GROUPS)

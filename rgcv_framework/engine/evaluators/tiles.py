@@ -8,7 +8,8 @@ import numpy as np
 from ...contracts.arrays import Array, H
 from ..problem import Problem
 from ..streams import Stream
-from .base import COSTLY, ProbeTerms
+from ..terms import ProbeTerms
+from .base import COSTLY
 from .products import Probes, ProductsEvaluator
 
 TILES = 256

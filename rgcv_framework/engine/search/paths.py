@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.criterion import Terms
+from ...contracts.arrays import Array
+from ...contracts.criterion import Terms
+from ..reference import Reference
+from .descent import Landscape, along
 from .interpolation import values_at
-from .reference import Reference
-from .vector_descent import Landscape, along
 
 STEP_GROWTH = 1.3
 # While a step changes the edf by less than this, steps may be `PLATEAU_STRIDE` times as long.
@@ -69,19 +69,19 @@ class Surveyor:
     def __init__(self, landscape: Landscape, reference: Reference, centre: Array, unit: float) -> None:
         self.landscape, self.reference, self.centre, self.unit = landscape, reference, centre, unit
         inside = (landscape.low < centre) & (centre < landscape.high)
-        bends = np.diag(landscape.slopes(centre, landscape.axes)[1]) if landscape.smooth else 0.0
-        self.bends = np.where(inside, np.maximum(bends, 0.0), 0.0)
+        curvatures = np.diag(landscape.derivatives(centre, landscape.axes)[1]) if landscape.smooth else 0.0
+        self.curvatures = np.where(inside, np.maximum(curvatures, 0.0), 0.0)
         # The loosest parameters come first, for one on a plateau cannot be said to follow anything.
-        self.order = np.argsort(self.bends * landscape.spans**2, kind="stable")
+        self.order = np.argsort(self.curvatures * landscape.spans**2, kind="stable")
         #: How far each parameter moves to raise the score by one error unit, if that is quadratic.
         self.widths = np.sqrt(
-            np.divide(2 * unit, self.bends, out=np.full(len(centre), np.inf), where=self.bends > 0)
+            np.divide(2 * unit, self.curvatures, out=np.full(len(centre), np.inf), where=self.curvatures > 0)
         )
         extremes = {1.0, reference.level_factors.min(), reference.level_factors.max()}
         self.factors = np.array(sorted(extremes) if reference.known else [1.0])[:, None]
 
-    def compose(self, paths: Sequence[Path], nodes: Sequence[Array], gaps: Array) -> Array:
-        """The points at these nodes on the paths, along which the score rises by `gaps` in all."""
+    def compose(self, paths: Sequence[Path], nodes: Sequence[Array], rises: Array) -> Array:
+        """The points at these nodes on the paths, along which the score rises by `rises` in all."""
         landscape = self.landscape
         moves = np.array([path.moves(at) for path, at in zip(paths, nodes, strict=True)])
         longest = np.take_along_axis(moves, np.abs(moves).argmax(axis=0)[None], axis=0)[0]
@@ -94,7 +94,7 @@ class Surveyor:
         piled = np.abs(points - self.centre) - np.abs(longest) > self.widths
         for row in np.flatnonzero(piled.any(axis=1)):
             rise = landscape.score(points[row]) - landscape.score(self.centre)
-            if rise > 2 * gaps[row] + TEST_RISE * self.unit:
+            if rise > 2 * rises[row] + TEST_RISE * self.unit:
                 other = np.clip(np.where(piled[row], modest[row], points[row]), landscape.low, landscape.high)
                 points[row] = min(points[row], other, key=landscape.score)
         return np.asarray(points)
@@ -176,7 +176,7 @@ class Surveyor:
 
     def _followers(self, path: Path, later: Array) -> list[int]:
         """Those of the later parameters whose minimum shifts along this straight path."""
-        later = later[self.bends[later] > 0]
+        later = later[self.curvatures[later] > 0]
         if not later.size:
             return []
         rises = (
@@ -186,9 +186,9 @@ class Surveyor:
         for side in (np.arange(path.own)[::-1], np.arange(path.own + 1, len(rises))):
             if side.size:
                 row = next(iter(side[rises[side] > TEST_RISE]), side[-1])
-                gradient = self.landscape.slopes(path.points[row], later)[0]
+                gradient = self.landscape.derivatives(path.points[row], later)[0]
                 overshoot = np.sqrt(max(rises[row] / TEST_RISE, 1.0))
                 pulls = np.maximum(
-                    pulls, np.abs(gradient) / overshoot / np.sqrt(2 * self.unit * self.bends[later])
+                    pulls, np.abs(gradient) / overshoot / np.sqrt(2 * self.unit * self.curvatures[later])
                 )
         return list(later[pulls > LEAST_PULL].tolist())

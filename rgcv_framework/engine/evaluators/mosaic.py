@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.design import Layout
+from ...contracts.arrays import Array
+from ...contracts.design import Layout
 
 Window = tuple[slice, ...]
 

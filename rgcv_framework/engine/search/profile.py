@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.criterion import Terms
-from ..contracts.family import HasSteps
-from .evaluators.base import Evaluator
+from ...contracts.arrays import Array, Mask
+from ...contracts.criterion import Terms
+from ...contracts.family import HasSteps
+from ..evaluators.base import Evaluator
+from ..terms import VARYING_TERMS, stack_terms
 from .interpolation import values_at
-from .reference import VARYING_TERMS, stack_terms
 
 MOST_STEPS = 2000
 # In log h. Across wider intervals, interpolation visibly moves a minimum.
@@ -101,9 +101,3 @@ class TermsTable:
             if column is not None
         }
         return replace(self.terms, **values)
-
-
-def take(terms: Terms, nodes: slice | Array | np.intp) -> Terms:
-    """The terms at some of the nodes."""
-    columns = {name: getattr(terms, name) for name in VARYING_TERMS}
-    return replace(terms, **{name: column[nodes] for name, column in columns.items() if column is not None})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 
 STENCIL = 5
 SUBDIVISIONS = 16

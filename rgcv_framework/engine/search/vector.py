@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.criterion import Terms
-from ..contracts.errors import InputError
-from .evaluators.base import Evaluator, ProbeTerms
+from ...contracts.arrays import Array
+from ...contracts.criterion import Terms
+from ...contracts.errors import InputError
+from ..evaluators.base import Evaluator
+from ..outcome import Choices, Curve, Outcome, Rival
+from ..reference import Reference
+from ..terms import ProbeTerms, take
+from .descent import Landscape, along
 from .interpolation import minimisers, values_at
-from .outcome import Choices, Curve, Outcome, Rival
-from .profile import take
-from .reference import Reference
+from .paths import Path, PathSum, Surveyor
 from .scalar import EDGE_SHARE, RIVAL_RIDGE, WINDOW_MARGIN
-from .vector_descent import Landscape, along
-from .vector_paths import Path, PathSum, Surveyor
 from .window import PER_NODE, PROBE_SPACING, spread, travel
 
 # In error units; by then a path has reached the bounds, or an h at which the score is undefined.
@@ -35,7 +35,7 @@ class Leg(NamedTuple):
 class VectorSearch:
     """Newton's method, checked by scans of each parameter. `finish` adds the replicates.
 
-    A replicate is minimised along each of k paths (see `vector_paths`), and the k steps are added up.
+    A replicate is minimised along each of k paths (see `paths`), and the k steps are added up.
     """
 
     def __init__(self, evaluator: Evaluator) -> None:
@@ -81,7 +81,7 @@ class VectorSearch:
             centre=self.centre,
             variance=self.variance,
             replicates=Choices(*np.empty((2, problem.replicates, len(choice)))),
-            gaps=Choices(*np.zeros((2, problem.replicates))),
+            rises=Choices(*np.zeros((2, problem.replicates))),
             terms=self.evaluator.terms_at_log,
             curves=(),
             rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.gap)),
@@ -93,8 +93,8 @@ class VectorSearch:
             rows = slice(problem.replicates)
             replicates = Choices(*(self._compose(legs, kind)[rows] for kind in nodes))
             loss = functools.partial(self.reference.loss, variance=self.variance)
-            gaps = Choices(*(self._rises(loss, legs, kind)[rows] for kind in nodes))
-            outcome = replace(outcome, replicates=replicates, gaps=gaps)
+            rises = Choices(*(self._rises(loss, legs, kind)[rows] for kind in nodes))
+            outcome = replace(outcome, replicates=replicates, rises=rises)
             if from_probes:
                 outcome = self._with_probed_trace(outcome, legs, is_reference=is_reference)
         # Last, so that the curves gain from the paths' nodes.
@@ -199,13 +199,13 @@ class VectorSearch:
         ]
 
     def _rises(self, score: Callable[[Terms], Array], legs: Sequence[Leg], nodes: Sequence[Array]) -> Array:
-        gaps = np.zeros(len(nodes[0]))
+        rises = np.zeros(len(nodes[0]))
         for leg, at, least in zip(
             legs, nodes, self._minimisers(legs, [leg.terms for leg in legs]), strict=True
         ):
             scores = values_at(leg.path.nodes, score(leg.terms), np.append(least, at), self.landscape.smooth)
-            gaps += np.maximum(scores[1:] - scores[0], 0.0)
-        return gaps
+            rises += np.maximum(scores[1:] - scores[0], 0.0)
+        return rises
 
     def _edf_error(self, legs: Sequence[Leg], better: Sequence[Terms]) -> PathSum:
         """What to add to the search's trace, given a better one on the paths."""

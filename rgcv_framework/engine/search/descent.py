@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..contracts.arrays import Array, H
-from ..contracts.criterion import Terms
-from .evaluators.base import Evaluator
+from ...contracts.arrays import Array, H
+from ...contracts.criterion import Terms
+from ..evaluators.base import Evaluator
+from ..terms import stack_terms
 from .interpolation import minimisers
 from .profile import near_minimum
-from .reference import stack_terms
 
 # The step in log h of differences, where the evaluator's own finest is no longer.
 DIFFERENCE_STEP = 0.02
@@ -116,7 +116,7 @@ class Landscape:
         points = along(point, axis, nodes)
         return Scan(points, self._scan_scores(points), int(np.searchsorted(nodes, point[axis])))
 
-    def slopes(self, point: Array, axes: Array) -> tuple[Array, Array]:
+    def derivatives(self, point: Array, axes: Array) -> tuple[Array, Array]:
         """The score's gradient and Hessian in these parameters; zero beside a point where it is undefined."""
         count, steps = len(axes), np.maximum(self.finest, np.minimum(DIFFERENCE_STEP, self.spans / 8))[axes]
         moves = np.eye(len(point))[axes] * steps[:, None]
@@ -131,8 +131,10 @@ class Landscape:
             # Differences of the terms' Taylor series carry their derivatives through any criterion.
             terms = self.terms(point[None])
             series = {
-                name: getattr(terms, name) + offsets @ slope + np.sum(offsets @ bend * offsets, axis=1) / 2
-                for name, (slope, bend) in derivatives.items()
+                name: getattr(terms, name)
+                + offsets @ gradient
+                + np.sum(offsets @ hessian * offsets, axis=1) / 2
+                for name, (gradient, hessian) in derivatives.items()
             }
             scores = self._score(replace(terms, **series), point + offsets)
         if not np.isfinite(scores).all():
@@ -145,7 +147,7 @@ class Landscape:
 
     def newton_step(self, point: Array, axes: Array) -> tuple[Array, float]:
         """A step downhill in those of these parameters that no bound holds, and the gain that it promises."""
-        gradient, hessian = self.slopes(point, axes)
+        gradient, hessian = self.derivatives(point, axes)
         pressed = np.where(gradient > 0, point[axes] <= self.low[axes], point[axes] >= self.high[axes])
         free = ~pressed & (gradient != 0)
         step = np.zeros(len(point))

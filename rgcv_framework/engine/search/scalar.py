@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.criterion import Terms
-from ..contracts.errors import InputError
-from ..contracts.family import SweepsLeaveOneOut
-from .evaluators.base import Evaluator, ProbeTerms
+from ...contracts.arrays import Array, Mask
+from ...contracts.criterion import Terms
+from ...contracts.errors import InputError
+from ...contracts.family import SweepsLeaveOneOut
+from ..evaluators.base import Evaluator
+from ..outcome import Choices, Curve, Outcome, Rival
+from ..reference import Reference
+from ..terms import ProbeTerms, take
 from .interpolation import STENCIL, minimisers, values_at
-from .outcome import Choices, Curve, Outcome, Rival
-from .profile import Profile, TermsTable, local_minima, near_minimum, take
-from .reference import Reference
+from .profile import Profile, TermsTable, local_minima, near_minimum
 from .window import Window
 
 # Replicates rarely choose an h whose score is more than this many error units above the least.
@@ -111,7 +112,7 @@ class ScalarSearch:
             choice, score = self._choose(all_nodes, all_terms)
         losses = reference.loss(all_terms, self.variance)
         least = values_at(all_nodes, losses, centre, profile.smooth)[0]
-        gaps = (
+        rises = (
             np.maximum(values_at(all_nodes, losses, kind, profile.smooth) - least, 0.0) for kind in replicates
         )
         return Outcome(
@@ -120,7 +121,7 @@ class ScalarSearch:
             centre=centre,
             variance=self.variance,
             replicates=Choices(*(kind[: problem.replicates, None] for kind in replicates)),
-            gaps=Choices(*(kind[: problem.replicates] for kind in gaps)),
+            rises=Choices(*(kind[: problem.replicates] for kind in rises)),
             terms=self.evaluator.terms_at_log if self.evaluator.exact else table,
             curves=(
                 Curve(

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ..contracts.arrays import Array, H
-from ..contracts.criterion import Terms
-from .evaluators.base import ProbeTerms
-from .profile import Profile, take
+from ...contracts.arrays import Array, H
+from ...contracts.criterion import Terms
+from ..terms import ProbeTerms, take
+from .profile import Profile
 
 # A probe's departure from the mean trace bends little over this change in log h or log edf.
 PROBE_SPACING = 0.15

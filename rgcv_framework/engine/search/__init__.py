@@ -1,0 +1,1 @@
+"""Choosing h, and replicating the choice."""
