@@ -3,7 +3,7 @@
 import difflib
 import functools
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple, cast
 
@@ -167,6 +167,15 @@ def registry() -> Registry:
 def register(plugin: object) -> None:
     """Make a family, criterion or noise model (a class or an instance), or a module with hooks, known by name."""
     registry().register(plugin)
+
+
+def options_of(plugin: Any) -> dict[str, Any]:
+    """What a plugin was configured with: the inverse of `family`, `criterion` and `noise`."""
+    if is_dataclass(plugin):
+        return {field.name: getattr(plugin, field.name) for field in fields(plugin) if field.repr}
+    return {
+        name: value for name, value in getattr(plugin, "__dict__", {}).items() if not name.startswith("_")
+    }
 
 
 def family(name: str, /, **options: Any) -> Family:

@@ -1,50 +1,13 @@
 """Everything about the data except their values."""
 
-from __future__ import annotations
-
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from .arrays import Array, Mask
+import numpy as np
 
-if TYPE_CHECKING:
-    from .noise import Noise
+from .layout import Layout
+from .noise import Noise
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Layout:
-    """Where the samples are, and how much each counts.
-
-    Attributes:
-        shape: The shape of y.
-        x: Finite positions, `(n,)` or `(n, d)`, in the caller's row order; None on a grid.
-        weights: Precisions shaped like y, zero where y is missing; None if all are 1.
-        mask: True where y is observed and has a positive weight; None if that is everywhere.
-        channel_axis: A non-negative axis of colours or channels, which is not smoothed along.
-        threads: How many threads one computation may use.
-    """
-
-    shape: tuple[int, ...]
-    x: Array | None = None
-    weights: Array | None = None
-    mask: Mask | None = None
-    channel_axis: int | None = None
-    threads: int = 1
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def axes(self) -> tuple[int, ...]:
-        """The axes to smooth along: all but the channel axis and those of length 1."""
-        return tuple(i for i, length in enumerate(self.shape) if i != self.channel_axis and length > 1)
-
-    @property
-    def is_image(self) -> bool:
-        """Whether this is a grid of two or more dimensions."""
-        return self.x is None and len(self.axes) >= 2
+__all__ = ["Design", "Layout"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,6 +16,15 @@ class Design(Layout):
 
     Attributes:
         noise: Its `sigma` is always positive, but only a rough scale unless `noise.known`.
+        seed: The user's `rng`; draw from `generator`.
     """
 
     noise: Noise
+    seed: int = 0
+
+    def generator(self, purpose: int = 0) -> np.random.Generator:
+        """Random numbers that follow the user's `rng`, and are the same at every call with this `purpose`.
+
+        Give probes a purpose other than 0, whose numbers may be those that the user simulated noise with.
+        """
+        return np.random.default_rng([purpose, self.seed])

@@ -1,4 +1,4 @@
-"""Families, the smoothers that they bind, and the capabilities that a smoother may add.
+"""Families, the smoothers that they bind, and the traits that a smoother may declare.
 
 A complete family:
 
@@ -16,13 +16,15 @@ A complete family:
 No method may modify its arguments.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import ClassVar, Protocol, runtime_checkable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
 
 from .arrays import Array, Bounds, H
 from .design import Design
-from .verdict import Finding
 
 
 @runtime_checkable
@@ -50,6 +52,8 @@ class Family(Protocol):
 class Traits:
     """Optional attributes of a smoother, with the values assumed in their absence.
 
+    An attribute of such a name that holds another kind of value is the smoother's own business, and is ignored.
+
     Attributes:
         linear: Whether `apply` is linear in v. None lets the engine find out.
         handles_missing: It ignores and fills samples outside `design.mask`. Otherwise the engine fills
@@ -61,6 +65,8 @@ class Traits:
             A choice there is then an answer, not a failed search.
         floors: For each parameter, the same for the lower default bound, or None.
         parameter_names: What the verdict calls each parameter.
+        any_shape: On a grid it may be tried on parts of the data, though it has no `reach`.
+        first_h: With `has_failed`: products grow dear far from this h, so the search walks outwards from it.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
         tail_bias: For a nonlinear smoother, the typical share by which its criterion understates the noise,
@@ -75,16 +81,33 @@ class Traits:
     limit: str | None = None
     floors: Sequence[str | None] = ()
     parameter_names: Sequence[str] = ()
+    any_shape: bool = False
+    first_h: float | None = None
     period: int = 1
     perturbation: float = 0.01
     tail_bias: float = 0.25
 
     @classmethod
     def of(cls, smoother: object) -> "Traits":
-        return cls(**{f.name: getattr(smoother, f.name) for f in fields(cls) if hasattr(smoother, f.name)})
+        found: dict[str, Any] = {f.name: getattr(smoother, f.name, None) for f in fields(cls)}
+        return cls(**{name: value for name, value in found.items() if _is_trait(name, value)})
 
 
-@runtime_checkable
+def _is_trait(name: str, value: Any) -> bool:
+    match name:
+        case "limit":
+            return isinstance(value, str)
+        case "floors" | "parameter_names":
+            return isinstance(value, list | tuple) and all(isinstance(item, str | None) for item in value)
+        case "period":
+            return isinstance(value, Integral) and int(value) > 0
+        case "first_h" | "perturbation":
+            return isinstance(value, Real) and 0 < float(value) < np.inf
+        case "tail_bias":
+            return isinstance(value, Real)
+    return isinstance(value, Integral | np.bool_) and value in (0, 1)
+
+
 class Spectral(Protocol):
     """A_h = Q diag(a(h)) Q'W for a fixed basis Q, of any rank, with Q'WQ = I (W holds the weights).
 
@@ -106,96 +129,3 @@ class Spectral(Protocol):
 
     def pool(self, first: Array, second: Array) -> Array:
         """The sum of `first * second`, two sets of coefficients, over each group."""
-
-
-@runtime_checkable
-class Blocked(Protocol):
-    def apply_block(self, block: Array, h: H) -> Array:
-        """`apply` for each `block[i]`, at less than the cost of a loop."""
-
-
-@runtime_checkable
-class Pathwise(Protocol):
-    def path(self, v: Array) -> Callable[[H], Array]:
-        """Do the work that does not depend on h once, and return `h -> apply(v, h)`.
-
-        The path serves the search only, so an iterative solver may be looser along it than in `apply`.
-        """
-
-
-@runtime_checkable
-class HasTrace(Protocol):
-    def trace(self, h: H) -> float:
-        """tr A_h."""
-
-
-@runtime_checkable
-class HasDiagonal(Protocol):
-    def diagonal(self, h: H) -> Array:
-        """The diagonal of A_h, shaped like y."""
-
-
-@runtime_checkable
-class HasLikelihood(Protocol):
-    def log_det(self, h: H) -> tuple[float, int]:
-        """For I - A_h: the log of the product of its non-zero eigenvalues, and how many are zero."""
-
-
-@runtime_checkable
-class LeavesOneOut(Protocol):
-    """For a smoother whose leave-one-out fits do not follow from its diagonal."""
-
-    def leave_one_out(self, v: Array, h: H) -> Array:
-        """Each sample's fit from all the others."""
-
-
-@runtime_checkable
-class SweepsLeaveOneOut(Protocol):
-    """For a step function of h, whose global minimum no grid would find."""
-
-    def best_leave_one_out(self, v: Array, loss_weights: Array, low: float, high: float) -> float:
-        """The h in [low, high] that minimises `sum(loss_weights * (v - leave_one_out(v, h)) ** 2)`."""
-
-
-@runtime_checkable
-class Predicts(Protocol):
-    def predict(self, v: Array, h: H, x: Array, derivative: int = 0) -> Array:
-        """The fit to v, or a derivative of it, at new points x."""
-
-
-@runtime_checkable
-class Solves(Protocol):
-    def solve(self, v: Array, h: H) -> Array:
-        """The recovered unknown of an inverse problem, whose image is `apply(v, h)`."""
-
-
-@runtime_checkable
-class Local(Protocol):
-    """For grids: the family may be bound to parts of the data, with the same meaning of h."""
-
-    def reach(self, h: H) -> int:
-        """How many samples away a value still matters to the fit."""
-
-
-@runtime_checkable
-class HasSteps(Protocol):
-    def steps(self, low: float, high: float) -> Array:
-        """For a step function of h: the start of every step that meets [low, high], in order."""
-
-
-@runtime_checkable
-class Anisotropic(Protocol):
-    def per_axis(self) -> Smoother:
-        """The same smoother with one h for each axis; used when `bounds` has several pairs."""
-
-
-@runtime_checkable
-class Grows(Protocol):
-    def grow(self, v: Array, h: H) -> Smoother | None:
-        """A smoother with a larger basis if this one's limits the fit to v near h, else None."""
-
-
-@runtime_checkable
-class Reports(Protocol):
-    def findings(self, h: H) -> list[Finding]:
-        """What the user should know about the fit at h, such as a solver that did not converge."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 
 from .arrays import Array
-from .design import Layout
+from .layout import Layout
 from .verdict import Finding
 
 

@@ -1,11 +1,10 @@
-"""Capabilities of smoothers that solve an inverse problem iteratively."""
+"""The structure of smoothers that solve an inverse problem iteratively."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from .arrays import Array
 
 
-@runtime_checkable
 class StandardForm(Protocol):
     """A_h v = K x, where x minimises `sum w (K x - v)^2 + h |x|^2`. One Krylov run then serves every h."""
 
@@ -14,14 +13,3 @@ class StandardForm(Protocol):
 
     def adjoint(self, values: Array) -> Array:
         """The transpose of K times each row."""
-
-
-@runtime_checkable
-class Walks(Protocol):
-    """Products grow dear far from some h, so `regularize` walks outwards from there instead of scanning the range."""
-
-    @property
-    def first_h(self) -> float: ...
-
-    def has_failed(self, h: float) -> bool:
-        """Whether a solve at this h did not converge."""

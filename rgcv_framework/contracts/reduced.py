@@ -1,7 +1,7 @@
-"""Capabilities of smoothers with several parameters: a small ridge problem, and a sum of terms."""
+"""Structures of smoothers with several parameters: a small ridge problem, and a sum of terms."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
 from .arrays import Array, H
 
@@ -22,7 +22,6 @@ class Ridge(NamedTuple):
     free: int
 
 
-@runtime_checkable
 class Reduced(Protocol):
     """The data matter only through p numbers, so that search and replicates cost nothing that grows with n."""
 
@@ -55,7 +54,6 @@ class Effects(Protocol):
         """That effect's weighted sum of squares over the data, and its error's at a noise level of 1."""
 
 
-@runtime_checkable
 class Additive(Protocol):
     def effects(self, v: Array, h: H) -> Effects:
         """`apply(v, h)`, term by term."""

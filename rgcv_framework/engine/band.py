@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..contracts.arrays import Array
-from ..contracts.family import HasDiagonal
 from . import girard
 from .accuracy import Accuracy, check_level
 
@@ -15,8 +14,8 @@ def half_widths(accuracy: Accuracy, level: float) -> Array:
     design = problem.design
     freedom = np.inf if accuracy.reference.known else max(problem.n - accuracy.terms.edf, 1.0)
     shape = np.broadcast_to(design.noise.variance() / design.noise.sigma**2, design.shape).astype(float)
-    if diagonal := problem.offer(HasDiagonal):
-        shape *= np.abs(diagonal.diagonal(problem.h(accuracy.log_h)))
+    if diagonal := problem.capabilities.diagonal:
+        shape *= np.abs(diagonal(problem.h(accuracy.log_h)))
         if design.weights is not None:
             shape = np.divide(shape, design.weights, out=np.zeros(design.shape), where=design.weights > 0)
     if design.mask is not None:

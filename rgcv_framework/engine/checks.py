@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..contracts.arrays import Array
-from ..contracts.family import Reports
 from ..contracts.verdict import Finding, Verdict
 from .accuracy import Accuracy
 
@@ -45,7 +44,7 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
         )
         return [Finding(UNCERTAIN, text), *_gaps(accuracy), *given]
     h = problem.h(accuracy.log_h)
-    reporter = problem.offer(Reports)
+    reporter = problem.capabilities.findings
     found = [
         *_ends(accuracy),
         *_level(accuracy),
@@ -56,7 +55,7 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
     ]
     found += [
         *study.evaluator.findings(h),
-        *(reporter.findings(h) if reporter else ()),
+        *(reporter(h) if reporter else ()),
         *problem.design.noise.findings,
     ]
     found += [*_gaps(accuracy), *given]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import family as capabilities
 from ..contracts.arrays import Array, H
+from ..contracts.capabilities import Capabilities
 from ..contracts.criterion import Criterion
 from ..contracts.design import Design
 from ..contracts.errors import InputError
@@ -18,15 +18,7 @@ from .streams import Stream, Streams
 from .workers import Workers
 
 #: These remain true of a smoother when the engine fills its gaps for it.
-GAP_PROOF = (
-    capabilities.Blocked,
-    capabilities.Pathwise,
-    capabilities.Predicts,
-    capabilities.Solves,
-    capabilities.Local,
-    capabilities.HasSteps,
-    capabilities.Reports,
-)
+GAP_PROOF = ("apply_block", "path", "predict", "solve", "reach", "steps", "findings")
 # Loose enough for a function that computes in single precision.
 LINEARITY_TOLERANCE = 1e-4
 
@@ -176,15 +168,16 @@ class Problem:
         return None if mask is None or self.traits.handles_missing else GapFiller(self.design, mask)
 
     @functools.cached_property
-    def _offered(self) -> dict[type, bool]:
-        return {}
+    def capabilities(self) -> Capabilities:
+        """Those of the smoother's that are valid for these data."""
+        offered = Capabilities.of(self.smoother)
+        if self._filler is None:
+            return offered
+        return Capabilities(**{name: getattr(offered, name) for name in GAP_PROOF})
 
-    def offer(self, capability: type) -> Any:
-        """The smoother, if it has this capability and that is valid for these data; else None."""
-        if capability not in self._offered:
-            valid = self._filler is None or capability in GAP_PROOF
-            self._offered[capability] = valid and isinstance(self.smoother, capability)
-        return self.smoother if self._offered[capability] else None
+    def __getstate__(self) -> dict[str, Any]:
+        # A smoother that can be pickled may yet have methods that cannot.
+        return {name: value for name, value in vars(self).items() if name != "capabilities"}
 
     def filled(self, v: Array) -> Array:
         return v if self._filler is None else self._filler.fill(v)
@@ -193,19 +186,18 @@ class Problem:
         return self.checked(self.smoother.apply(self.filled(v), h), v.shape, h)
 
     def apply_block(self, block: Array, h: H) -> Array:
-        if blocked := self.offer(capabilities.Blocked):
+        if apply_block := self.capabilities.apply_block:
             filled = block if self._filler is None else np.stack([self.filled(v) for v in block])
-            return self.checked(blocked.apply_block(filled, h), block.shape, h)
+            return self.checked(apply_block(filled, h), block.shape, h)
         return (
             self.apply(block[0], h)[None] if len(block) == 1 else np.stack([self.apply(v, h) for v in block])
         )
 
     def path(self, block: Array) -> Callable[[H], Array]:
         """`h -> apply_block(block, h)`, sharing work between values of h where the smoother can."""
-        pathwise = self.offer(capabilities.Pathwise)
-        if not pathwise:
+        if not self.capabilities.path:
             return functools.partial(self.apply_block, block)
-        paths = [pathwise.path(self.filled(v)) for v in block]
+        paths = [self.capabilities.path(self.filled(v)) for v in block]
         return lambda h: self.checked(np.stack([path(h) for path in paths]), block.shape, h)
 
     def checked(self, result: object, shape: tuple[int, ...], h: H) -> Array:
@@ -236,7 +228,7 @@ class Problem:
     def linear(self) -> bool:
         if self.traits.linear is not None:
             return self.traits.linear
-        if isinstance(self.smoother, capabilities.Spectral):
+        if Capabilities.of(self.smoother).spectral:
             return True
         # A nonlinear smoother may well look linear at one h, as when it keeps everything or nothing.
         low, high = self.log_bounds.T

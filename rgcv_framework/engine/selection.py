@@ -11,9 +11,9 @@ import numpy as np
 from ..contracts.arrays import Array, H
 from ..contracts.design import Design
 from ..contracts.errors import InputError
-from ..contracts.family import Predicts, Solves
 from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
+from ..registry import options_of
 from . import checks
 from .accuracy import Accuracy, check_level, quantile
 from .band import half_widths
@@ -21,7 +21,7 @@ from .outcome import Choices, Curve
 from .reference import Reference
 from .region import JointRegion
 from .study import Study
-from .summary import summarise
+from .summary import plain
 from .view import View
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ class Selection:
     def predict(self, x: Any, derivative: int = 0) -> Array:
         """The fit, or a derivative of it, at new points."""
         problem = self.study.problem
-        if not (predictor := problem.offer(Predicts)):
+        if not (predict := problem.capabilities.predict):
             raise InputError(f"the family {problem.family.name!r} cannot predict at new points")
         if derivative not in range(4):
             raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
@@ -138,15 +138,15 @@ class Selection:
         known = np.isfinite(points).all(axis=tuple(range(1, points.ndim)))
         values = np.full(len(points), np.nan)
         if known.any():
-            values[known] = predictor.predict(problem.filled(problem.y), self.h, points[known], derivative)
+            values[known] = predict(problem.filled(problem.y), self.h, points[known], derivative)
         return values.reshape(leading)
 
     @functools.cached_property
     def solution(self) -> Array | None:
         """The recovered unknown of an inverse problem; None for other tasks."""
         problem = self.study.problem
-        solver = problem.offer(Solves)
-        return solver.solve(problem.filled(problem.y), self.h) if solver else None
+        solve = problem.capabilities.solve
+        return solve(problem.filled(problem.y), self.h) if solve else None
 
     @property
     def choices(self) -> Choices:
@@ -232,7 +232,39 @@ class Selection:
 
     def to_dict(self) -> dict[str, Any]:
         """A summary that is ready for strict JSON; infinity and anything not estimated are None."""
-        return summarise(self)
+        problem = self.study.problem
+        summary: dict[str, Any] = {
+            "task": self.view.task,
+            "verdict": str(self.verdict),
+            "reasons": self.reasons,
+            "h": self.h,
+            **dict.fromkeys(("interval", "sd", "log_cov", "regret", "excess")),
+            "edf": self.edf,
+            "sigma": self.sigma,
+            "score": self.score,
+            "risk": self.risk,
+            "family": problem.family.name,
+            "family_options": options_of(problem.family),
+            "criterion": problem.criterion.name,
+            "criterion_options": options_of(problem.criterion),
+            "noise": self.noise.name,
+            "noise_parameters": self.noise.parameters(),
+            "shape": problem.design.shape,
+            "missing": problem.design.size - problem.observed,
+            "bounds": problem.bounds if problem.is_vector else problem.bounds[0],
+            "replicates": problem.replicates,
+            "tolerance": problem.tolerance,
+            "seed": problem.streams.seed,
+        }
+        if problem.replicates > 1:
+            summary.update(
+                interval=self.interval(),
+                sd=self.sd,
+                log_cov=self.log_cov.tolist(),
+                regret=self.regret,
+                excess=self.excess(checks.PROMISE),
+            )
+        return {name: plain(value) for name, value in summary.items()}
 
     def plot(self) -> Figure:
         """A matplotlib figure of the fit and of the criterion."""

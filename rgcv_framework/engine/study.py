@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..contracts.arrays import Array, H
-from ..contracts.family import Grows
 from .evaluators import pick_evaluator
 from .evaluators.base import Evaluator
 from .outcome import Choices, Outcome
@@ -49,7 +48,7 @@ def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
     if _is_noise_free(evaluator):
         return Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
     search = (ScalarSearch if len(problem.bounds) == 1 else VectorSearch)(evaluator)
-    if (grower := problem.offer(Grows)) and (larger := grower.grow(problem.y, problem.h(search.centre))):
+    if (grow := problem.capabilities.grow) and (larger := grow(problem.y, problem.h(search.centre))):
         return run(replace(problem, smoother=larger))
     outcome = search.finish()
     ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0

@@ -12,7 +12,7 @@ from ..contracts.arrays import Array
 from ..engine.outcome import Curve
 from ..engine.region import JointRegion
 from . import style
-from .scenes import Scene
+from .displays import Display
 from .style import DATA, FIT, INK, LOW, caption, label, panels
 
 _MOST_PAIRED = 6
@@ -22,25 +22,25 @@ _SPREAD_BINS = 12
 _MOST_RESIDUALS = 200_000
 
 
-def choice_height(scene: Scene) -> float:
-    count = len(scene.selection.curves)
+def choice_height(display: Display) -> float:
+    count = len(display.selection.curves)
     return 3.1 if count == 1 else 2.7 * -(-count // 4)
 
 
-def draw_choice(figure: FigureBase, scene: Scene) -> None:
+def draw_choice(figure: FigureBase, display: Display) -> None:
     """The criterion along each parameter, and the replicates' choices."""
-    selection = scene.selection
-    curves, names = selection.curves, scene.parameter_names
-    all_axes = panels(figure, len(curves) + (len(curves) == 1 and bool(scene.ends)), columns=4)
+    selection = display.selection
+    curves, names = selection.curves, display.parameter_names
+    all_axes = panels(figure, len(curves) + (len(curves) == 1 and bool(display.ends)), columns=4)
     for index, curve in enumerate(curves):
         axes = all_axes[index]
-        _draw_criterion(axes, curve, [np.exp(each.log_h[index]) for each in (selection, *scene.ends)])
+        _draw_criterion(axes, curve, [np.exp(each.log_h[index]) for each in (selection, *display.ends)])
         axes.set_xlabel("h" if len(curves) == 1 else f"h for {label(names[index])}")
-        _mark_choice(axes, scene, index)
+        _mark_choice(axes, display, index)
     all_axes[0].set_ylabel(label(selection.study.problem.criterion.name))
     caption(all_axes[0], "The criterion")
     if len(all_axes) > len(curves):
-        _draw_replicates(all_axes[1], scene)
+        _draw_replicates(all_axes[1], display)
 
 
 def _draw_criterion(axes: Axes, curve: Curve, marked: list[float]) -> None:
@@ -59,10 +59,10 @@ def _draw_criterion(axes: Axes, curve: Curve, marked: list[float]) -> None:
     _log_ticks(axes.xaxis, min(ends), max(ends))
 
 
-def _mark_choice(axes: Axes, scene: Scene, index: int) -> None:
-    axes.axvline(np.atleast_1d(scene.selection.h)[index], color=FIT, lw=1.6, label="choice")
-    if scene.ends:
-        low, high = (np.exp(end.log_h[index]) for end in scene.ends)
+def _mark_choice(axes: Axes, display: Display, index: int) -> None:
+    axes.axvline(np.atleast_1d(display.selection.h)[index], color=FIT, lw=1.6, label="choice")
+    if display.ends:
+        low, high = (np.exp(end.log_h[index]) for end in display.ends)
         axes.axvspan(low, high, color=FIT, alpha=0.13, lw=0, label="95% interval", zorder=0)
 
 
@@ -75,29 +75,33 @@ def _log_ticks(axis: Axis, low: float, high: float) -> None:
         axis.set_major_locator(ticker.LogLocator(numticks=5))
 
 
-def _draw_replicates(axes: Axes, scene: Scene) -> None:
-    randomized, augmented = (np.ravel(kind) for kind in scene.selection.choices)
-    everything = np.concatenate([randomized, augmented, np.ravel(scene.selection.h)])
+def _draw_replicates(axes: Axes, display: Display) -> None:
+    randomized, augmented = (np.ravel(kind) for kind in display.selection.choices)
+    everything = np.concatenate([randomized, augmented, np.ravel(display.selection.h)])
     low, high = everything.min() / 1.001, everything.max() * 1.001
     bins = list(np.geomspace(low, high, 31))
     axes.hist(augmented, bins, color=DATA, label="augmented")
     axes.hist(randomized, bins, color=LOW, histtype="step", label="randomized")
     axes.set(xscale="log", xlabel="h", ylabel="replicates")
     _log_ticks(axes.xaxis, low, high)
-    _mark_choice(axes, scene, 0)
+    _mark_choice(axes, display, 0)
     caption(axes, "The replicates' choices")
     style.legend(axes)
 
 
-def pairs_height(scene: Scene) -> float:
+def pairs_height(display: Display) -> float:
     """Zero where there is no pairs plot."""
-    count = min(len(scene.selection.log_h), _MOST_PAIRED)
-    return 0 if count < 2 or not scene.ends or not scene.selection.curves else min(1.6 + 2.2 * (count - 1), 9)
+    count = min(len(display.selection.log_h), _MOST_PAIRED)
+    return (
+        0
+        if count < 2 or not display.ends or not display.selection.curves
+        else min(1.6 + 2.2 * (count - 1), 9)
+    )
 
 
-def draw_pairs(figure: FigureBase, scene: Scene) -> None:
+def draw_pairs(figure: FigureBase, display: Display) -> None:
     """The augmented choices two parameters at a time, with the shadow of the joint region."""
-    selection, names = scene.selection, scene.parameter_names
+    selection, names = display.selection, display.parameter_names
     choices = selection.choices.aug[:_MOST_REPLICATES_SHOWN]
     region = JointRegion(selection.study.problem, selection.study.outcome)
     side = min(len(names), _MOST_PAIRED) - 1
@@ -119,9 +123,9 @@ def draw_pairs(figure: FigureBase, scene: Scene) -> None:
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="upper right", edgecolor="none", fontsize=9)
 
 
-def draw_noise(figure: FigureBase, scene: Scene) -> None:
+def draw_noise(figure: FigureBase, display: Display) -> None:
     """The residuals, in units of the fitted noise, against what that noise would give."""
-    selection = scene.selection
+    selection = display.selection
     design, noise = selection.design, selection.noise
     shown = style.some(design.size, _MOST_RESIDUALS)
     where = np.unravel_index(shown, design.shape)
@@ -132,9 +136,9 @@ def draw_noise(figure: FigureBase, scene: Scene) -> None:
 
     def standardised(index: tuple[Array, ...]) -> Array:
         spread = scale * np.sqrt(np.maximum(variance[index], 1e-12 * noise.sigma**2))
-        return np.asarray((data[index] - scene.fit[index]) * np.sqrt(weights[index]) / spread)
+        return np.asarray((data[index] - display.fit[index]) * np.sqrt(weights[index]) / spread)
 
-    residuals, fit = standardised(where), scene.fit[where]
+    residuals, fit = standardised(where), display.fit[where]
     seen = np.isfinite(residuals)
     histogram, spread, third = panels(figure, 3)
     _draw_histogram(histogram, residuals[seen])

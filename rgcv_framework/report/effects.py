@@ -8,7 +8,7 @@ from matplotlib.figure import FigureBase
 
 from ..tasks.additive_selection import AdditiveSelection
 from . import style
-from .scenes import Scene, date_ticks
+from .displays import Display, date_ticks
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
 
 _MOST_TERMS = 24
@@ -21,7 +21,7 @@ def _height(names: list[str]) -> float:
     return 0.4 + 2.8 * -(-len(names) // 3)
 
 
-class AdditiveScene(Scene):
+class AdditiveDisplay(Display):
     def __init__(self, selection: AdditiveSelection) -> None:
         super().__init__(selection)
         self.model = selection

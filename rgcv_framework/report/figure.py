@@ -9,25 +9,25 @@ from matplotlib.figure import Figure, FigureBase
 from ..engine.selection import Selection
 from ..tasks.additive_selection import AdditiveSelection
 from . import diagnostics
-from .effects import AdditiveScene
-from .scenes import CurveScene, ImageScene, InverseScene, Scene, SurfaceScene
+from .displays import CurveDisplay, Display, ImageDisplay, InverseDisplay, SurfaceDisplay
+from .effects import AdditiveDisplay
 
 WIDTH = 10.0
 
 Drawing = Callable[[FigureBase], None]
 
 
-def scene_of(selection: Selection, colour: str | None = None) -> Scene:
+def display_of(selection: Selection, colour: str | None = None) -> Display:
     if isinstance(selection, AdditiveSelection):
-        return AdditiveScene(selection)
+        return AdditiveDisplay(selection)
     design, solution = selection.design, selection.solution
     if solution is not None and not (design.is_image and np.shape(solution) == design.shape):
-        return InverseScene(selection)
+        return InverseDisplay(selection)
     if design.is_image:
-        return ImageScene(selection, colour)
+        return ImageDisplay(selection, colour)
     if design.x is not None and design.x.size > design.size:
-        return SurfaceScene(selection)
-    return CurveScene(selection)
+        return SurfaceDisplay(selection)
+    return CurveDisplay(selection)
 
 
 def plot(selection: Selection) -> Figure:
@@ -35,15 +35,15 @@ def plot(selection: Selection) -> Figure:
     import matplotlib.pyplot as plt
 
     # Through pyplot, so that `plt.show()` and notebooks know of it.
-    return overview(plt.figure(layout="constrained"), scene_of(selection))
+    return overview(plt.figure(layout="constrained"), display_of(selection))
 
 
-def overview(figure: Figure, scene: Scene) -> Figure:
-    rows: list[tuple[Drawing, float]] = [(scene.draw_fit, scene.height)]
-    if scene.selection.curves:
-        rows.append((partial(diagnostics.draw_choice, scene=scene), diagnostics.choice_height(scene)))
-    if height := diagnostics.pairs_height(scene):
-        rows.append((partial(diagnostics.draw_pairs, scene=scene), height))
+def overview(figure: Figure, display: Display) -> Figure:
+    rows: list[tuple[Drawing, float]] = [(display.draw_fit, display.height)]
+    if display.selection.curves:
+        rows.append((partial(diagnostics.draw_choice, display=display), diagnostics.choice_height(display)))
+    if height := diagnostics.pairs_height(display):
+        rows.append((partial(diagnostics.draw_pairs, display=display), height))
     heights = [height for _, height in rows]
     figure.set_size_inches(WIDTH, sum(heights))
     parts = figure.subfigures(len(rows), squeeze=False, height_ratios=heights).ravel()

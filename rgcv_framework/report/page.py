@@ -22,8 +22,8 @@ from ..engine.selection import Selection
 from ..files.disk import write_whole
 from ..registry import DISTRIBUTION, RUN_TIME, registry
 from . import diagnostics, words
-from .figure import WIDTH, Drawing, overview, scene_of
-from .scenes import ImageScene
+from .displays import ImageDisplay
+from .figure import WIDTH, Drawing, display_of, overview
 from .style import END_NAMES
 
 _TEMPLATES = jinja2.Environment(
@@ -62,31 +62,31 @@ def render(
     colour: str | None = None,
 ) -> bytes:
     """The report. `notes` tell how a file was read, and `colour` what its channels are."""
-    scene, summary = scene_of(selection, colour), selection.to_dict()
+    display, summary = display_of(selection, colour), selection.to_dict()
     shown: dict[str, Any] = dict.fromkeys(("image", "fit", "ends", "choice", "pairs"))
-    if isinstance(scene, ImageScene):
+    if isinstance(display, ImageDisplay):
         shown["image"] = {
-            **{name: _png(getattr(scene, name)) for name in ("before", "after", "residual")},
-            "ends": list(zip(END_NAMES, map(_png, scene.end_images), strict=False)),
-            "description": scene.plane.description,
-            "is_solution": scene.is_solution,
-            "ratio": scene.after.shape[1] / scene.after.shape[0],
+            **{name: _png(getattr(display, name)) for name in ("before", "after", "residual")},
+            "ends": list(zip(END_NAMES, map(_png, display.end_images), strict=False)),
+            "description": display.plane.description,
+            "is_solution": display.is_solution,
+            "ratio": display.after.shape[1] / display.after.shape[0],
         }
     else:
-        shown["fit"] = _drawn(scene.draw_fit, scene.height)
-        shown["ends"] = _drawn(scene.draw_ends, scene.ends_height) if scene.ends else None
+        shown["fit"] = _drawn(display.draw_fit, display.height)
+        shown["ends"] = _drawn(display.draw_ends, display.ends_height) if display.ends else None
     if selection.curves:
         shown["choice"] = _drawn(
-            partial(diagnostics.draw_choice, scene=scene), diagnostics.choice_height(scene)
+            partial(diagnostics.draw_choice, display=display), diagnostics.choice_height(display)
         )
-    if height := diagnostics.pairs_height(scene):
-        shown["pairs"] = _drawn(partial(diagnostics.draw_pairs, scene=scene), height)
+    if height := diagnostics.pairs_height(display):
+        shown["pairs"] = _drawn(partial(diagnostics.draw_pairs, display=display), height)
     return _page(
         "report.html",
         title=title or f"Result of rgcv.{summary['task']}",
         **_verdict(summary),
         **shown,
-        noise=_drawn(partial(diagnostics.draw_noise, scene=scene), 2.9),
+        noise=_drawn(partial(diagnostics.draw_noise, display=display), 2.9),
         independent=selection.noise.independent,
         notes=notes,
         command=command,
@@ -101,7 +101,7 @@ def render_index(title: str, rows: Sequence[tuple[Sequence[str], str | None, str
 
 
 def notebook_html(selection: Selection) -> str:
-    figure = _svg(overview(Figure(layout="constrained"), scene_of(selection)))
+    figure = _svg(overview(Figure(layout="constrained"), display_of(selection)))
     return _TEMPLATES.get_template("notebook.html").render(**_verdict(selection.to_dict()), figure=figure)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -101,8 +101,8 @@ def _read_family(family: Any, table: Table) -> tuple[Any, dict[int, Any], bool]:
     """The common family, the terms that were chosen for single columns, and whether to solve directly."""
     direct = True
     if getattr(family, "name", family) == "backfitting":
-        whole: Any = registry.family(family) if isinstance(family, str) else family
-        family, direct = whole.terms, whole.direct
+        given = registry.options_of(registry.family(family) if isinstance(family, str) else family)
+        family, direct = given["terms"], given["direct"]
     if isinstance(family, Mapping):
         return "spline", {table.place(key): term for key, term in family.items()}, direct
     if not isinstance(family, list | tuple):
@@ -162,7 +162,7 @@ def _with_residual_checks(study: Study, view: TableView) -> Study:
     fit = study.fit(h)
     if study.noise_free or not noise.is_white:
         return study
-    effects = problem.offer(Additive).effects(problem.y, h)
+    effects = cast(Additive, problem.smoother).effects(problem.y, h)
     found = residual_findings(problem, fit, effects, view.x_names, view.smooth)
     found += level_findings(problem, study.outcome.terms(study.outcome.choice).edf)
     design = replace(problem.design, noise=replace(noise, findings=(*noise.findings, *found)))

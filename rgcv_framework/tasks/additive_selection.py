@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -103,8 +103,7 @@ class AdditiveSelection(Selection):
 
     @functools.cached_property
     def _model(self) -> Additive:
-        model: Additive = self.study.problem.offer(Additive)
-        return model
+        return cast(Additive, self.study.problem.smoother)
 
     @functools.cached_property
     def _effects(self) -> Effects:

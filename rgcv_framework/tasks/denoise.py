@@ -3,7 +3,6 @@
 from typing import Any, Unpack
 
 from ..contracts.errors import InputError
-from ..contracts.family import Local, Spectral
 from ..engine.evaluators.mosaic import Mosaic, first_margin
 from ..engine.evaluators.sampled import SampledEvaluator
 from ..engine.evaluators.spectral import SpectralEvaluator
@@ -11,7 +10,6 @@ from ..engine.problem import Problem
 from ..engine.selection import Selection
 from ..engine.streams import Stream
 from ..engine.study import Study, run
-from .functions import FunctionFamily
 from .inputs import shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
@@ -48,9 +46,9 @@ def denoise(
 
 
 def _may_sample(problem: Problem) -> bool:
-    if problem.offer(Spectral) and SpectralEvaluator.suits(problem):
+    if problem.capabilities.spectral and SpectralEvaluator.suits(problem):
         return False
-    local = problem.offer(Local) or isinstance(problem.family, FunctionFamily)
+    local = problem.capabilities.reach or problem.traits.any_shape
     return bool(local) and problem.focus is None and not problem.needs & {"leave-one-out", "likelihood"}
 
 
@@ -74,7 +72,7 @@ def _sampled_study(problem: Problem) -> Study | None:
 
 def _takes_mosaic(part: Problem) -> bool:
     """A user's function may be tied to the image's shape."""
-    if isinstance(part.family, FunctionFamily):
+    if not part.capabilities.reach:
         try:
             part.apply(part.y, part.h(part.log_bounds.mean(axis=1)))
         except (ValueError, IndexError):

@@ -16,6 +16,7 @@ class FunctionFamily:
 
     function: Callable[[Array, H], Any]
     bounds: Array = field(repr=False)
+    any_shape = True
 
     @property
     def name(self) -> str:

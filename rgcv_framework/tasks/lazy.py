@@ -13,7 +13,7 @@ from dask.base import compute
 from ..contracts.arrays import Array, H
 from ..contracts.design import Layout
 from ..contracts.errors import InputError
-from ..contracts.family import Family, Local
+from ..contracts.family import Family
 from ..contracts.noise import Noise
 from ..engine.band import half_widths
 from ..engine.evaluators.mosaic import Mosaic, first_margin
@@ -24,7 +24,6 @@ from ..engine.streams import Stream, Streams
 from ..engine.study import Study, run
 from ..engine.view import View
 from . import inputs
-from .functions import FunctionFamily
 from .options import Options, make_problem
 
 # Chunks are split to about this many values, since a denoiser holds some ten copies of each.
@@ -54,7 +53,7 @@ class LazySelection(Selection):
         overlap = period * math.ceil(_reach(problem, h) / period)
         image = self.image.rechunk(_chunks(self.image, design.axes, overlap, period))
         depths = {axis: overlap * (blocks > 1) for axis, blocks in enumerate(image.numblocks)}
-        settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, h
+        settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, design.seed, h
         smooth = functools.partial(_smooth_block, *settings)
         return image.map_overlap(smooth, depth=depths, boundary="none", meta=np.empty((0,) * image.ndim))
 
@@ -105,10 +104,10 @@ def _study(image: Any, family: Any, layout: Layout, margin: int, options: Option
 
 def _reach(problem: Problem, h: H) -> int:
     """The overlap that chunks need: as the family declares it, or as far as a change of one sample is felt."""
-    if local := problem.offer(Local):
-        return int(local.reach(h))
+    if reach := problem.capabilities.reach:
+        return int(reach(h))
     design = problem.design
-    if not isinstance(problem.family, FunctionFamily) and design.mask is None:
+    if not problem.traits.any_shape and design.mask is None:
         raise InputError(
             f"the family {problem.family.name!r} does not declare its reach, so it cannot work on chunks"
         )
@@ -140,9 +139,17 @@ def _chunks(image: Any, axes: tuple[int, ...], overlap: int, period: int) -> tup
 
 
 def _smooth_block(
-    family: Family, noise: Noise, channel_axis: int | None, bounds: Array | None, h: H, block: Array
+    family: Family,
+    noise: Noise,
+    channel_axis: int | None,
+    bounds: Array | None,
+    seed: int,
+    h: H,
+    block: Array,
 ) -> Array:
     if np.count_nonzero(~np.isnan(block)) < inputs.FEWEST_VALUES:
         return block.astype(float)
-    problem = make_problem(block, family, channel_axis=channel_axis, noise=noise, bounds=bounds, workers=1)
+    problem = make_problem(
+        block, family, channel_axis=channel_axis, noise=noise, bounds=bounds, rng=seed, workers=1
+    )
     return problem.apply(problem.y, h)

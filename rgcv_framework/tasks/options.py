@@ -11,10 +11,11 @@ import numpy as np
 
 from .. import registry
 from ..contracts.arrays import Array
+from ..contracts.capabilities import Capabilities
 from ..contracts.criterion import Criterion
 from ..contracts.design import Design, Layout
 from ..contracts.errors import InputError
-from ..contracts.family import Anisotropic, Family, Smoother
+from ..contracts.family import Family, Smoother
 from ..contracts.noise import Noise, WhiteNoise
 from ..engine.problem import Problem
 from ..engine.streams import Streams
@@ -97,7 +98,11 @@ def make_problem(
         (0.06 if layout.is_image else 0.5) if tolerance is None else inputs.positive(tolerance, "tolerance")
     )
     noise = _fit_noise(data, layout, criterion, options.get("noise"), options.get("sigma"))
-    design = Design(noise=noise, **{field.name: getattr(layout, field.name) for field in fields(layout)})
+    design = Design(
+        noise=noise,
+        seed=streams.seed,
+        **{field.name: getattr(layout, field.name) for field in fields(layout)},
+    )
     return Problem(
         y=data.y,
         design=design,
@@ -145,8 +150,8 @@ def _bind(family: Family, design: Design, bounds: Array | None) -> Smoother:
     if not (hasattr(smoother, "bounds") and hasattr(smoother, "apply")):
         raise InputError(f"the family {family.name!r} must bind to a smoother that has `bounds` and `apply`")
     pairs = len(bounds) if bounds is not None and bounds.ndim == 2 else 0
-    if pairs > 1 and isinstance(smoother, Anisotropic):
-        smoother = smoother.per_axis()
+    if pairs > 1 and (per_axis := Capabilities.of(smoother).per_axis):
+        smoother = per_axis()
     count = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}").size // 2
     if bounds is not None and bounds.ndim == 2 and pairs != count:
         raise InputError(f"bounds has {pairs} pairs, but h has {count} parameters here")

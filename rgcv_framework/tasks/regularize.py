@@ -10,9 +10,7 @@ import numpy as np
 from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.design import Layout
-from ..contracts.family import Solves
 from ..contracts.noise import Noise, WhiteNoise
-from ..contracts.operators import Walks
 from ..contracts.verdict import Finding, Verdict
 from ..engine.evaluators import pick_evaluator
 from ..engine.evaluators.base import Evaluator
@@ -72,21 +70,24 @@ def regularize(
         matrix_free = min(K.shape) > PRODUCTS_PER_REPLICATE * (replicates + 5) or None
     family = registry.family("operator", K=K, penalty=penalty, matrix_free=matrix_free)
     evaluator = pick_evaluator(make_problem(y, family, weights=weights, **options))
-    if walker := evaluator.problem.offer(Walks):
-        evaluator.problem = replace(evaluator.problem, given_bounds=_bracket(evaluator, walker))
+    if (failed := evaluator.problem.capabilities.has_failed) and (
+        first_h := evaluator.problem.traits.first_h
+    ):
+        evaluator.problem = replace(evaluator.problem, given_bounds=_bracket(evaluator, failed, first_h))
     return present_solution(run(evaluator.problem, evaluator), "regularize")
 
 
 def present_solution(study: Study, task: str) -> Selection:
     """Fits that the data cannot tell apart may come from very different solutions; if they do, say so."""
     selection, problem = present(study, View(task=task)), study.problem
-    if problem.replicates < 2 or study.noise_free or (solution := selection.solution) is None:
+    solve = problem.capabilities.solve
+    if problem.replicates < 2 or study.noise_free or not solve or (solution := selection.solution) is None:
         return selection
     upper = min(selection.interval().high, problem.bounds[0, 1])
     # No mode of the solution shrinks faster than 1 / h.
     if selection.h >= (1 - UNSTABLE_SHARE) * upper:
         return selection
-    change = np.linalg.norm(problem.offer(Solves).solve(problem.y, upper) - solution)
+    change = np.linalg.norm(solve(problem.y, upper) - solution)
     if change <= UNSTABLE_SHARE * np.linalg.norm(solution):
         return selection
     text = (
@@ -111,7 +112,7 @@ class UnreadNoise:
         return WhiteNoise(shape=y.shape, sigma=float(y.std()) * math.sqrt(weight), known=False)
 
 
-def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
+def _bracket(evaluator: Evaluator, failed: Any, first_h: float) -> Array:
     """The part of the range that holds the criterion's minimum, and in which the solver converges."""
     problem = evaluator.problem
     reference = Reference(problem)
@@ -121,7 +122,7 @@ def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
 
     def should_turn(h: float, factor: float) -> bool:
         walked[h] = evaluator.terms(h)
-        if walker.has_failed(h) or (krylov and h <= krylov.unresolved):
+        if failed(h) or (krylov and h <= krylov.unresolved):
             return True
         if factor < 1 and not reference.known and walked[h].t > 1 - LEAST_SLACK:
             return True
@@ -134,7 +135,7 @@ def _bracket(evaluator: Evaluator, walker: Walks) -> Array:
         past = min(math.log(h / origin, factor) for origin in (best, first)) + 0.5
         return past > (STRIDES_PAST if worse else MOST_STRIDES_PAST)
 
-    top = bottom = first = float(np.clip(walker.first_h, low, high))
+    top = bottom = first = float(np.clip(first_h, low, high))
     while not should_turn(top, STRIDE) and top < high:
         top = min(top * STRIDE, high)
     while bottom > low:

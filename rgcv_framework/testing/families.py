@@ -3,17 +3,16 @@
 import functools
 import itertools
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..contracts import family as capabilities
 from ..contracts.arrays import Array, H
+from ..contracts.capabilities import OPTIONAL_METHODS, Capabilities
 from ..contracts.design import Design
 from ..contracts.errors import InputError
-from ..contracts.family import Traits
+from ..contracts.family import Smoother, Traits
 from ..contracts.noise import WhiteNoise
 from ..tasks.inputs import bounds_array
 from .common import SIGMA, Example, blamed, configured, examples, require, require_close
@@ -74,7 +73,7 @@ class Inspection:
 
     def __init__(self, family: Any, smoother: Any, design: Design, y: Array) -> None:
         require(
-            isinstance(smoother, capabilities.Smoother),
+            isinstance(smoother, Smoother),
             "`bind` must return an object with `bounds` and `apply`",
         )
         self.family, self.smoother, self.design, self.y = family, smoother, design, y
@@ -118,23 +117,31 @@ class Inspection:
             self._check_continuous()
         if self.traits.handles_missing:
             self._check_missing()
-        checks: dict[type, Callable[[], None]] = {
-            capabilities.Spectral: self._check_spectral,
-            capabilities.Blocked: self._check_block,
-            capabilities.Pathwise: self._check_path,
-            capabilities.HasTrace: self._check_trace,
-            capabilities.HasDiagonal: self._check_diagonal,
-            capabilities.HasLikelihood: self._check_log_det,
-            capabilities.LeavesOneOut: self._check_leave_one_out,
-            capabilities.SweepsLeaveOneOut: self._check_sweep,
-            capabilities.Predicts: self._check_predict,
-            capabilities.Local: self._check_reach,
-            capabilities.HasSteps: self._check_steps,
-            capabilities.Anisotropic: self._check_per_axis,
+        checks = {
+            "spectral": self._check_spectral,
+            "apply_block": self._check_block,
+            "path": self._check_path,
+            "trace": self._check_trace,
+            "diagonal": self._check_diagonal,
+            "log_det": self._check_log_det,
+            "leave_one_out": self._check_leave_one_out,
+            "best_leave_one_out": self._check_sweep,
+            "predict": self._check_predict,
+            "reach": self._check_reach,
+            "steps": self._check_steps,
+            "per_axis": self._check_per_axis,
         }
-        for capability, check in checks.items():
-            if isinstance(self.smoother, capability):
+        offered = Capabilities.of(self.smoother)
+        for name, check in checks.items():
+            if getattr(offered, name):
                 check()
+        for name in OPTIONAL_METHODS:
+            if not getattr(offered, name) and callable(getattr(self.smoother, name, None)):
+                warnings.warn(
+                    f"`{name}` of the family {self.family.name!r} does not take the arguments of the capability of "
+                    "that name, so it is not used. If it is a helper, start its name with an underscore.",
+                    stacklevel=3,
+                )
 
     def _check_linear(self) -> None:
         combined = self.apply(2 * self.y - 3 * self.other)

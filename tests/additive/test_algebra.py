@@ -7,7 +7,6 @@ import pytest
 from scipy import linalg, optimize
 
 import rgcv_framework as rgcv
-from rgcv_framework.contracts.family import Reports
 from rgcv_plugins.additive import acceleration
 from support import dense, design
 
@@ -183,5 +182,4 @@ def test_backfitting_says_when_it_has_not_converged(simulate, monkeypatch):
     monkeypatch.setattr(acceleration, "MOST_SWEEPS", 2)
     smoother = rgcv.family("backfitting").bind(design((60,), x=x))
     smoother.apply(y, H)
-    assert isinstance(smoother, Reports)
     assert any(verdict == "unreliable" and "not converged" in text for verdict, text in smoother.findings(H))

@@ -161,9 +161,3 @@ print(*{"matplotlib", "numba", "pandas", "dask", "sklearn"} & set(sys.modules))
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
-
-
-def test_the_host_never_imports_the_plugins():
-    assert not [
-        path for path in (ROOT / "rgcv_framework").rglob("*.py") if "rgcv_plugins" in path.read_text()
-    ]

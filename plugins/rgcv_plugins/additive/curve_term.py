@@ -8,9 +8,10 @@ import numpy as np
 
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.family import Blocked, Family, HasTrace, Predicts, Smoother, Spectral, Traits
+from rgcv_framework.contracts.capabilities import Capabilities
+from rgcv_framework.contracts.family import Family, Smoother, Traits
 
-PROBE_SEED = 0xADD
+PROBES_PURPOSE = 0xADD
 #: How many values the probes hold that stand in for a missing trace.
 SIGN_VALUES = 2**14
 #: A smoother with no more degrees of freedom than this has all but become a straight line or a constant.
@@ -27,9 +28,8 @@ class CurveTerm:
     def __init__(self, smoother: Smoother, design: Design, rows: Array | slice) -> None:
         assert design.x is not None
         self.smoother, self.design, self.rows, self.x = smoother, design, rows, design.x
-        self.traits = Traits.of(smoother)
-        self.linear = True if isinstance(smoother, Spectral) else self.traits.linear
-        self.blocked = smoother if isinstance(smoother, Blocked) else None
+        self.traits, self.capabilities = Traits.of(smoother), Capabilities.of(smoother)
+        self.linear = True if self.capabilities.spectral else self.traits.linear
         if np.shape(smoother.bounds) != (2,):
             raise InputError("a term's family must have one parameter")
 
@@ -51,10 +51,8 @@ class CurveTerm:
         return cls(family.bind(observed), design, rows)
 
     def _own_fits(self, block: Array, h: float) -> Array:
-        part = block[:, self.rows]
-        fits = (
-            self.blocked.apply_block(part, h) if self.blocked else [self.smoother.apply(v, h) for v in part]
-        )
+        part, apply_block = block[:, self.rows], self.capabilities.apply_block
+        fits = apply_block(part, h) if apply_block else [self.smoother.apply(v, h) for v in part]
         if np.shape(fits) != part.shape or not np.isfinite(fits).all():
             raise InputError(
                 f"a term's smoother must return finite values shaped like its input, at h = {h:g}"
@@ -84,20 +82,20 @@ class CurveTerm:
         return np.asarray(np.interp(x, values, fit[first]))
 
     def predict(self, v: Array, h: float, x: Array) -> Array:
-        if isinstance(self.smoother, Predicts):
-            return self.smoother.predict(v[self.rows], h, x)
+        if predict := self.capabilities.predict:
+            return predict(v[self.rows], h, x, 0)
         return self._interpolate(self._own_fits(v[None], h)[0], x)
 
     @cached_property
     def _signs(self) -> Array:
         """Probes, dealt out in order of x so that the order of the rows does not matter."""
         signs = np.empty((max(SIGN_VALUES // len(self.x), 2), len(self.x)))
-        signs[:, np.argsort(self.x)] = np.random.default_rng(PROBE_SEED).choice([-1.0, 1.0], signs.shape)
+        signs[:, np.argsort(self.x)] = self.design.generator(PROBES_PURPOSE).choice([-1.0, 1.0], signs.shape)
         return signs if self.design.mask is None else signs * self.design.mask
 
     def rough_edf(self, h: float) -> float:
-        if isinstance(self.smoother, HasTrace):
-            return self.smoother.trace(h)
+        if trace := self.capabilities.trace:
+            return trace(h)
         return float(np.vdot(self._signs, self.smooth(self._signs, h))) / len(self._signs)
 
     def limit(self) -> str | None:

@@ -13,7 +13,7 @@ from ..curves.spline import Spline
 from .columns import PARAMETRIC, Columns
 from .curve_term import CurveTerm
 from .direct import DirectSmoother
-from .iterative import IterativeSmoother
+from .iterative import BackfittingSmoother
 from .sizing import first_bases
 from .system import System
 
@@ -60,7 +60,7 @@ class Backfitting:
         for column, family in zip(columns.smooth, families, strict=True):
             with columns.blamed(column):
                 terms.append(CurveTerm.bind(family, columns.curve(column)))
-        return IterativeSmoother(columns, terms)
+        return BackfittingSmoother(columns, terms)
 
 
 def _curve_family(given: Any) -> Family:

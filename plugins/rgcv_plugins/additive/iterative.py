@@ -9,13 +9,12 @@ from scipy.interpolate import make_interp_spline
 
 from rgcv_framework import Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.family import Grows, HasTrace, Reports
 from rgcv_framework.contracts.reduced import Effects
 
 from .acceleration import MOST_SWEEPS, fixed_point
 from .collinearity import SMOOTH_MODES, collinearity
 from .columns import Columns
-from .curve_term import PROBE_SEED, CurveTerm
+from .curve_term import PROBES_PURPOSE, CurveTerm
 from .summing import SumOfTerms
 from .system import System
 
@@ -30,7 +29,7 @@ PROBES = 100
 BAND_NODES = 512
 
 
-class Solution(NamedTuple):
+class Backfit(NamedTuple):
     """For each of B vectors: the smooth effects `(B, k, n)`, the other terms' coefficients `(p, B)`, the fit."""
 
     smooth: Array
@@ -38,7 +37,7 @@ class Solution(NamedTuple):
     fits: Array
 
 
-class IterativeSmoother(SumOfTerms):
+class BackfittingSmoother(SumOfTerms):
     """Each term is its smoother's fit to what the others leave, less its mean."""
 
     def __init__(self, columns: Columns, terms: Sequence[CurveTerm]) -> None:
@@ -64,7 +63,7 @@ class IterativeSmoother(SumOfTerms):
         coefficients = self.fixed.free @ (self.fixed.free.T @ self.fixed.moments(block))
         return coefficients, self.fixed.fit(block, coefficients)
 
-    def solve(self, block: Array, h: Array) -> Solution:
+    def backfit(self, block: Array, h: Array) -> Backfit:
         shape = (len(block), len(self.terms), block.shape[1])
         centred = block - self._fixed_fit(block)[1]
 
@@ -85,25 +84,25 @@ class IterativeSmoother(SumOfTerms):
             self._stalled.add(h.tobytes())
         smooth = state.reshape(shape)
         coefficients, fits = self._fixed_fit(block - smooth.sum(axis=1))
-        return Solution(smooth, coefficients, fits + smooth.sum(axis=1))
+        return Backfit(smooth, coefficients, fits + smooth.sum(axis=1))
 
     def apply_block(self, block: Array, h: Array) -> Array:
         starts = range(0, len(block), self.block_size)
-        return np.vstack([self.solve(block[start : start + self.block_size], h).fits for start in starts])
+        return np.vstack([self.backfit(block[start : start + self.block_size], h).fits for start in starts])
 
     def effects(self, v: Array, h: Array) -> Effects:
         return IterativeEffects(self, v, h)
 
-    def probed(self, h: Array) -> Iterator[tuple[Array, Solution]]:
+    def probed(self, h: Array) -> Iterator[tuple[Array, Backfit]]:
         """Blocks of white noise at unit level, the same at every call, with their solutions."""
         weights = self.columns.full_weights
         scales = np.sqrt(np.divide(1, weights, out=np.zeros(len(weights)), where=weights > 0))
-        rng, ranks = np.random.default_rng(PROBE_SEED), np.argsort(np.lexsort(self.columns.x))
+        rng, ranks = self.columns.design.generator(PROBES_PURPOSE), np.argsort(np.lexsort(self.columns.x))
         for start in range(0, PROBES, self.block_size):
             probes = (
                 scales * rng.standard_normal((min(self.block_size, PROBES - start), len(scales)))[:, ranks]
             )
-            yield probes, self.solve(probes, h)
+            yield probes, self.backfit(probes, h)
 
     def term_edf(self, h: Array) -> Array:
         """From probes. Where a term's own trace is known, they only estimate what the other terms take from it."""
@@ -113,24 +112,22 @@ class IterativeSmoother(SumOfTerms):
         for probes, solution in self.probed(h):
             for index, (column, term) in enumerate(zip(columns.smooth, self.terms, strict=True)):
                 effects = solution.smooth[:, index]
-                if isinstance(term.smoother, HasTrace):
+                if trace := term.capabilities.trace:
                     alone = term.smooth(probes, float(h[index]))
                     effects = effects - alone + columns.mean(alone)[:, None]
-                    edf[column] += (term.smoother.trace(float(h[index])) - 1) * len(probes) / PROBES
+                    edf[column] += (trace(float(h[index])) - 1) * len(probes) / PROBES
                 edf[column] += np.vdot(probes * columns.full_weights, effects) / PROBES
         return np.maximum(edf, 0.0)
 
-    def grow(self, v: Array, h: Array) -> "IterativeSmoother | None":
-        solution = self.solve(v[None], h)
+    def grow(self, v: Array, h: Array) -> "BackfittingSmoother | None":
+        solution = self.backfit(v[None], h)
         terms = list(self.terms)
         for index, (term, partial) in enumerate(
             zip(terms, v - solution.fits + solution.smooth[0], strict=True)
         ):
-            if isinstance(term.smoother, Grows) and (
-                larger := term.smoother.grow(partial[term.rows], h[index])
-            ):
+            if (grow := term.capabilities.grow) and (larger := grow(partial[term.rows], h[index])):
                 terms[index] = CurveTerm(larger, term.design, term.rows)
-        return None if terms == list(self.terms) else IterativeSmoother(self.columns, terms)
+        return None if terms == list(self.terms) else BackfittingSmoother(self.columns, terms)
 
     def findings(self, h: Array) -> list[Finding]:
         found = collinearity(System(self.columns, self.columns.bases(2 * SMOOTH_MODES)))
@@ -146,10 +143,8 @@ class IterativeSmoother(SumOfTerms):
                     f"The search for {name} ended at its upper bound, which is no optimum. Raise that bound."
                 )
                 found.append(Finding(Verdict.UNRELIABLE, text))
-            if isinstance(term.smoother, Reports):
-                found += [
-                    Finding(verdict, f"For {name}: {text}") for verdict, text in term.smoother.findings(value)
-                ]
+            if findings := term.capabilities.findings:
+                found += [Finding(verdict, f"For {name}: {text}") for verdict, text in findings(value)]
         return found
 
 
@@ -168,10 +163,10 @@ class Responses(NamedTuple):
 
 
 class IterativeEffects:
-    def __init__(self, smoother: IterativeSmoother, v: Array, h: Array) -> None:
+    def __init__(self, smoother: BackfittingSmoother, v: Array, h: Array) -> None:
         self.smoother, self.columns, self.h = smoother, smoother.columns, h
         self.intercept = float(self.columns.mean(v))
-        solution = smoother.solve(v[None], h)
+        solution = smoother.backfit(v[None], h)
         self.coefficients, self.smooth = solution.coefficients[:, 0], solution.smooth[0]
         self.partials = v - solution.fits + self.smooth
         #: Each column's place among the smooth terms, or among the others.

@@ -14,7 +14,7 @@ KNOTS_PER_EDF = 4
 WORTHWHILE_POWER = 0.2
 #: Residuals this small beside y's range are those of data without noise, which no basis would satisfy.
 NOISELESS = 1e-7
-PROBE_SEED = 0xBA515
+PROBE_PURPOSE = 0xBA515
 
 
 def knots_wanted(space: SplineSpace, edf: float, y: Array, residuals: Array) -> int:
@@ -46,7 +46,7 @@ def _hidden_cells(space: SplineSpace, residuals: Array) -> int:
     weights, totals = sums(space.weights), sums(space.weighted(residuals))
     noise, probe_totals = space.design.noise, None
     if not noise.independent:
-        probe = noise.draw(np.random.default_rng(PROBE_SEED)).ravel() / noise.sigma
+        probe = noise.draw(space.design.generator(PROBE_PURPOSE)).ravel() / noise.sigma
         probe_totals = sums(probe if space.weights is None else probe * np.sqrt(space.weights))
     best, most = 0, 0.0
     while len(totals) > intervals:

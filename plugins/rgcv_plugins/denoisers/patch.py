@@ -112,7 +112,7 @@ class PatchSmoother:
         design, planes = self.design, self.planes
         side = 2 ** math.ceil(math.log2(TEXTURE_SAMPLES) / len(planes.grid))
         shape = tuple(side if axis in design.axes else n for axis, n in enumerate(design.shape))
-        texture = planes.arrange(design.noise.texture(shape, np.random.default_rng(0)))
+        texture = planes.arrange(design.noise.texture(shape, design.generator()))
         samples = planes.mixing @ texture.reshape(len(texture), -1)
         powers, axes = np.linalg.eigh(samples @ samples.T / samples.shape[1])
         planes.mixing = (axes / np.sqrt(np.maximum(powers, VARIANCE_FLOOR))) @ axes.T @ planes.mixing

@@ -1,7 +1,7 @@
 """Tikhonov smoothing of a grid that has gaps or weights: `(W + h L^order)^-1 W`."""
 
 import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from rgcv_framework.contracts.family import Smoother
 from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot
 from ..solvers.ridge import DenseShrinker, ridge_modes
 from .multigrid import Grid, Level
-
-if TYPE_CHECKING:
-    from .tikhonov import TikhonovFilter
+from .tikhonov_filter import TikhonovFilter
 
 #: The most samples for which every mode is found, which makes traces and leave-one-out exact.
 DENSE_SIZE = 1024
@@ -28,7 +26,7 @@ MOST_STEPS = 1000
 KEPT_FACTORS = 8
 
 
-def with_weights(complete: "TikhonovFilter", design: Design, weights: Array, per_axis: bool) -> Smoother:
+def with_weights(complete: TikhonovFilter, design: Design, weights: Array, per_axis: bool) -> Smoother:
     iterative = IterativeTikhonov(complete, design, weights)
     if per_axis:
         return iterative.per_axis()
@@ -41,7 +39,7 @@ class IterativeTikhonov(IterativeSmoother):
     limit = "a constant"
     advice = "Use a lower order, or weights that differ less."
 
-    def __init__(self, complete: "TikhonovFilter", design: Design, weights: Array) -> None:
+    def __init__(self, complete: TikhonovFilter, design: Design, weights: Array) -> None:
         super().__init__(design)
         self.complete, self.weights = complete, weights
         self.totals = weights.sum(axis=design.axes, keepdims=True)

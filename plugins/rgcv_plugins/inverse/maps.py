@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rgcv_framework import InputError
+from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
 #: A relative error in the adjoint that single precision stays below, and that does the solvers no harm.
@@ -19,8 +19,8 @@ LARGEST, SMALLEST = 1e30, 1e-30
 class LinearMap:
     """Acts on each row of a block. `matrix` is None for a matrix-free operator."""
 
-    def __init__(self, given: Any, name: str) -> None:
-        self.given, self.name = given, name
+    def __init__(self, given: Any, name: str, design: Design) -> None:
+        self.given, self.name, self.design = given, name, design
         self.matrix: Any = None if hasattr(given, "matvec") else _real_matrix(given, name)
         self.shape: tuple[int, ...] = tuple(map(int, (given if self.matrix is None else self.matrix).shape))
         if len(self.shape) != 2 or not all(self.shape):
@@ -52,7 +52,7 @@ class LinearMap:
         return np.asarray(np.multiply(result, size, dtype=float))
 
     def _check_adjoint(self) -> None:
-        rng = np.random.default_rng(0)
+        rng = self.design.generator()
         unknowns, values = (rng.standard_normal((2, length)) for length in self.shape[::-1])
         images = self.forward(unknowns)
         try:
@@ -69,7 +69,7 @@ class LinearMap:
 
     def squared_norm(self, weights: Array | float = 1.0) -> float:
         """A rough estimate, from below, of the largest eigenvalue of K'W K."""
-        vector = np.random.default_rng(0).standard_normal((1, self.shape[1]))
+        vector = self.design.generator().standard_normal((1, self.shape[1]))
         size = float(np.linalg.norm(vector))
         for _ in range(POWER_STEPS):
             vector = self.adjoint(weights * self.forward(vector / size))

@@ -51,8 +51,8 @@ class Operator:
     def bind(self, design: Design) -> Smoother:
         if self.K is None:
             raise InputError("the family 'operator' needs K; see rgcv.regularize")
-        operator = LinearMap(self.K, "K")
-        penalty = None if self.penalty is None else LinearMap(self.penalty, "penalty")
+        operator = LinearMap(self.K, "K", design)
+        penalty = None if self.penalty is None else LinearMap(self.penalty, "penalty", design)
         rows, unknowns = operator.shape
         if rows != design.size:
             raise InputError(f"K has {rows} rows, but y has {design.size} values")

@@ -80,9 +80,9 @@ class Sites:
         """Each site's closest neighbour."""
         return np.asarray(spatial.KDTree(self.points).query(self.points, k=[2])[1][:, 0])
 
-    def knots(self, count: int) -> Array:
+    def knots(self, count: int, rng: np.random.Generator) -> Array:
         """Sites that leave no wide gap, and that lie somewhat closer where the sites do."""
-        picks = np.random.default_rng(0).permutation(len(self))[: CANDIDATES_PER_KNOT * count]
+        picks = rng.permutation(len(self))[: CANDIDATES_PER_KNOT * count]
         points = np.round(self.points[picks] / KNOT_ROUNDING) * KNOT_ROUNDING
         spacing = spatial.KDTree(points).query(points, k=[9])[0][:, 0] + KNOT_ROUNDING
         gaps, chosen = np.full(len(points), np.inf), [0]

@@ -61,7 +61,7 @@ class Plate(Shrinker):
         self.design, self.sites, self.grows = design, sites, grows
         self.limit = "a plane" if sites.dimension == 2 else "linear"
         self.exact = count >= len(sites)
-        self.knots = sites.points if self.exact else sites.knots(count)
+        self.knots = sites.points if self.exact else sites.knots(count, design.generator())
         self.roots = np.sqrt(sites.weights)
         #: The weighted planes' orthonormal basis, and the map from it to a plane's coefficients.
         self.flat, triangle = np.linalg.qr(self.roots[:, None] * planes(sites.points))

@@ -1,6 +1,5 @@
 """Ways of computing the terms, and the one function that picks among them."""
 
-from ...contracts import family as capabilities
 from ..problem import Problem
 from .base import FEWEST_TRACE_PROBES, Evaluator
 from .krylov import KrylovEvaluator
@@ -18,13 +17,13 @@ MOST_COSTLY_PROBES = 6
 def pick_evaluator(problem: Problem) -> Evaluator:
     """The cheapest evaluator that the family, the noise, the focus and the gaps allow."""
     design = problem.design
-    spectral = problem.offer(capabilities.Spectral)
+    spectral = problem.capabilities.spectral
     if spectral and SpectralEvaluator.suits(problem):
         return SpectralEvaluator(problem)
     for structured in (ReducedEvaluator, KrylovEvaluator):
         if structured.suits(problem):
             return structured(problem)
-    large_image = design.is_image and design.size > 2**15 and problem.offer(capabilities.Local)
+    large_image = design.is_image and design.size > 2**15 and problem.capabilities.reach
     if spectral and not (large_image and "likelihood" not in problem.needs):
         return ProbedSpectralEvaluator(problem)
     if problem.traits.costly or large_image or (design.is_image and not problem.linear):

@@ -1,12 +1,11 @@
 """What every evaluator provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...contracts import family as capabilities
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.errors import InputError
@@ -102,28 +101,28 @@ class Evaluator(ABC):
     def _has_exact_edf(self) -> bool:
         problem = self.problem
         return problem.design.noise.independent and bool(
-            self._uniform_trace() or problem.offer(capabilities.HasDiagonal)
+            self._uniform_trace() or problem.capabilities.diagonal
         )
 
-    def _uniform_trace(self) -> capabilities.HasTrace | None:
+    def _uniform_trace(self) -> Callable[[H], float] | None:
         problem = self.problem
         uniform = problem.focus is None and np.ndim(problem.design.noise.variance()) == 0
-        return problem.offer(capabilities.HasTrace) if uniform else None
+        return problem.capabilities.trace if uniform else None
 
     def _exact_edf(self, h: H) -> float:
         """`Terms.edf` from the smoother's own trace or diagonal."""
-        if traced := self._uniform_trace():
-            return float(traced.trace(h))
-        return float(
-            np.sum(self.problem.offer(capabilities.HasDiagonal).diagonal(h) * self.problem.noise_shares)
-        )
+        if trace := self._uniform_trace():
+            return float(trace(h))
+        diagonal = self.problem.capabilities.diagonal
+        assert diagonal
+        return float(np.sum(diagonal(h) * self.problem.noise_shares))
 
     def _with_leave_one_out(self, terms: Terms, h: H, residuals: Array) -> Terms:
         problem = self.problem
-        if leaver := problem.offer(capabilities.LeavesOneOut):
-            errors = problem.y - leaver.leave_one_out(problem.y, h)
-        elif diagonal := problem.offer(capabilities.HasDiagonal):
-            slack = 1 - diagonal.diagonal(h)
+        if leave_one_out := problem.capabilities.leave_one_out:
+            errors = problem.y - leave_one_out(problem.y, h)
+        elif diagonal := problem.capabilities.diagonal:
+            slack = 1 - diagonal(h)
             # A sample that only fits itself cannot be predicted from the others.
             alone = slack < 1e-8
             if problem.weigh(alone).any():

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy import linalg
@@ -43,7 +44,7 @@ class Runs:
     """
 
     def __init__(self, problem: Problem, starts: Array, pilot_fit: Array | None = None) -> None:
-        self.operator: StandardForm = problem.offer(StandardForm)
+        self.operator = cast(StandardForm, problem.smoother)
         weights = problem.design.weights
         self.roots = 1.0 if weights is None else np.sqrt(weights).ravel()
         self.pilot_fit = None if pilot_fit is None else self.roots * pilot_fit.ravel()
@@ -133,7 +134,7 @@ class KrylovEvaluator(Evaluator):
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        return bool(problem.offer(StandardForm)) and problem.focus is None
+        return problem.capabilities.standard_form is not None and problem.focus is None
 
     @property
     def exact(self) -> bool:

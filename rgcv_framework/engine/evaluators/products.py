@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...contracts import family as capabilities
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from .. import girard
@@ -129,7 +128,7 @@ class ProductsEvaluator(Evaluator):
     def terms_at(self, hs: Sequence[H]) -> list[Terms]:
         new = [h for h in hs if _key(h) not in self.nodes]
         if new:
-            concurrent = self._concurrent(False) and not self.problem.offer(capabilities.Pathwise)
+            concurrent = self._concurrent(False) and not self.problem.capabilities.path
             nodes = self.problem.workers.map(self._node, new, "searching", concurrent=concurrent)
             self.nodes.update(zip(map(_key, new), nodes, strict=True))
         return [self.nodes[_key(h)].terms for h in hs]
@@ -150,9 +149,9 @@ class ProductsEvaluator(Evaluator):
         if "leave-one-out" in problem.needs:
             terms = self._with_leave_one_out(terms, h, residuals)
         if "likelihood" in problem.needs:
-            if not (likely := problem.offer(capabilities.HasLikelihood)):
+            if not problem.capabilities.log_det:
                 raise self._lacks("a determinant")
-            log_det, null_dimension = likely.log_det(h)
+            log_det, null_dimension = problem.capabilities.log_det(h)
             # Both factors are free of y's offset, which would otherwise swamp their product.
             penalised = terms.rss + problem.inner(fit - fit.mean() * (null_dimension > 0), residuals)
             terms = replace(terms, penalised_rss=penalised, log_det=log_det, null_dimension=null_dimension)
@@ -175,7 +174,7 @@ class ProductsEvaluator(Evaluator):
         fitting = min(
             max(CACHED_VALUES // problem.design.size, FAIR_BLOCK), BLOCK_VALUES // problem.design.size
         )
-        size = int(np.clip(fitting, 1, 100 if problem.offer(capabilities.Blocked) else 25))
+        size = int(np.clip(fitting, 1, 100 if problem.capabilities.apply_block else 25))
         blocks = [rest[start : start + size] for start in range(0, len(rest), size)]
         task = functools.partial(self._block_sums, hs, fits, shifts)
         concurrent = self._concurrent(problem.design.size >= 2000)
@@ -251,13 +250,11 @@ class ProductsEvaluator(Evaluator):
 
     def edf(self, h: H) -> float | None:
         problem = self.problem
-        if traced := problem.offer(capabilities.HasTrace):
-            return float(traced.trace(h))
-        if diagonal := problem.offer(capabilities.HasDiagonal):
+        if trace := problem.capabilities.trace:
+            return float(trace(h))
+        if diagonal := problem.capabilities.diagonal:
             return float(
-                np.sum(
-                    diagonal.diagonal(h), where=True if problem.design.mask is None else problem.design.mask
-                )
+                np.sum(diagonal(h), where=True if problem.design.mask is None else problem.design.mask)
             )
         if problem.focus is None:
             return None

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
@@ -81,7 +81,7 @@ class ReducedEvaluator(Evaluator):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        smoother: Reduced = problem.offer(Reduced)
+        smoother = cast(Reduced, problem.smoother)
         self.ridge = smoother.ridge
         self.members = (self.ridge.owners[:, None] == np.arange(len(problem.bounds))).astype(float)
         self._solvers: dict[int | None, Solver] = {}
@@ -93,7 +93,7 @@ class ReducedEvaluator(Evaluator):
     @staticmethod
     def suits(problem: Problem) -> bool:
         white = problem.focus is None and problem.design.noise.is_white
-        return white and problem.offer(Reduced) is not None
+        return white and problem.capabilities.reduced is not None
 
     def _solver(self, h: Array) -> Solver:
         """A solver for this h alone; the latest is kept."""

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...contracts.arrays import Array, H
+from ...contracts.capabilities import Capabilities
 from ...contracts.criterion import Terms
-from ...contracts.family import Anisotropic
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
@@ -126,7 +126,7 @@ def _cut_problem(problem: Problem, mosaic: Mosaic) -> Problem:
     weights, mask = (None if values is None else mosaic.cut(values) for values in (whole.weights, whole.mask))
     design = replace(whole, shape=y.shape, weights=weights, mask=mask, noise=whole.noise.transfer(y))
     smoother = problem.family.bind(design)
-    if problem.is_vector and isinstance(smoother, Anisotropic):
-        smoother = smoother.per_axis()
+    if problem.is_vector and (per_axis := Capabilities.of(smoother).per_axis):
+        smoother = per_axis()
     focus = mosaic.focus(y.shape) * (1.0 if mask is None else mask)
     return replace(problem, y=y, design=design, smoother=smoother, focus=focus, given_bounds=problem.bounds)

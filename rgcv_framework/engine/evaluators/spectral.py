@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class SpectralEvaluator(Evaluator):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.smoother: Spectral = problem.offer(Spectral)
+        self.smoother = cast(Spectral, problem.smoother)
         self.coefficients = self.smoother.analyze(problem.y)
         self.sizes = np.asarray(self.smoother.group_sizes, dtype=float)
         self.powers = self.smoother.pool(self.coefficients, self.coefficients)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...contracts.arrays import Array, Mask
 from ...contracts.criterion import Terms
-from ...contracts.family import HasSteps
 from ..evaluators.base import Evaluator
 from ..terms import VARYING_TERMS, stack_terms
 from .interpolation import values_at
@@ -25,11 +24,11 @@ class Profile:
         self.evaluator = evaluator
         self.smooth = problem.traits.smooth_in_h
         self._rows: dict[float, Terms] = {}
-        stepped = problem.offer(HasSteps)
+        stepped = problem.capabilities.steps
         self.fixed = stepped is not None
         (low, high), (log_low, log_high) = problem.bounds[0], problem.log_bounds[0]
         if stepped:
-            starts = np.clip(stepped.steps(low, high), low, high)
+            starts = np.clip(stepped(low, high), low, high)
             middles = np.log((starts + np.append(starts[1:], high)) / 2)
             middles[[0, -1]] = log_low, log_high
             most = MOST_STEPS if effort.probe_nodes is None else 2 * effort.scan

@@ -7,7 +7,6 @@ import numpy as np
 from ...contracts.arrays import Array, Mask
 from ...contracts.criterion import Terms
 from ...contracts.errors import InputError
-from ...contracts.family import SweepsLeaveOneOut
 from ..evaluators.base import Evaluator
 from ..outcome import Choices, Curve, Outcome, Rival
 from ..reference import Reference
@@ -138,16 +137,10 @@ class ScalarSearch:
         problem = self.problem
         scores = self._criterion(terms)
         choice = self._minimiser(nodes, scores)
-        sweeper = problem.offer(SweepsLeaveOneOut) if "leave-one-out" in problem.needs else None
+        sweeper = problem.capabilities.best_leave_one_out if "leave-one-out" in problem.needs else None
         if sweeper is None:
             return choice, float(values_at(nodes, scores, choice, self.profile.smooth)[0])
-        choice = np.log(
-            [
-                sweeper.best_leave_one_out(
-                    problem.y, problem.weigh(np.ones(problem.y.shape)), *problem.bounds[0]
-                )
-            ]
-        )
+        choice = np.log([sweeper(problem.y, problem.weigh(np.ones(problem.y.shape)), *problem.bounds[0])])
         return choice, float(self._criterion(self.evaluator.terms(problem.h(choice))))
 
     def _replicate(self) -> tuple[Array, Terms, ProbeTerms, Choices]:

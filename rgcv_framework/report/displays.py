@@ -11,7 +11,6 @@ from matplotlib.figure import FigureBase
 from scipy.spatial import KDTree
 
 from ..contracts.arrays import Array
-from ..contracts.family import Predicts
 from ..engine.selection import Selection
 from . import style
 from .planes import Plane
@@ -21,7 +20,7 @@ _LINE_POINTS = 2000
 _GRID_POINTS = 80
 
 
-class Scene:
+class Display:
     """What all kinds share.
 
     Attributes:
@@ -49,7 +48,7 @@ class Scene:
     def parameter_names(self) -> list[str]:
         count = len(self.selection.log_h)
         unnamed = [f"parameter {index + 1}" for index in range(count)]
-        return list(getattr(self.selection.study.problem.smoother, "parameter_names", unnamed))
+        return list(self.selection.study.problem.traits.parameter_names or unnamed)
 
     @property
     def ends_height(self) -> float:
@@ -78,7 +77,7 @@ def date_ticks(axes: Axes, x: Any) -> None:
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-class CurveScene(Scene):
+class CurveDisplay(Display):
     """Values along x, or along their index. Of several channels, the first."""
 
     @cached_property
@@ -101,7 +100,7 @@ class CurveScene(Scene):
 
     def _line(self, selection: Selection, fit: Array) -> tuple[Any, Array]:
         x = self.selection.design.x
-        if x is not None and x.ndim == 1 and selection.study.problem.offer(Predicts):
+        if x is not None and x.ndim == 1 and selection.study.problem.capabilities.predict:
             grid = np.union1d(np.linspace(self._x[0], self._x[-1], _LINE_POINTS // 4), self._x[self._thinned])
             return self._shown(grid), selection.predict(grid)
         return self._shown(self._x[self._thinned]), fit.ravel()[self._samples[self._thinned]]
@@ -136,7 +135,7 @@ class CurveScene(Scene):
         style.legend(axes)
 
 
-class SurfaceScene(Scene):
+class SurfaceDisplay(Display):
     """Contours over the first two coordinates, with any others at their medians."""
 
     height = 4.4
@@ -153,7 +152,7 @@ class SurfaceScene(Scene):
         return grid
 
     def _heights(self, selection: Selection, fit: Array) -> Array:
-        if selection.study.problem.offer(Predicts):
+        if selection.study.problem.capabilities.predict:
             return selection.predict(self._grid)
         scales = np.where(np.ptp(self._x, axis=0) > 0, np.ptp(self._x, axis=0), 1)
         return np.asarray(fit[KDTree(self._x / scales).query(self._grid / scales)[1]])
@@ -195,7 +194,7 @@ class SurfaceScene(Scene):
         figure.colorbar(filled, ax=both[1], label=label(self.selection.view.y_name), shrink=0.85)
 
 
-class ImageScene(Scene):
+class ImageDisplay(Display):
     """An image or stack, or the solution that was recovered from it."""
 
     height = 3.7
@@ -230,7 +229,7 @@ def draw_pixels(axes: Axes, pixels: Array, title: str) -> None:
     caption(axes, title)
 
 
-class InverseScene(CurveScene):
+class InverseDisplay(CurveDisplay):
     """The data with their fit, beside a solution that has another shape or is no image."""
 
     def draw_fit(self, figure: FigureBase) -> None:

@@ -1,0 +1,105 @@
+"""What a smoother may offer besides `bounds` and `apply`, and how that is recognised."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, get_args, get_origin
+
+from .arrays import Array, H
+from .family import Smoother, Spectral
+from .operators import StandardForm
+from .reduced import Additive, Reduced
+from .verdict import Finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """A smoother's optional methods, and the smoother itself for each structure that it has whole; else None.
+
+    A member counts only if it can be called with the arguments given here, so that an attribute such as
+    `steps = 10`, or a helper such as `solve(matrix)`, is left alone.
+
+    Attributes:
+        apply_block: `(block, h)`: `apply` for each `block[i]`, at less than the cost of a loop.
+        path: `(v)`: do the work that does not depend on h once, and return `h -> apply(v, h)`. The path
+            serves the search only, so an iterative solver may be looser along it than in `apply`.
+        trace: `(h)`: tr A_h.
+        diagonal: `(h)`: the diagonal of A_h, shaped like y.
+        log_det: `(h)`: for I - A_h, the log of the product of its non-zero eigenvalues, and how many are zero.
+        leave_one_out: `(v, h)`: each sample's fit from all the others, if that does not follow from the diagonal.
+        best_leave_one_out: `(v, loss_weights, low, high)`: for a step function of h, whose global minimum no grid
+            would find, the h in [low, high] that minimises `sum(loss_weights * (v - leave_one_out(v, h)) ** 2)`.
+        steps: `(low, high)`: for a step function of h, the start of every step that meets [low, high], in order.
+        predict: `(v, h, x, derivative)`: the fit to v, or a derivative of it, at new points x.
+        solve: `(v, h)`: the recovered unknown of an inverse problem, whose image is `apply(v, h)`.
+        has_failed: `(h)`: whether a solve at this h did not converge; it goes with the trait `first_h`.
+        reach: `(h)`: on a grid, how many samples away a value still matters to the fit. The family may then be
+            bound to parts of the data, with the same meaning of h.
+        per_axis: `()`: the same smoother with one h for each axis; used when `bounds` has several pairs.
+        grow: `(v, h)`: a smoother with a larger basis if this one's limits the fit to v near h, else None.
+        findings: `(h)`: what the user should know about the fit at h, such as a solver that did not converge.
+    """
+
+    apply_block: Callable[[Array, H], Array] | None = None
+    path: Callable[[Array], Callable[[H], Array]] | None = None
+    trace: Callable[[H], float] | None = None
+    diagonal: Callable[[H], Array] | None = None
+    log_det: Callable[[H], tuple[float, int]] | None = None
+    leave_one_out: Callable[[Array, H], Array] | None = None
+    best_leave_one_out: Callable[[Array, Array, float, float], float] | None = None
+    steps: Callable[[float, float], Array] | None = None
+    predict: Callable[[Array, H, Array, int], Array] | None = None
+    solve: Callable[[Array, H], Array] | None = None
+    has_failed: Callable[[float], bool] | None = None
+    reach: Callable[[H], int] | None = None
+    per_axis: Callable[[], Smoother] | None = None
+    grow: Callable[[Array, H], Smoother | None] | None = None
+    findings: Callable[[H], list[Finding]] | None = None
+
+    spectral: Spectral | None = None
+    standard_form: StandardForm | None = None
+    reduced: Reduced | None = None
+    additive: Additive | None = None
+
+    @classmethod
+    def of(cls, smoother: object) -> "Capabilities":
+        found: dict[str, Any] = {
+            name: smoother
+            for name, kind in _KINDS.items()
+            if name not in OPTIONAL_METHODS and _has_whole(smoother, kind)
+        }
+        for name, count in OPTIONAL_METHODS.items():
+            if _takes(method := getattr(smoother, name, None), count):
+                found[name] = method
+        return cls(**found)
+
+
+_KINDS = {field.name: get_args(field.type)[0] for field in fields(Capabilities)}
+#: How many arguments each takes.
+OPTIONAL_METHODS = {
+    name: len(get_args(kind)[0]) for name, kind in _KINDS.items() if get_origin(kind) is Callable
+}
+
+
+def _takes(method: Any, count: int) -> bool:
+    """Whether this can be called with that many arguments."""
+    if not callable(method):
+        return False
+    try:
+        inspect.signature(method).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:
+        # Compiled functions may not tell.
+        pass
+    return True
+
+
+def _has_whole(smoother: object, structure: type) -> bool:
+    return all(
+        hasattr(smoother, name)
+        if isinstance(member, property)
+        else _takes(getattr(smoother, name, None), member.__code__.co_argcount - 1)
+        for name, member in vars(structure).items()
+        if not name.startswith("_")
+    )
