@@ -142,13 +142,19 @@ class Accuracy:
             else float(self._variance_risk(self.centre_terms.edf))
         )
 
+    @property
+    def removed_signal(self) -> float:
+        """The power of the signal that the residuals show, beyond what the best risk holds already."""
+        power = self.study.residuals.pattern.share * self.outcome.variance
+        return max(power - self.best_risk, 0.0) if self._risk_is_measured else power
+
     @functools.cached_property
     def risk(self) -> float:
-        """The best risk, corrected as in 7.8."""
+        """The best risk, corrected as in 7.8, and any signal that was removed."""
+        risk = self.best_risk + self.offset + self.removed_signal
         if self.problem.replicates < 2:
-            return self.best_risk + self.offset
-        correction = girard.risk_correction(self._regrets[0], self.study.variance_ratio)
-        return max(self.best_risk + correction + self.offset, self.regret)
+            return risk
+        return max(risk + girard.risk_correction(self._regrets[0], self.study.variance_ratio), self.regret)
 
     def excess(self, level: float) -> float:
         """A quantile of what this choice would lose if a replicate's h were the best, relative to the risk."""

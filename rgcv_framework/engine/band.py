@@ -23,4 +23,4 @@ def half_widths(accuracy: Accuracy, level: float) -> Array:
         shape[~design.mask] = shape[design.mask].max()
     shape /= problem.weigh(shape).sum() / problem.n
     error = accuracy.best_risk + (accuracy.regret if problem.replicates > 1 else accuracy.offset)
-    return girard.half_width(error * shape, level, freedom)
+    return girard.half_width((error + accuracy.removed_signal) * shape, level, freedom)

@@ -71,6 +71,11 @@ def tail_factors(bias: float, shares: Array) -> Array:
     return np.asarray(np.exp(np.clip(bias * -np.log(shares), -1.0, 2.0)))
 
 
+def cliff_factors(inflation: float, shares: Array) -> Array:
+    """Factors on the noise's power, where GCV has counted a cliff as noise: by `inflation`, or more where h acts."""
+    return np.asarray(inflation ** (-3 * shares))
+
+
 def gcv_bias(terms: Terms, variance: float, level_factors: Array, normals: Array) -> Array:
     """Each replicate's rss, tilted about the minimum for two things that GCV takes for granted.
 

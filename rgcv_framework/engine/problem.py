@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .. import registry
 from ..contracts.arrays import Array, H
 from ..contracts.capabilities import Capabilities
 from ..contracts.criterion import Criterion
 from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
+from ..contracts.noise import Noise
 from .gaps import GapFiller
 from .streams import Stream, Streams
 from .workers import Workers
@@ -33,6 +35,7 @@ class Problem:
         given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
         automatic: Whether the criterion was left to the engine.
         constant: Whether all observed values are equal.
+        inflation: The factor by which loud patches of residuals raise the noise's variance under GCV.
     """
 
     y: Array
@@ -48,6 +51,16 @@ class Problem:
     streams: Streams
     workers: Workers
     constant: bool
+    inflation: float = 1.0
+
+    def under(self, noise: Noise) -> "Problem":
+        """The same problem under another reading of the noise."""
+        design = replace(self.design, noise=noise)
+        smoother = self.family.bind(design)
+        if self.is_vector and (per_axis := Capabilities.of(smoother).per_axis):
+            smoother = per_axis()
+        criterion = registry.criterion("cl" if noise.known else "gcv") if self.automatic else self.criterion
+        return replace(self, design=design, smoother=smoother, criterion=criterion)
 
     @functools.cached_property
     def traits(self) -> Traits:

@@ -25,6 +25,8 @@ class Reference:
         self.level_factors = np.array(noise.level_factors(rng, count), dtype=float)
         if problem.tail_bias:
             self.level_factors *= corrections.tail_factors(problem.tail_bias, even_shares(rng, count))
+        if problem.inflation > 1:
+            self.level_factors *= corrections.cliff_factors(problem.inflation, even_shares(rng, count))
 
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)

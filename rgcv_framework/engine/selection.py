@@ -14,9 +14,9 @@ from ..contracts.errors import InputError
 from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
 from ..registry import options_of
-from . import checks
 from .accuracy import Accuracy, check_level, quantile
 from .band import half_widths
+from .diagnostics.findings import PROMISE, findings
 from .outcome import Choices, Curve
 from .reference import Reference
 from .region import JointRegion
@@ -218,7 +218,7 @@ class Selection:
     @functools.cached_property
     def findings(self) -> list[Finding]:
         """The reasons, each with the best verdict that it allows; the worst first."""
-        return checks.findings(self._accuracy, self.view.findings)
+        return findings(self._accuracy, self.view)
 
     @property
     def verdict(self) -> Verdict:
@@ -262,7 +262,7 @@ class Selection:
                 sd=self.sd,
                 log_cov=self.log_cov.tolist(),
                 regret=self.regret,
-                excess=self.excess(checks.PROMISE),
+                excess=self.excess(PROMISE),
             )
         return {name: plain(value) for name, value in summary.items()}
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..contracts.arrays import Array, H
+from .diagnostics.residuals import ResidualCheck, check_residuals
+from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import pick_evaluator
 from .evaluators.base import Evaluator
 from .outcome import Choices, Outcome
@@ -24,6 +26,7 @@ class Study:
     Attributes:
         variance_ratio: Girard's v1 / v2 at the reference choice.
         noise_free: Whether even the smoothest fit reproduces the data, so that there was nothing to choose.
+        residuals: Whether what the chosen fit removed looks like the noise; `unevenness`, whether it is even.
     """
 
     problem: Problem
@@ -31,6 +34,8 @@ class Study:
     outcome: Outcome
     variance_ratio: float = 0.0
     noise_free: bool = False
+    residuals: ResidualCheck = field(default_factory=ResidualCheck)
+    unevenness: tuple[Unevenness, ...] = ()
     _latest: dict[bytes, Array] = field(default_factory=dict, repr=False)
 
     def fit(self, h: H) -> Array:
@@ -43,13 +48,29 @@ class Study:
 
 
 def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
+    """Search, and check what the fit removed. If that is not the assumed noise, try the noise's next reading."""
+    study = _search(problem, evaluator)
+    if study.noise_free:
+        return study
+    problem, outcome = study.problem, study.outcome
+    fit = study.fit(problem.h(outcome.choice))
+    residuals = check_residuals(problem, fit, outcome.variance, Reference(problem).level_factors)
+    if residuals.rejects and (fallback := problem.design.noise.fallback()):
+        return run(problem.under(fallback))
+    unevenness = find_unevenness(problem, fit)
+    if patchy := [each.inflation for each in unevenness if each.along == "place"]:
+        study = _search(replace(problem, inflation=patchy[0]))
+    return replace(study, residuals=residuals, unevenness=unevenness)
+
+
+def _search(problem: Problem, evaluator: Evaluator | None = None) -> Study:
     """Choose h and replicate the choice, growing the smoother's basis for as long as it asks."""
     evaluator = evaluator or pick_evaluator(problem)
     if _is_noise_free(evaluator):
         return Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
     search = (ScalarSearch if len(problem.bounds) == 1 else VectorSearch)(evaluator)
     if (grow := problem.capabilities.grow) and (larger := grow(problem.y, problem.h(search.centre))):
-        return run(replace(problem, smoother=larger))
+        return _search(replace(problem, smoother=larger))
     outcome = search.finish()
     ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
     evaluator.release()

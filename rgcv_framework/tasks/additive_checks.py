@@ -1,9 +1,8 @@
-"""Whether an additive model's residuals look like the white noise that it assumes."""
+"""Whether an additive model's residuals are serially correlated, which it assumes that they are not."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import special
 
 from .. import registry
 from ..contracts.arrays import Array
@@ -17,9 +16,6 @@ FEWEST_ROWS = 50
 FEWEST_SPARE = 16
 # Enough neighbours to measure their correlation to 0.01.
 MOST_ROWS = 10_000
-BANDS = 5
-# A spread of levels below this costs little, and a test must be surer than this of a larger one.
-LEVEL_RATIO, FALSE_ALARMS = 2.0, 1e-3
 # Weaker correlations from row to row change the noise's power too little to matter.
 LEAST_CORRELATION = 0.2
 SIGNIFICANT = 4.0
@@ -55,10 +51,7 @@ def residual_findings(
             shape=partial.shape, x=values[near], weights=None if weights is None else weights[near]
         )
         found += _serial_along(names[column], partial, layout)
-    return (
-        *found[:1],
-        *_changing_level(scaled, {"the fit": fit} | dict(zip(map(repr, names), x.T, strict=True))),
-    )
+    return tuple(found[:1])
 
 
 def _serial_along(name: str, partial: Array, layout: Layout) -> Iterator[Finding]:
@@ -91,24 +84,4 @@ def _serial_by_row(residuals: Array, y: Array, curves: dict[str, Array]) -> Iter
             Verdict.UNRELIABLE,
             f"The residuals are correlated from row to row ({correlation:.2f}), but the choice assumes independent "
             "noise, so the fit may be too rough. Average neighbouring rows, or add the predictor that is missing.",
-        )
-
-
-def _changing_level(residuals: Array, orderings: dict[str, Array]) -> Iterator[Finding]:
-    """Levene's test over bands of each ordering; the worst is reported."""
-    sizes, worst = np.abs(residuals), (LEVEL_RATIO, "")
-    for name, values in orderings.items():
-        edges = np.sort(values)[np.arange(1, BANDS) * len(values) // BANDS]
-        bands = np.sum(values > edges[:, None], axis=0, dtype=np.uint8)
-        counts, sums = np.bincount(bands), np.bincount(bands, sizes)
-        means, counts = sums[counts >= 10] / counts[counts >= 10], counts[counts >= 10]
-        if len(means) > 1 and means.max() > worst[0] * means.min() > 0:
-            between = counts @ (means - sizes.mean()) ** 2 / sizes.var()
-            if special.chdtrc(len(means) - 1, between) < FALSE_ALARMS / len(orderings):
-                worst = means.max() / means.min(), name
-    if worst[1]:
-        yield Finding(
-            Verdict.UNCERTAIN,
-            f"The noise's level changes about {worst[0]:.1f}-fold with {worst[1]}, but the choice and the bands "
-            "assume one level. Pass weights, or transform y.",
         )

@@ -13,7 +13,6 @@ from ..engine.study import run
 from .axes import Axis, is_pandas, row_values
 from .options import Options, make_problem
 from .results import SeriesView, present
-from .surface_checks import with_patchiness
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -105,8 +104,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         if list(view.x_names) == defaults:
             raise
         raise InputError(f"smoothing {view.y_name} on {', '.join(view.x_names)}: {error}") from error
-    study = run(problem)
-    return present(study if len(axes) == 1 else with_patchiness(study), view)
+    return present(run(problem), view)
 
 
 def _rectangular(x: Any) -> Any:

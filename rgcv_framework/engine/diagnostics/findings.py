@@ -1,12 +1,14 @@
 """The findings behind a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.verdict import Finding, Verdict
-from .accuracy import Accuracy
+from ...contracts.arrays import Array
+from ...contracts.verdict import Finding, Verdict
+from ..accuracy import Accuracy
+from ..view import View
+from .removed import about_removed
 
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 #: "Reliable" promises that at most 1 - this share of results lose more than the tolerance.
@@ -29,8 +31,8 @@ FEWEST_REPLICATES = 50
 FEWEST_SAMPLES, FEWEST_RESIDUALS = 40, 15
 
 
-def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]:
-    """Every finding, with those that the task has `given`, the worst first."""
+def findings(accuracy: Accuracy, view: View) -> list[Finding]:
+    """Every finding, with those of the task, the worst first."""
     study = accuracy.study
     problem = study.problem
     if study.noise_free:
@@ -42,10 +44,11 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
         text = (
             f"The data are {shape}, with no noise: there is nothing to smooth, and any h gives the same fit."
         )
-        return [Finding(UNCERTAIN, text), *_gaps(accuracy), *given]
+        return [Finding(UNCERTAIN, text), *_gaps(accuracy), *view.findings]
     h = problem.h(accuracy.log_h)
     reporter = problem.capabilities.findings
     found = [
+        *about_removed(accuracy, view.x_names),
         *_ends(accuracy),
         *_level(accuracy),
         *_tails(accuracy),
@@ -58,7 +61,7 @@ def findings(accuracy: Accuracy, given: Sequence[Finding] = ()) -> list[Finding]
         *(reporter(h) if reporter else ()),
         *problem.design.noise.findings,
     ]
-    found += [*_gaps(accuracy), *given]
+    found += [*_gaps(accuracy), *view.findings]
     # The cost is read off the replicates, so it means nothing once an assumption has failed.
     if all(finding.verdict is not UNRELIABLE for finding in found):
         found = [*_cost(accuracy), *found]

@@ -1,0 +1,54 @@
+"""What the checks of the residuals tell the user."""
+
+from collections.abc import Iterator, Sequence
+
+from ...contracts.verdict import Finding, Verdict
+from ..accuracy import Accuracy
+
+#: The stated error is promised to within a factor 2, and so its square to within this.
+STATED_WITHIN = 4.0
+
+
+def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
+    check, design = accuracy.study.residuals, accuracy.problem.design
+    pattern = check.pattern
+    if check.misshapen:
+        yield Finding(
+            Verdict.UNRELIABLE,
+            "What was removed does not look like noise: its values are lopsided or fall on two levels, as those of "
+            "spots or print do. Part of the signal was probably erased, so compare the result with the input.",
+        )
+    # The pattern is either signal or unmodelled noise, so the true error may or may not hold it.
+    failed = check.rejects or accuracy.removed_signal > (STATED_WITHIN - 1) * accuracy.best_risk
+    if pattern.share and (failed or pattern.period or accuracy.removed_signal > accuracy.best_risk / 2):
+        unit = "in x" if design.x is not None else "pixels" if design.is_image else "samples"
+        what = f"a cycle with a period of {pattern.period:.3g} {unit}" if pattern.period else "a pattern"
+        along = "" if pattern.column is None else f" along {x_names[pattern.column]!r}"
+        yield Finding(
+            Verdict.UNRELIABLE if failed else Verdict.UNCERTAIN,
+            f"What was removed is not all noise: it holds {what}{along}, with {pattern.share:.1%} of the noise's "
+            "power. The stated error counts it. If it is signal, look at the residuals and smooth less, or use "
+            "a family that can follow it.",
+        )
+    if (
+        accuracy.risk > accuracy.outcome.variance * accuracy.problem.probe_power / accuracy.problem.n
+        and not failed
+    ):
+        yield Finding(
+            Verdict.UNRELIABLE,
+            "The fit's estimated error is no less than the data's own, so smoothing has gained nothing here.",
+        )
+    for ratio, along_what, _ in accuracy.study.unevenness[:1]:
+        if along_what == "place":
+            text = (
+                "The residuals are much larger in some places, so the surface has a cliff or a sharp peak there, or "
+                "the noise is uneven. The interval allows for less smoothing. If you know the noise level, give "
+                "sigma or weights."
+            )
+        else:
+            name = "the fit" if isinstance(along_what, str) else repr(x_names[along_what])
+            text = (
+                f"The noise's level changes about {ratio:.1f}-fold with {name}, but the choice and the bands "
+                "assume one level. Pass weights, or transform y."
+            )
+        yield Finding(Verdict.UNCERTAIN, text)

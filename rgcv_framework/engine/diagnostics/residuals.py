@@ -1,0 +1,159 @@
+"""The residual check: what a fit removed must look like the assumed noise.
+
+A fit that is tuned to the right noise removes no more than the noise's own power at any place and frequency.
+Whatever stands out of draws of that noise is therefore signal, and a part of the fit's error.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage, special
+
+from ...contracts.arrays import Array
+from ..problem import Problem
+from .arrangements import BLOCK_SAMPLES, Arrangement, arrangements
+
+#: The chance that one test objects to noise of the assumed kind.
+FALSE_ALARM = 1e-3
+#: If this share of the assumed noise is signal, what it costs may outweigh the noise that was removed.
+LARGE_SHARE = 1 / 3
+SMALLEST_SIDE = 8
+#: Correlated noise is an average, and so near normal: in real pictures its skewness and kurtosis stay within these.
+SKEWNESS, KURTOSIS = 0.35, (-0.6, 1.5)
+#: Nothing with a single mode is flatter than uniform noise, whose excess kurtosis is -1.2.
+TWO_LEVELS = -1.3
+#: Samples along each axis over which the residuals' local spread is taken.
+SPREAD_WIDTH = 16
+
+
+class Pattern(NamedTuple):
+    """Signal in the residuals.
+
+    Attributes:
+        share: Its power over the assumed noise's.
+        period: In x's units or in samples, if most of that power is at one frequency.
+        column: As in `Arrangement`.
+    """
+
+    share: float = 0.0
+    period: float | None = None
+    column: int | None = None
+
+
+class ResidualCheck(NamedTuple):
+    """The strongest pattern in the residuals, and whether their values are unlike those of any noise."""
+
+    pattern: Pattern = Pattern()
+    misshapen: bool = False
+
+    @property
+    def rejects(self) -> bool:
+        """Whether the fit may be worse than the data."""
+        return self.misshapen or self.pattern.share > LARGE_SHARE
+
+
+def check_residuals(problem: Problem, fit: Array, variance: float, level_factors: Array) -> ResidualCheck:
+    """`variance` is the noise's, and `level_factors` are draws of how far off that may be."""
+    doubt = max(float(np.quantile(level_factors, 0.9)), 1.0) if problem.design.noise.known else 1.0
+    found = [(_pattern(each, doubt), _is_misshapen(each)) for each in arrangements(problem, fit, variance)]
+    pattern = max((pattern for pattern, _ in found), key=lambda pattern: pattern.share, default=Pattern())
+    return ResidualCheck(
+        pattern._replace(share=pattern.share * problem.design.size / problem.n),
+        any(misshapen for _, misshapen in found),
+    )
+
+
+def _pattern(arrangement: Arrangement, doubt: float) -> Pattern:
+    """The most that stands out in the cosine transforms of blocks of any one size."""
+    _, rows, columns = arrangement.values.shape
+    side = min(max(rows, columns), BLOCK_SAMPLES)
+    # Blocks are cut in both directions, so either way each size has a quarter of the samples of the last.
+    shrinking = 4 if columns == 1 else 2
+    sides = [side // shrinking**k for k in range(8) if side // shrinking**k >= SMALLEST_SIDE]
+    share = max((_outstanding(arrangement, side, doubt, len(sides)) for side in sides), default=0.0)
+    return Pattern(share, _period(arrangement, share) if share else None, arrangement.column)
+
+
+def _block_powers(values: Array, side: int) -> Array:
+    """The squared cosine coefficients of each whole block, `(blocks, frequencies)`."""
+    parts, rows, columns = values.shape
+    tall, wide = min(side, rows), min(side, columns)
+    whole = values[:, : rows // tall * tall, : columns // wide * wide].astype(np.float32)
+    blocks = whole.reshape(parts, rows // tall, tall, columns // wide, wide)
+    coefficients = fft.dctn(blocks, axes=(2, 4)[: 1 + (wide > 1)], norm="ortho")
+    return np.asarray(np.square(coefficients).swapaxes(2, 3).reshape(-1, tall * wide))
+
+
+def _outstanding(arrangement: Arrangement, side: int, doubt: float, tests: int) -> float:
+    """The mean power that noise cannot explain: in single coefficients, or at one frequency in all blocks."""
+    powers = _block_powers(arrangement.values, side)
+    expected: Array = np.ones(1)
+    draws = 1e6
+    if arrangement.reference is not None:
+        reference = _block_powers(arrangement.reference, side)
+        # A fitted spectrum is no guide where it is next to nothing.
+        expected, draws = np.maximum(reference.mean(axis=0), 0.1), len(reference)
+    # Outliers and uneven noise make a block louder at all frequencies alike, and signal does not.
+    loudness = np.maximum(np.median(powers / expected, axis=1) / special.chdtri(1, 0.5), doubt)
+    noise = loudness[:, None] * expected
+
+    def beyond(powers: Array, noise: Array, freedom: float) -> float:
+        limit = special.fdtri(freedom, draws, 1 - FALSE_ALARM / tests / powers.size)
+        return float(np.mean((powers - noise) * (powers > limit * noise)))
+
+    effective_blocks = loudness.sum() ** 2 / np.sum(loudness**2)
+    return max(beyond(powers, noise, 1), beyond(powers.mean(axis=0), noise.mean(axis=0), effective_blocks))
+
+
+def _period(arrangement: Arrangement, share: float) -> float | None:
+    """That of the periodogram's highest peak, if it holds a good part of the pattern and repeats several times."""
+    _, rows, columns = arrangement.values.shape
+    sizes = (8 * rows, 1) if columns == 1 else (4 * rows, 4 * columns)
+    powers = (
+        np.mean(np.abs(fft.fftn(arrangement.values, sizes, axes=(1, 2))) ** 2, axis=0) / (rows * columns) ** 2
+    )
+    peak = np.unravel_index(np.argmax(powers), sizes)
+    frequency = math.hypot(*(fft.fftfreq(size)[index] for size, index in zip(sizes, peak, strict=True)))
+    if 2 * powers[peak] < share / 4 or frequency * max(rows, columns) < 3 or np.isnan(arrangement.step):
+        return None
+    return arrangement.step / frequency
+
+
+def _moments(values: Array) -> Array:
+    """Skewness and excess kurtosis."""
+    centred = values - values.mean()
+    squares = centred * centred
+    power = float(squares.mean()) or 1.0
+    return np.array([np.mean(squares * centred) / power**1.5, np.mean(squares * squares) / power**2 - 3])
+
+
+def _coarse_moments(values: Array) -> tuple[float, Array]:
+    """The power that a blur of one sample leaves, and the moments of that over its local spread."""
+    blurred = ndimage.gaussian_filter(values.astype(np.float32), 1.0, axes=(1, 2))
+    spread = ndimage.uniform_filter(blurred**2, SPREAD_WIDTH, axes=(1, 2))
+    return float(spread.mean()), _moments(blurred / np.sqrt(np.maximum(spread, 1e-6)))
+
+
+def _is_misshapen(arrangement: Arrangement) -> bool:
+    """Erased spots are skewed, and erased print has two levels. A short series is too erratic to tell."""
+    values, reference = arrangement.values, arrangement.reference
+    if values.shape[2] == 1:
+        return False
+    margin = -special.ndtri(FALSE_ALARM) * math.sqrt(24 / values.size)
+    if _moments(values)[1] < TWO_LEVELS - margin:
+        return True
+    if reference is None:
+        return False
+    power, moments = _coarse_moments(values)
+    if power < LARGE_SHARE:
+        return False
+    parts = np.array([_coarse_moments(part)[1] for part in np.array_split(reference, 8)])
+    margins = (
+        -special.ndtri(FALSE_ALARM) * parts.std(axis=0, ddof=1) * math.sqrt(reference.size / 8 / values.size)
+    )
+    skewness, kurtosis = moments - parts.mean(axis=0)
+    return bool(
+        abs(skewness) > max(SKEWNESS, margins[0])
+        or not min(KURTOSIS[0], -margins[1]) < kurtosis < max(KURTOSIS[1], margins[1])
+    )
