@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..contracts.arrays import Array
-from .evaluators.tiles import tile_labels
+from .evaluators import tile_labels
 from .reference import Reference
 from .selection import Selection
 from .streams import Stream

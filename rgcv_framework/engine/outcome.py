@@ -33,7 +33,7 @@ class Rival(NamedTuple):
 
     log_h: Array
     edf: float
-    gap: float
+    rise: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

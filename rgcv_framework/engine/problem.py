@@ -16,6 +16,7 @@ from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
 from ..contracts.noise import Noise
 from .gaps import GapFiller
+from .mosaic import Mosaic
 from .streams import Stream, Streams
 from .workers import Workers
 
@@ -36,6 +37,8 @@ class Problem:
         automatic: Whether the criterion was left to the engine.
         constant: Whether all observed values are equal.
         inflation: The factor by which loud patches of residuals raise the noise's variance under GCV.
+        tile_margin: If y is a large image, h may be chosen on a sample of tiles with this margin; 0 forbids that.
+        mosaic: If y is such a sample already, of an image that is not in memory, how it was cut.
     """
 
     y: Array
@@ -52,15 +55,20 @@ class Problem:
     workers: Workers
     constant: bool
     inflation: float = 1.0
+    tile_margin: int = 0
+    mosaic: Mosaic | None = None
+
+    def bound_to(self, design: Design) -> Smoother:
+        """The family's smoother for another design, with as many parameters as this one."""
+        smoother = self.family.bind(design)
+        per_axis = Capabilities.of(smoother).per_axis
+        return per_axis() if per_axis and self.is_vector else smoother
 
     def under(self, noise: Noise) -> "Problem":
         """The same problem under another reading of the noise."""
         design = replace(self.design, noise=noise)
-        smoother = self.family.bind(design)
-        if self.is_vector and (per_axis := Capabilities.of(smoother).per_axis):
-            smoother = per_axis()
         criterion = registry.criterion("cl" if noise.known else "gcv") if self.automatic else self.criterion
-        return replace(self, design=design, smoother=smoother, criterion=criterion)
+        return replace(self, design=design, smoother=self.bound_to(design), criterion=criterion)
 
     @functools.cached_property
     def traits(self) -> Traits:
@@ -99,11 +107,19 @@ class Problem:
 
     def h(self, log_h: Array | float) -> H:
         """log h in the form that the smoother takes."""
-        logs = np.atleast_1d(log_h)
-        h = np.exp(logs)
+        return self.hs(np.atleast_2d(log_h))[0]
+
+    def hs(self, points: Array) -> list[H]:
+        """The same for each row. An end of the range is its bound exactly."""
+        h = np.exp(points)
         for end in (0, 1):
-            h = np.where(logs == self.log_bounds[:, end], self.bounds[:, end], h)
-        return h if self.is_vector else float(h[0])
+            h = np.where(points == self.log_bounds[:, end], self.bounds[:, end], h)
+        return list(h) if self.is_vector else list(h[:, 0].tolist())
+
+    def on_mosaic(self, mosaic: Mosaic) -> "Problem":
+        """For a y that is this mosaic: only the cores of its tiles count."""
+        focus = mosaic.focus(self.design.shape) * (1.0 if self.design.mask is None else self.design.mask)
+        return replace(self, focus=focus, mosaic=mosaic, tile_margin=0)
 
     @functools.cached_property
     def observed(self) -> int:

@@ -1,5 +1,6 @@
 """The criterion behind every interval: plain C_L where the noise level is known, plain GCV where it is not."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,12 @@ class Reference:
             self.level_factors *= corrections.tail_factors(problem.tail_bias, even_shares(rng, count))
         if problem.inflation > 1:
             self.level_factors *= corrections.cliff_factors(problem.inflation, even_shares(rng, count))
+
+    @functools.cached_property
+    def extreme_factors(self) -> list[float]:
+        """The factors on the noise's power between which every replicate's C_L lies; only 1 under GCV."""
+        extremes = (self.level_factors.min(), self.level_factors.max()) if self.known else ()
+        return sorted({1.0, *extremes})
 
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)

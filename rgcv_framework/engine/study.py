@@ -7,13 +7,11 @@ import numpy as np
 from ..contracts.arrays import Array, H
 from .diagnostics.residuals import ResidualCheck, check_residuals
 from .diagnostics.unevenness import Unevenness, find_unevenness
-from .evaluators import pick_evaluator
-from .evaluators.base import Evaluator
+from .evaluators import Evaluator, pick_evaluator
 from .outcome import Choices, Outcome
 from .problem import Problem
 from .reference import Reference
-from .search.scalar import ScalarSearch
-from .search.vector import VectorSearch
+from .search import Search, bracket
 
 # Residuals this small beside the data are rounding.
 ROUNDING = 1e-13
@@ -47,9 +45,9 @@ class Study:
         return self._latest[key]
 
 
-def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
+def run(problem: Problem) -> Study:
     """Search, and check what the fit removed. If that is not the assumed noise, try the noise's next reading."""
-    study = _search(problem, evaluator)
+    study = _search(problem)
     if study.noise_free:
         return study
     problem, outcome = study.problem, study.outcome
@@ -63,18 +61,25 @@ def run(problem: Problem, evaluator: Evaluator | None = None) -> Study:
     return replace(study, residuals=residuals, unevenness=unevenness)
 
 
-def _search(problem: Problem, evaluator: Evaluator | None = None) -> Study:
-    """Choose h and replicate the choice, growing the smoother's basis for as long as it asks."""
-    evaluator = evaluator or pick_evaluator(problem)
+def _search(problem: Problem) -> Study:
+    """Choose h and replicate the choice; and again, if the basis or the evaluator's shortcut proves too small."""
+    evaluator = pick_evaluator(problem)
+    if (bounds := bracket(evaluator)) is not None:
+        # The evaluator stays, so that the walk's products serve the search.
+        evaluator.problem = problem = replace(problem, given_bounds=bounds)
     if _is_noise_free(evaluator):
-        return Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
-    search = (ScalarSearch if len(problem.bounds) == 1 else VectorSearch)(evaluator)
-    if (grow := problem.capabilities.grow) and (larger := grow(problem.y, problem.h(search.centre))):
-        return _search(replace(problem, smoother=larger))
-    outcome = search.finish()
-    ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
-    evaluator.release()
-    return Study(problem, evaluator, outcome, ratio)
+        study = Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
+    else:
+        search = Search(evaluator)
+        if (grow := problem.capabilities.grow) and (larger := grow(problem.y, search.pilot)):
+            # A sample of tiles would bind the family anew, with its first basis.
+            return _search(replace(problem, smoother=larger, tile_margin=0))
+        outcome = search.finish()
+        ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
+        evaluator.release()
+        study = Study(problem, evaluator, outcome, ratio)
+    revised = evaluator.revised(problem.h(study.outcome.choice), study.fit, noise_free=study.noise_free)
+    return _search(revised) if revised else study
 
 
 def _is_noise_free(evaluator: Evaluator) -> bool:

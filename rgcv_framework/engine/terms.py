@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,3 +51,39 @@ class ProbeTerms:
     averaged: float = np.inf
     data_pilot: bool = False
     sampling: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Rows of log h in order of the parameter `axis`, and the terms there.
+
+    Attributes:
+        own: The row of the minimum that the path was laid through; None if that lies between rows.
+    """
+
+    axis: int
+    points: Array
+    terms: Terms
+    own: int | None = None
+
+    @property
+    def nodes(self) -> Array:
+        return self.points[:, self.axis]
+
+    def part(self, rows: slice | Array) -> "Path":
+        """Some of the rows, which include `own`."""
+        own = None if self.own is None else int(np.searchsorted(self.nodes[rows], self.nodes[self.own]))
+        return Path(self.axis, self.points[rows], take(self.terms, rows), own)
+
+
+class Leg(NamedTuple):
+    """What probing a path has shown.
+
+    Attributes:
+        probed: The part on which the probes' terms are known.
+        final: All of it on which the terms are final: the probed part only, if the probes improved the trace.
+    """
+
+    probed: Path
+    probes: ProbeTerms
+    final: Path

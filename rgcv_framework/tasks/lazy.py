@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from ..contracts.errors import InputError
 from ..contracts.family import Family
 from ..contracts.noise import Noise
 from ..engine.band import half_widths
-from ..engine.evaluators.mosaic import Mosaic, first_margin
-from ..engine.evaluators.sampled import MosaicEvaluator
+from ..engine.mosaic import Mosaic, first_margin, shows_seams
 from ..engine.problem import Problem
 from ..engine.selection import Interval, Selection
 from ..engine.streams import Stream, Streams
@@ -30,6 +30,8 @@ from .options import Options, make_problem
 CHUNK_VALUES = 2**22
 # The share of the noise's level below which a function's response to a distant sample counts as none.
 FAINT_RESPONSE = 1e-3
+# How many tiles are read again to look for seams.
+CHECKED_TILES = 7
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,8 +55,7 @@ class LazySelection(Selection):
         overlap = period * math.ceil(_reach(problem, h) / period)
         image = self.image.rechunk(_chunks(self.image, design.axes, overlap, period))
         depths = {axis: overlap * (blocks > 1) for axis, blocks in enumerate(image.numblocks)}
-        settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, design.seed, h
-        smooth = functools.partial(_smooth_block, *settings)
+        smooth = _block_smoother(problem, h)
         return image.map_overlap(smooth, depth=depths, boundary="none", meta=np.empty((0,) * image.ndim))
 
     def band(self, level: float = 0.95) -> Interval:
@@ -78,28 +79,36 @@ def denoise_lazily(image: Any, family: Any, channel_axis: int | None, options: O
     margin = 2 * first_margin(layout) if len(layout.axes) == 2 else first_margin(layout)
     while True:
         study = _study(image, family, layout, margin, options)
-        problem = study.problem
-        reach = _reach(problem, problem.h(study.outcome.choice))
-        # A linear filter's response has all but died out at a third of its reach.
-        if (
-            problem.design.shape == image.shape
-            or study.noise_free
-            or not problem.linear
-            or reach <= 3 * margin
-        ):
+        h = study.problem.h(study.outcome.choice)
+        reach = _reach(study.problem, h)
+        if not _has_seams(image, study, h, reach):
             return LazySelection(study, study.outcome.choice, View(task="denoise"), image=image)
-        margin = math.ceil(reach / 2)
+        margin = max(math.ceil(reach / 2), 2 * margin)
 
 
 def _study(image: Any, family: Any, layout: Layout, margin: int, options: Options) -> Study:
     mosaic = Mosaic.plan(layout, margin, Streams(options["rng"]).generator(Stream.SAMPLE))
     if mosaic is None:
         return run(make_problem(image, family, channel_axis=layout.channel_axis, **options))
-    y = mosaic.assemble(compute(*(image[window] for window in mosaic.windows)))
-    problem = make_problem(y, family, channel_axis=layout.channel_axis, **options)
-    mask = problem.design.mask
-    problem = replace(problem, focus=mosaic.focus(y.shape) * (1.0 if mask is None else mask))
-    return run(problem, MosaicEvaluator(problem, mosaic))
+    y = mosaic.assemble(compute(*(image[region] for region in mosaic.regions)))
+    return run(make_problem(y, family, channel_axis=layout.channel_axis, **options).on_mosaic(mosaic))
+
+
+def _has_seams(image: Any, study: Study, h: H, reach: int) -> bool:
+    """Whether the mosaic's fit differs from the image's own, which a few tiles with their surroundings show."""
+    problem, mosaic = study.problem, study.problem.mosaic
+    if mosaic is None or study.noise_free or problem.traits.linear is False or reach <= max(mosaic.margins):
+        return False
+    checked = range(0, len(mosaic.regions), len(mosaic.regions) // CHECKED_TILES)
+    pairs = [mosaic.surroundings(index, reach) for index in checked]
+    blocks = compute(*(image[around] for around, _ in pairs))
+    tiles = np.full((len(mosaic.regions), *blocks[0][pairs[0][1]].shape), np.nan)
+    tiles[checked] = [
+        _block_smoother(problem, h)(block)[own] for block, (_, own) in zip(blocks, pairs, strict=True)
+    ]
+    mismatch = np.nan_to_num(mosaic.assemble(list(tiles)) - study.fit(h))
+    total = problem.inner(mismatch, mismatch) * len(tiles) / len(checked)
+    return shows_seams(total, study.outcome.terms(study.outcome.choice))
 
 
 def _reach(problem: Problem, h: H) -> int:
@@ -136,6 +145,12 @@ def _chunks(image: Any, axes: tuple[int, ...], overlap: int, period: int) -> tup
         starts = range(0, max(length - max(overlap, 1) + 1, 1), size)
         chunks.append(tuple(np.diff([*starts, length]).tolist()))
     return tuple(chunks)
+
+
+def _block_smoother(problem: Problem, h: H) -> Callable[[Array], Array]:
+    design = problem.design
+    settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, design.seed, h
+    return functools.partial(_smooth_block, *settings)
 
 
 def _smooth_block(

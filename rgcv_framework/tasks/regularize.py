@@ -12,10 +12,6 @@ from ..contracts.arrays import Array
 from ..contracts.design import Layout
 from ..contracts.noise import Noise, WhiteNoise
 from ..contracts.verdict import Finding, Verdict
-from ..engine.evaluators import pick_evaluator
-from ..engine.evaluators.base import Evaluator
-from ..engine.evaluators.krylov import KrylovEvaluator
-from ..engine.reference import Reference
 from ..engine.selection import Selection
 from ..engine.study import Study, run
 from ..engine.view import View
@@ -26,15 +22,6 @@ from .results import present
 TOLERANCE = 0.5
 # A solution that changes by more than this share of its size within the interval is not to be relied on.
 UNSTABLE_SHARE = 0.2
-# The walk moves by this factor in h. It may turn back once it is this many strides past the best h so far,
-# and this many error units above its score, which is beyond where a replicate would choose.
-STRIDE, STRIDES_PAST, CLEARLY_WORSE = 4.0, 2, 25.0
-# On a plateau it turns back after this many.
-MOST_STRIDES_PAST = 5
-# GCV is undefined at interpolation, so the walk ends this close to it.
-LEAST_SLACK = 1e-4
-# A Krylov run goes on regardless for this many steps, and never to more than this many times the best h's.
-FREE_STEPS, STEPS_FACTOR = 30, 5
 # Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
 PRODUCTS_PER_REPLICATE = 12
 
@@ -69,12 +56,7 @@ def regularize(
     if matrix_free is None and penalty is None and hasattr(K, "matvec") and isinstance(replicates, Real):
         matrix_free = min(K.shape) > PRODUCTS_PER_REPLICATE * (replicates + 5) or None
     family = registry.family("operator", K=K, penalty=penalty, matrix_free=matrix_free)
-    evaluator = pick_evaluator(make_problem(y, family, weights=weights, **options))
-    if (failed := evaluator.problem.capabilities.has_failed) and (
-        first_h := evaluator.problem.traits.first_h
-    ):
-        evaluator.problem = replace(evaluator.problem, given_bounds=_bracket(evaluator, failed, first_h))
-    return present_solution(run(evaluator.problem, evaluator), "regularize")
+    return present_solution(run(make_problem(y, family, weights=weights, **options)), "regularize")
 
 
 def present_solution(study: Study, task: str) -> Selection:
@@ -110,36 +92,3 @@ class UnreadNoise:
             return WhiteNoise(shape=y.shape, sigma=positive(self.sigma, "sigma"))
         weight = 1.0 if layout.weights is None else float(layout.weights.mean())
         return WhiteNoise(shape=y.shape, sigma=float(y.std()) * math.sqrt(weight), known=False)
-
-
-def _bracket(evaluator: Evaluator, failed: Any, first_h: float) -> Array:
-    """The part of the range that holds the criterion's minimum, and in which the solver converges."""
-    problem = evaluator.problem
-    reference = Reference(problem)
-    low, high = problem.bounds[0]
-    krylov = evaluator if isinstance(evaluator, KrylovEvaluator) else None
-    walked, steps = {}, {}
-
-    def should_turn(h: float, factor: float) -> bool:
-        walked[h] = evaluator.terms(h)
-        if failed(h) or (krylov and h <= krylov.unresolved):
-            return True
-        if factor < 1 and not reference.known and walked[h].t > 1 - LEAST_SLACK:
-            return True
-        best = min(walked, key=lambda known: float(reference.score(walked[known])))
-        rise = float(reference.score(walked[h])) - float(reference.score(walked[best]))
-        worse = rise > CLEARLY_WORSE * reference.error_unit(reference.variance(walked[best]))
-        if krylov:
-            steps[h] = krylov.steps
-            return factor < 1 and steps[h] > FREE_STEPS and (worse or steps[h] > STEPS_FACTOR * steps[best])
-        past = min(math.log(h / origin, factor) for origin in (best, first)) + 0.5
-        return past > (STRIDES_PAST if worse else MOST_STRIDES_PAST)
-
-    top = bottom = first = float(np.clip(first_h, low, high))
-    while not should_turn(top, STRIDE) and top < high:
-        top = min(top * STRIDE, high)
-    while bottom > low:
-        bottom = max(bottom / STRIDE, low)
-        if should_turn(bottom, 1 / STRIDE):
-            break
-    return np.array([bottom, max(top, min(bottom * STRIDE, high))])

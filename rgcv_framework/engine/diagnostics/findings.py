@@ -224,13 +224,13 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
     for rival in accuracy.outcome.rivals[:1]:
         h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
         text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"
-        if rival.gap < -unit:
+        if rival.rise < -unit:
             yield Finding(
                 UNCERTAIN,
                 f"GCV is lowest at h = {h} ({rival.edf:.1f} degrees of freedom), where it rests on so few residuals "
                 "that this may be chance; only the criterion 'gcv' goes there. Look at both fits.",
             )
-        elif rival.gap < CLOSE_RIVAL * unit:
+        elif rival.rise < CLOSE_RIVAL * unit:
             yield Finding(UNCERTAIN, f"{text} that scores about as well. Look at the fit there too.")
         else:
             yield Finding(

@@ -5,8 +5,11 @@ from .base import FEWEST_TRACE_PROBES, Evaluator
 from .krylov import KrylovEvaluator
 from .products import ProductsEvaluator
 from .reduced import ReducedEvaluator
+from .sampled import MosaicEvaluator, SampledEvaluator
 from .spectral import ProbedSpectralEvaluator, SpectralEvaluator
-from .tiles import TiledEvaluator
+from .tiles import TiledEvaluator, tile_labels
+
+__all__ = ["Evaluator", "pick_evaluator", "tile_labels"]
 
 # How many probe values may pass through the smoother at each node.
 COSTLY_PROBE_VALUES = 2**18
@@ -17,9 +20,13 @@ MOST_COSTLY_PROBES = 6
 def pick_evaluator(problem: Problem) -> Evaluator:
     """The cheapest evaluator that the family, the noise, the focus and the gaps allow."""
     design = problem.design
+    if problem.mosaic:
+        return MosaicEvaluator(problem, problem.mosaic)
     spectral = problem.capabilities.spectral
     if spectral and SpectralEvaluator.suits(problem):
         return SpectralEvaluator(problem)
+    if sampled := SampledEvaluator.plan(problem):
+        return sampled
     for structured in (ReducedEvaluator, KrylovEvaluator):
         if structured.suits(problem):
             return structured(problem)

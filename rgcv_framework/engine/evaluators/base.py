@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,37 +13,21 @@ from ...contracts.verdict import Finding
 from .. import corrections
 from ..problem import Problem
 from ..terms import ProbeTerms
+from .budget import CHEAP
+from .probing import Probing
 
 # A trace taken from fewer probes than this would add visibly to the error in h.
 FEWEST_TRACE_PROBES = 32
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How many values of h an evaluator can afford.
-
-    Attributes:
-        scan: Nodes across the whole range.
-        window: Nodes wanted across the span of the replicates.
-        finest_step: The least spacing of nodes in log h; closer ones would show only rounding.
-        probe_nodes: The most nodes at which every probe is evaluated; None if all come at no extra cost.
-    """
-
-    scan: int
-    window: int
-    finest_step: float
-    probe_nodes: int | None
-
-
-CHEAP = Effort(scan=73, window=24, finest_step=0.004, probe_nodes=None)
-MODERATE = Effort(scan=21, window=12, finest_step=0.04, probe_nodes=7)
-COSTLY = Effort(scan=7, window=5, finest_step=0.25, probe_nodes=7)
+# A walk turns back this many strides past the best h once it is clearly worse there, and on a plateau this many.
+STRIDES_PAST, MOST_STRIDES_PAST = 2, 5
 
 
 class Evaluator(ABC):
     """Computes the terms of one problem. Nothing above it asks what kind of smoother they came from."""
 
-    effort = CHEAP
+    budget = CHEAP
+    #: Whether the trace in `terms` is a first estimate, which `probe_terms` improves.
+    _provisional = False
     #: The share of the data that the terms rest on.
     share = 1.0
 
@@ -64,7 +48,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
-        """Every probe's terms at each h. Unless `effort.probe_nodes` is None, all calls use the same probes."""
+        """Every probe's terms at each h. Unless `budget.probe_nodes` is None, all calls use the same probes."""
 
     @abstractmethod
     def variance_ratio(self, h: H) -> float:
@@ -75,9 +59,35 @@ class Evaluator(ABC):
         """tr A_h, whatever the focus; None if the estimate in `Terms.edf` is the best there is."""
 
     @property
-    def exact(self) -> bool:
-        """Whether `probe_terms` would leave the trace in `terms` as it is."""
-        return True
+    def choice_needs_probes(self) -> bool:
+        """Whether h cannot be chosen from `terms` alone."""
+        return self._provisional or self.problem.one_probe
+
+    def probing(self, pilot: H) -> Probing:
+        """The probes' terms along any paths, within the budget."""
+        problem = self.problem
+        return Probing(
+            lambda points: self.probe_terms(problem.hs(points), pilot),
+            self.budget,
+            smooth=problem.traits.smooth_in_h,
+        )
+
+    def derivatives(self, h: H) -> dict[str, tuple[Array, Array]] | None:
+        """The gradient and Hessian in log h of each term that varies; None if they must come from differences."""
+        return None
+
+    def has_failed(self, h: float) -> bool:
+        """Whether the terms at this h, which have been computed, rest on a solve that did not converge."""
+        has_failed = self.problem.capabilities.has_failed
+        return bool(has_failed and has_failed(h))
+
+    def affords_stride(self, h: float, best: float, strides: float, *, downwards: bool, worse: bool) -> bool:
+        """Whether a walk goes on from h, which lies `strides` past the best so far, and may be clearly `worse`."""
+        return strides + 0.5 <= (STRIDES_PAST if worse else MOST_STRIDES_PAST)
+
+    def revised(self, h: H, fit: Callable[[H], Array], *, noise_free: bool) -> Problem | None:
+        """The problem to run instead, if the choice h shows that this evaluator's shortcut did not hold."""
+        return None
 
     def terms_at(self, hs: Sequence[H]) -> list[Terms]:
         return self.problem.workers.map(self.terms, hs, "searching", concurrent=False)

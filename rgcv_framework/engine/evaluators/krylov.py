@@ -17,7 +17,8 @@ from .. import girard
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
-from .base import MODERATE, Evaluator
+from .base import Evaluator
+from .budget import MODERATE
 
 SCAN_PROBES, FEWEST_PROBES = 2, 8
 # Bounds on the error that stopping leaves in a term, in noise variances; the replicates' terms spread by 1 or more.
@@ -25,6 +26,8 @@ DATA_ERROR, PROBE_ERROR, SCAN_ERROR = 0.03, 0.03, 0.3
 # A probe's term may also err by this share of how far the criterion there is above its least value.
 RISE_SHARE, MOST_RISE = 0.1, 20.0
 MOST_STEPS = 5000
+# A walk goes on regardless while the run has this many steps, and never to more than this many times the best h's.
+FREE_STEPS, STEPS_FACTOR = 30, 5
 ROUNDING = 1e-13
 # The probes' runs are kept, in case a smaller h is wanted, while they hold at most this many values.
 KEPT_VALUES = 2**24
@@ -118,7 +121,8 @@ def _normalised(rows: Array) -> tuple[Array, Array]:
 class KrylovEvaluator(Evaluator):
     """One run for the data and one for each probe serve every h. Two probes guide the search."""
 
-    effort = replace(MODERATE, probe_nodes=16)
+    budget = replace(MODERATE, probe_nodes=(5, 16))
+    _provisional = True
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -130,15 +134,12 @@ class KrylovEvaluator(Evaluator):
         self.scan = self._probe_runs(range(SCAN_PROBES))
         #: The largest h that some run could not serve.
         self.unresolved = 0.0
+        self._steps_at: dict[float, int] = {}
         self._kept: dict[tuple[int, float], Runs] = {}
 
     @staticmethod
     def suits(problem: Problem) -> bool:
         return problem.capabilities.standard_form is not None and problem.focus is None
-
-    @property
-    def exact(self) -> bool:
-        return False
 
     def _probe_runs(self, indices: range, pilot_fit: Array | None = None) -> Runs:
         probes = np.stack([self.problem.probe(index) for index in indices]) / self.problem.design.noise.sigma
@@ -149,10 +150,14 @@ class KrylovEvaluator(Evaluator):
             if h > self.unresolved and not runs.reach(h, errors[h]):
                 self.unresolved = h
 
-    @property
-    def steps(self) -> int:
-        """The length of the data's run so far."""
-        return len(self.data.alphas)
+    def has_failed(self, h: float) -> bool:
+        return h <= self.unresolved or super().has_failed(h)
+
+    def affords_stride(self, h: float, best: float, strides: float, *, downwards: bool, worse: bool) -> bool:
+        """A larger h costs nothing, and a smaller one lengthens the runs."""
+        steps = self._steps_at[h] = len(self.data.alphas)
+        dear = worse or steps > STEPS_FACTOR * self._steps_at.get(best, steps)
+        return not (downwards and steps > FREE_STEPS and dear)
 
     def fit(self, h: H) -> Array:
         return self.problem.apply(self.problem.y, h)

@@ -13,7 +13,8 @@ from .. import girard
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
-from .base import MODERATE, Evaluator
+from .base import Evaluator
+from .budget import MODERATE, STEPWISE
 
 SCAN_PROBES = 4
 # Blocks of probes hold at most this many values; and the fewer, which stay near the cache, if that leaves a fair block.
@@ -46,8 +47,6 @@ class ProductsEvaluator(Evaluator):
     For a nonlinear smoother, A_h e is a finite difference at y (Monte-Carlo SURE; Ramani, Blu and Unser 2008).
     """
 
-    effort = MODERATE
-
     def __init__(self, problem: Problem, probes: int | None = None) -> None:
         super().__init__(problem)
         self.exact_edf = problem.linear and self._has_exact_edf()
@@ -55,8 +54,8 @@ class ProductsEvaluator(Evaluator):
         self.scan_probes = 0 if self.exact_edf else min(self.probe_count, SCAN_PROBES)
         self.nodes: dict[bytes, Node] = {}
         self.data_pilot: bool | None = None
-        if not problem.traits.smooth_in_h:
-            self.effort = replace(self.effort, scan=41, window=32, finest_step=0.01, probe_nodes=40)
+        self.budget = MODERATE if problem.traits.smooth_in_h else STEPWISE
+        self._provisional = not self.exact_edf
 
     def __getstate__(self) -> dict[str, Any]:
         # Paths may be closures, and are rebuilt on demand.
@@ -64,10 +63,6 @@ class ProductsEvaluator(Evaluator):
 
     def release(self) -> None:
         self.__dict__ = self.__getstate__()
-
-    @property
-    def exact(self) -> bool:
-        return self.exact_edf
 
     @functools.cached_property
     def _fit_path(self) -> Callable[[H], Array]:

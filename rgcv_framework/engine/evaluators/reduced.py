@@ -162,7 +162,6 @@ class ReducedEvaluator(Evaluator):
         ]
 
     def derivatives(self, h: H) -> dict[str, tuple[Array, Array]] | None:
-        """The gradient and Hessian in log h of each term that varies; None if one of them has none."""
         if "leave-one-out" in self.problem.needs:
             return None
         solver, members = self._solver(h), self.members

@@ -1,24 +1,24 @@
 """Terms of a large image, estimated from a sample of its tiles."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...contracts.arrays import Array, H
-from ...contracts.capabilities import Capabilities
 from ...contracts.criterion import Terms
+from ..mosaic import Mosaic, shows_seams
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
-from .base import COSTLY, Evaluator
-from .mosaic import Mosaic
+from .base import Evaluator
+from .budget import COSTLY
 from .products import Probes
 from .tiles import TiledEvaluator
 
-# The fit on the mosaic stands for the whole fit if they differ by less than this share of its variance.
-SEAM_TOLERANCE = 0.1
+# How much the tiles' margins grow when the smoother reaches across them. Each try costs a fit of the whole.
+MARGIN_GROWTH = 4
 
 
 class MosaicEvaluator(TiledEvaluator):
@@ -27,7 +27,7 @@ class MosaicEvaluator(TiledEvaluator):
     def __init__(self, problem: Problem, mosaic: Mosaic) -> None:
         super().__init__(problem, 1, mosaic.labels(problem.design.shape))
         self.mosaic = mosaic
-        self.effort = COSTLY
+        self.budget, self._provisional = COSTLY, True
         # The differences between tiles include the probe's error, so the trace must come from that probe.
         self.exact_edf, self.scan_probes, self.settled = False, 1, True
 
@@ -66,7 +66,8 @@ class MosaicEvaluator(TiledEvaluator):
 class SampledEvaluator(Evaluator):
     """For an image in memory: scales a mosaic's terms up to the whole, and smooths the whole only for the fit."""
 
-    effort = COSTLY
+    budget = COSTLY
+    _provisional = True
 
     def __init__(self, problem: Problem, mosaic: Mosaic) -> None:
         super().__init__(problem)
@@ -78,9 +79,18 @@ class SampledEvaluator(Evaluator):
         self.rss_scale = self.edf_scale * self.level_ratio**2
         self.share = part.n / problem.n
 
-    @property
-    def exact(self) -> bool:
-        return False
+    @classmethod
+    def plan(cls, problem: Problem) -> "SampledEvaluator | None":
+        """None unless sampling is allowed, is valid for this smoother and criterion, and pays."""
+        local = problem.capabilities.reach or problem.traits.any_shape
+        whole = problem.focus is not None or problem.needs & {"leave-one-out", "likelihood"}
+        if whole or not (local and problem.tile_margin):
+            return None
+        rng = problem.streams.generator(Stream.SAMPLE)
+        if not (mosaic := Mosaic.plan(problem.design, problem.tile_margin, rng, problem.y)):
+            return None
+        evaluator = cls(problem, mosaic)
+        return evaluator if evaluator.share and _runs_on(evaluator.part.problem) else None
 
     def fit(self, h: H) -> Array:
         return self.problem.apply(self.problem.y, h)
@@ -88,11 +98,17 @@ class SampledEvaluator(Evaluator):
     def release(self) -> None:
         self.part.release()
 
-    def represents(self, fit: Array, h: H) -> bool:
-        """Whether the whole image's fit agrees with the mosaic's on the tiles' cores."""
-        part, terms = self.part.problem, self.part.node(self.part.nearest_h(h)).terms
-        mismatch = self.mosaic.cut(fit) - self.part.fit(h)
-        return bool(part.inner(mismatch, mismatch) <= SEAM_TOLERANCE * terms.variance * terms.edf)
+    def revised(self, h: H, fit: Callable[[H], Array], *, noise_free: bool) -> Problem | None:
+        problem = self.problem
+        if noise_free:
+            # Unless the image is constant, the tiles have missed all that is in it.
+            return None if problem.constant else replace(problem, tile_margin=0)
+        if problem.traits.linear is False:
+            return None
+        mismatch = self.mosaic.cut(fit(h)) - self.part.fit(h)
+        if shows_seams(self.part.problem.inner(mismatch, mismatch), self.part.terms(self.part.nearest_h(h))):
+            return replace(problem, tile_margin=MARGIN_GROWTH * problem.tile_margin)
+        return None
 
     def terms(self, h: H) -> Terms:
         return self.terms_at([h])[0]
@@ -125,8 +141,17 @@ def _cut_problem(problem: Problem, mosaic: Mosaic) -> Problem:
     y, whole = mosaic.cut(problem.y), problem.design
     weights, mask = (None if values is None else mosaic.cut(values) for values in (whole.weights, whole.mask))
     design = replace(whole, shape=y.shape, weights=weights, mask=mask, noise=whole.noise.transfer(y))
-    smoother = problem.family.bind(design)
-    if problem.is_vector and (per_axis := Capabilities.of(smoother).per_axis):
-        smoother = per_axis()
-    focus = mosaic.focus(y.shape) * (1.0 if mask is None else mask)
-    return replace(problem, y=y, design=design, smoother=smoother, focus=focus, given_bounds=problem.bounds)
+    part = replace(
+        problem, y=y, design=design, smoother=problem.bound_to(design), given_bounds=problem.bounds
+    )
+    return part.on_mosaic(mosaic)
+
+
+def _runs_on(part: Problem) -> bool:
+    """A smoother that declares no reach, such as a user's function, may be tied to the image's shape."""
+    if not part.capabilities.reach:
+        try:
+            part.apply(part.y, part.h(part.log_bounds.mean(axis=1)))
+        except (ValueError, IndexError):
+            return False
+    return True

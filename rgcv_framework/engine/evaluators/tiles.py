@@ -9,7 +9,7 @@ from ...contracts.arrays import Array, H
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
-from .base import COSTLY
+from .budget import COSTLY
 from .products import Probes, ProductsEvaluator
 
 TILES = 256
@@ -31,7 +31,7 @@ class TiledEvaluator(ProductsEvaluator):
         self.tile_count = int(self.labels.max()) + 1
         self.settled = False
         if problem.costly:
-            self.effort, self.scan_probes = COSTLY, min(self.scan_probes, 2)
+            self.budget, self.scan_probes = COSTLY, min(self.scan_probes, 2)
 
     def _tile_sums(self, values: Array) -> Array:
         return np.bincount(self.labels, values.ravel(), self.tile_count)
@@ -52,7 +52,7 @@ class TiledEvaluator(ProductsEvaluator):
         return np.asarray(rng.standard_normal((self.rows, len(pieces))) @ pieces / math.sqrt(len(sums)))
 
     def variance_ratio(self, h: H) -> float:
-        return 0.0 if self.effort is COSTLY else super().variance_ratio(h)
+        return 0.0 if self.budget is COSTLY else super().variance_ratio(h)
 
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         if not self.settled:

@@ -3,16 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
 
-from ...contracts.arrays import Array, H
+from ...contracts.arrays import Array
 from ...contracts.criterion import Terms
-from ..evaluators.base import Evaluator
-from ..terms import stack_terms
-from .interpolation import minimisers
-from .profile import near_minimum
+from .interpolation import minimisers, near_minimum
+from .minimiser import Visited
 
 # The step in log h of differences, where the evaluator's own finest is no longer.
 DIFFERENCE_STEP = 0.02
@@ -26,14 +24,6 @@ NEGLIGIBLE_GAIN = 1e-5
 PROMISING_DIP = 4.0
 # Others may replace a parameter if one step of theirs makes good this share of what losing it costs.
 HANDED_SHARE = 0.02
-
-
-@runtime_checkable
-class Differentiates(Protocol):
-    """An evaluator's optional shortcut."""
-
-    def derivatives(self, h: H) -> dict[str, tuple[Array, Array]] | None:
-        """The gradient and Hessian in log h of each term that varies; None if one of them has none."""
 
 
 class Scan(NamedTuple):
@@ -62,37 +52,21 @@ class Landscape:
 
     Args:
         score: Of the terms at some points, and those points.
-        known: Terms by point, which landscapes may share.
         guard: Raises spurious minima in scores that run from rough fits to smooth ones.
     """
 
     def __init__(
-        self,
-        evaluator: Evaluator,
-        score: Callable[[Terms, Array], Array],
-        known: dict[bytes, Terms],
-        guard: Callable[[Array, Terms], Array],
+        self, visited: Visited, score: Callable[[Terms, Array], Array], guard: Callable[[Array, Terms], Array]
     ) -> None:
-        self.evaluator, self.problem = evaluator, evaluator.problem
-        self._score, self.known, self._guard = score, known, guard
+        self.evaluator = evaluator = visited.evaluator
+        self.problem, self.terms = evaluator.problem, visited.terms
+        self._score, self._guard = score, guard
         self.low, self.high = self.problem.log_bounds.T
         self.spans = self.high - self.low
-        self.finest = np.minimum(evaluator.effort.finest_step, self.spans / 8)
-        self.shares = np.linspace(0.0, 1.0, min(evaluator.effort.scan, MOST_SCAN_NODES))
+        self.finest = np.minimum(evaluator.budget.finest_step, self.spans / 8)
+        self.shares = np.linspace(0.0, 1.0, min(evaluator.budget.scan, MOST_SCAN_NODES))
         self.smooth = self.problem.traits.smooth_in_h
         self.axes = np.arange(len(self.low))
-        self.exactly = evaluator if isinstance(evaluator, Differentiates) else None
-
-    def terms(self, points: Array) -> Terms:
-        keys = [point.tobytes() for point in points]
-        if new := {key: point for key, point in zip(keys, points, strict=True) if key not in self.known}:
-            hs = self.problem.h(np.array(list(new.values())))
-            self.known.update(zip(new, self.evaluator.terms_at(list(hs)), strict=True))
-        return stack_terms([self.known[key] for key in keys])
-
-    def seen(self) -> Array:
-        """Every point whose terms are known."""
-        return np.array([np.frombuffer(key) for key in self.known])
 
     def scores(self, points: Array) -> Array:
         return self._score(self.terms(points), points)
@@ -123,7 +97,7 @@ class Landscape:
         first, second = np.nonzero(np.tri(count, k=-1))
         offsets = np.vstack([np.zeros_like(point), moves, -moves, moves[first] + moves[second]])
         middle = point.copy()
-        derivatives = self.exactly.derivatives(self.problem.h(point)) if self.exactly else None
+        derivatives = self.evaluator.derivatives(self.problem.h(point))
         if derivatives is None:
             middle[axes] = np.clip(point[axes], self.low[axes] + steps, self.high[axes] - steps)
             scores = self.scores(np.clip(middle + offsets, self.low, self.high))
@@ -224,8 +198,8 @@ class Landscape:
             if scan.scores[dip] < scan.scores[scan.own] or (promising[dip] and key not in tried):
                 tried.add(key)
                 yield self._bottom(scan, axis, dip)
-        cheap = self.smooth and self.evaluator.effort.probe_nodes is None
-        if cheap and best[axis] < self.high[axis] and (axis, np.inf) not in tried:
+        restarts = self.smooth and self.evaluator.budget.speculative
+        if restarts and best[axis] < self.high[axis] and (axis, np.inf) not in tried:
             tried.add((axis, np.inf))
             yield from self._handed_over(best, axis)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...contracts.arrays import Array
+from ...contracts.arrays import Array, Mask
 
 STENCIL = 5
 SUBDIVISIONS = 16
@@ -62,3 +62,23 @@ def values_at(nodes: Array, values: Array, points: Array, smooth: bool = True) -
         (points - nodes[nearest]) / scales, coefficients.T, tensor=False
     )
     return np.where(finite, fitted, values[nearest])
+
+
+def near_minimum(scores: Array, margin: float) -> Mask:
+    """The nodes within `margin` of the least score, counting how far a dip may fall between nodes."""
+    hopes = scores.copy()
+    if np.isfinite(scores).any():
+        dips = local_minima(scores)
+        with np.errstate(invalid="ignore"):
+            rises = np.maximum(scores[dips - 1], scores[dips + 1]) - scores[dips]
+        hopes[dips] -= np.where(np.isfinite(rises), rises / 4, 0.0)
+    inside: Mask = np.isfinite(hopes) & (hopes <= scores.min() + margin)
+    if margin == 0:
+        # On a plateau, one node stands for all.
+        inside[:-1] &= scores[:-1] != scores[1:]
+    return inside
+
+
+def local_minima(scores: Array) -> Array:
+    """The indices of the interior nodes that lie below their neighbours."""
+    return 1 + np.flatnonzero((scores[1:-1] < scores[:-2]) & (scores[1:-1] <= scores[2:]))

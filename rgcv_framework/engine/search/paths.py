@@ -15,6 +15,7 @@ import numpy as np
 from ...contracts.arrays import Array
 from ...contracts.criterion import Terms
 from ..reference import Reference
+from ..terms import Path
 from .descent import Landscape, along
 from .interpolation import values_at
 
@@ -27,28 +28,16 @@ TEST_RISE = 4.0
 LEAST_PULL = 0.2
 
 
-@dataclass(frozen=True, eq=False)
-class Path:
-    """Points in log h, in order of the parameter `axis`, with the centre at row `own`."""
-
-    axis: int
-    points: Array
-    own: int
-
-    @property
-    def nodes(self) -> Array:
-        return self.points[:, self.axis]
-
-    def moves(self, nodes: Array) -> Array:
-        """The steps from the centre to the path's points at these nodes."""
-        steps = self.points - self.points[self.own]
-        return np.column_stack([np.interp(nodes, self.nodes, column) for column in steps.T])
+def moves(path: Path, centre: Array, nodes: Array) -> Array:
+    """The steps from the centre to the path's points at these nodes."""
+    return np.column_stack([np.interp(nodes, path.nodes, column) for column in (path.points - centre).T])
 
 
 @dataclass(frozen=True, eq=False)
 class PathSum:
     """A function that is known on the paths, continued as the sum of its changes along each."""
 
+    centre: Array
     paths: Sequence[Path]
     values: Sequence[Array]
     smooth: bool
@@ -59,7 +48,7 @@ class PathSum:
         for path, values in zip(self.paths, self.values, strict=True):
             nodes = np.clip(points[:, path.axis], path.nodes[0], path.nodes[-1])
             total += values_at(path.nodes, values, nodes, self.smooth) - at_centre
-            points = points - path.moves(nodes)
+            points = points - moves(path, self.centre, nodes)
         return total
 
 
@@ -77,15 +66,14 @@ class Surveyor:
         self.widths = np.sqrt(
             np.divide(2 * unit, self.curvatures, out=np.full(len(centre), np.inf), where=self.curvatures > 0)
         )
-        extremes = {1.0, reference.level_factors.min(), reference.level_factors.max()}
-        self.factors = np.array(sorted(extremes) if reference.known else [1.0])[:, None]
+        self.factors = np.array(reference.extreme_factors)[:, None]
 
-    def compose(self, paths: Sequence[Path], nodes: Sequence[Array], rises: Array) -> Array:
+    def join(self, paths: Sequence[Path], nodes: Sequence[Array], rises: Array) -> Array:
         """The points at these nodes on the paths, along which the score rises by `rises` in all."""
         landscape = self.landscape
-        moves = np.array([path.moves(at) for path, at in zip(paths, nodes, strict=True)])
-        longest = np.take_along_axis(moves, np.abs(moves).argmax(axis=0)[None], axis=0)[0]
-        points, modest = (self.centre + steps for steps in (moves.sum(axis=0), longest))
+        steps = np.array([moves(path, self.centre, at) for path, at in zip(paths, nodes, strict=True)])
+        longest = np.take_along_axis(steps, np.abs(steps).argmax(axis=0)[None], axis=0)[0]
+        points, modest = self.centre + steps.sum(axis=0), self.centre + longest
         for path, at in zip(paths, nodes, strict=True):
             ended = np.isin(at, landscape.problem.log_bounds[path.axis])
             points[ended, path.axis] = modest[ended, path.axis] = at[ended]
@@ -125,9 +113,10 @@ class Surveyor:
             # The path goes at least this far, and then on until it has risen by the margin.
             least = max(int(np.sum(np.abs(nodes - nodes[0]) <= abs(farthest - nodes[0]))), 2)
             points = self._walk(axis, nodes, np.array(followers, dtype=int))
-            at_once = not followers and landscape.evaluator.effort.probe_nodes is None
+            at_once = not followers and landscape.evaluator.budget.speculative
             sides.append(self._until_risen(list(points) if at_once else [], points, least, margin))
-        return Path(axis, np.array([*sides[0][:0:-1], *sides[1]]), len(sides[0]) - 1)
+        laid = np.array([*sides[0][:0:-1], *sides[1]])
+        return Path(axis, laid, landscape.terms(laid), len(sides[0]) - 1)
 
     def _until_risen(
         self, taken: list[Array], more: Iterator[Array], least: int, margin: float
@@ -182,8 +171,8 @@ class Surveyor:
         rises = (
             np.maximum(self.landscape.scores(path.points) - self.landscape.score(self.centre), 0) / self.unit
         )
-        pulls = np.zeros(len(later))
-        for side in (np.arange(path.own)[::-1], np.arange(path.own + 1, len(rises))):
+        pulls, own = np.zeros(len(later)), self.centre[path.axis]
+        for side in (np.flatnonzero(path.nodes < own)[::-1], np.flatnonzero(path.nodes > own)):
             if side.size:
                 row = next(iter(side[rises[side] > TEST_RISE]), side[-1])
                 gradient = self.landscape.derivatives(path.points[row], later)[0]

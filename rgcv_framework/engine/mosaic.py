@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...contracts.arrays import Array
-from ...contracts.design import Layout
+from ..contracts.arrays import Array
+from ..contracts.criterion import Terms
+from ..contracts.design import Layout
 
-Window = tuple[slice, ...]
+Region = tuple[slice, ...]
 
 # The sample is this share of the image, so that some 30 products on it cost less than one on the whole.
 SAMPLE_SHARE = 1 / 64
@@ -19,6 +20,13 @@ FEWEST_TILES, MOST_TILES = 49, 256
 LEAST_GAIN = 8
 # How many tiles are looked at, to stratify by their detail, for each one that is kept.
 SCREENING = 8
+# A fit on the mosaic stands for the image's own if they differ by less than this share of its variance.
+SEAM_TOLERANCE = 0.1
+
+
+def shows_seams(mismatch: float, terms: Terms) -> bool:
+    """Whether the tiles' margins are too thin, given the squared distance between those two fits on the cores."""
+    return bool(mismatch > SEAM_TOLERANCE * terms.variance * terms.edf)
 
 
 def first_margin(layout: Layout) -> int:
@@ -38,7 +46,7 @@ class Mosaic:
         screened: How many of them the sample was drawn from.
     """
 
-    windows: list[Window]
+    regions: list[Region]
     margins: tuple[int, ...]
     grid: tuple[int, ...]
     weights: Array
@@ -64,23 +72,23 @@ class Mosaic:
         population = math.prod(cells)
         screened = count if screen is None else min(SCREENING * count, population)
         picks = ((np.arange(screened) + rng.random(screened)) * population / screened).astype(int)
-        windows = []
+        regions = []
         for cell in zip(*np.unravel_index(picks, cells), strict=True):
-            window = [slice(None)] * len(sides)
+            region = [slice(None)] * len(sides)
             for axis, index, cell_count in zip(cut, cell, cells, strict=True):
                 start = int(index) * (layout.shape[axis] - side) // (cell_count - 1)
-                window[axis] = slice(start, start + side)
-            windows.append(tuple(window))
+                region[axis] = slice(start, start + side)
+            regions.append(tuple(region))
         grid = [1] * len(sides)
         grid[cut[-1]] = across
         grid[cut[-min(2, len(cut))]] *= across
         margins = tuple(margin * (axis in cut) for axis in range(len(sides)))
-        mosaic = cls(windows, margins, tuple(grid), np.ones(screened), population, screened)
+        mosaic = cls(regions, margins, tuple(grid), np.ones(screened), population, screened)
         return mosaic if screen is None else mosaic._thinned(screen, layout.axes, count, rng)
 
     def _thinned(self, image: Array, axes: Sequence[int], count: int, rng: np.random.Generator) -> "Mosaic":
         """Keep detailed tiles more often, since they decide the most."""
-        tiles = np.stack([image[window] for window in self.windows])
+        tiles = np.stack([image[region] for region in self.regions])
         detail = (
             tiles.std(axis=tuple(axis + 1 for axis in axes), keepdims=True)
             .reshape(len(tiles), -1)
@@ -90,12 +98,12 @@ class Mosaic:
         chances = 1 + np.minimum(detail[order] / max(detail.mean(), 1e-300), len(tiles) / count - 1)
         kept = np.searchsorted(np.cumsum(chances), (np.arange(count) + rng.random()) * chances.sum() / count)
         return replace(
-            self, windows=[self.windows[index] for index in order[kept]], weights=1 / chances[kept]
+            self, regions=[self.regions[index] for index in order[kept]], weights=1 / chances[kept]
         )
 
     @property
     def share(self) -> float:
-        return len(self.windows) / self.population
+        return len(self.regions) / self.population
 
     def assemble(self, tiles: Sequence[Array]) -> Array:
         sides = tiles[0].shape
@@ -106,11 +114,23 @@ class Mosaic:
         )
 
     def cut(self, image: Array) -> Array:
-        return self.assemble([image[window] for window in self.windows])
+        return self.assemble([image[region] for region in self.regions])
+
+    def surroundings(self, index: int, reach: int) -> tuple[Region, Region]:
+        """A tile's region of the image with `reach` samples more around it, and where the tile lies in that."""
+        around, own = list(self.regions[index]), [slice(None)] * len(self.margins)
+        for axis in np.flatnonzero(self.margins):
+            start, stop = around[axis].start, around[axis].stop
+            before = min(reach, start)
+            around[axis], own[axis] = (
+                slice(start - before, stop + reach),
+                slice(before, before + stop - start),
+            )
+        return tuple(around), tuple(own)
 
     def _per_tile(self, shape: tuple[int, ...], make: Callable[[int, list[int]], Array]) -> Array:
         sides = [length // count for length, count in zip(shape, self.grid, strict=True)]
-        return self.assemble([make(index, sides) for index in range(len(self.windows))])
+        return self.assemble([make(index, sides) for index in range(len(self.regions))])
 
     def labels(self, shape: tuple[int, ...]) -> Array:
         """Each sample's tile, for a mosaic of this shape."""

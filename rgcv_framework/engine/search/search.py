@@ -1,0 +1,120 @@
+"""The one search: minimise, replicate along k paths through the minimum, and choose. A single h has one path."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...contracts.arrays import Array
+from ..evaluators import Evaluator
+from ..outcome import Choices, Curve, Outcome, Rival
+from ..terms import Leg, Path, take
+from .bisection import Bisection
+from .interpolation import local_minima
+from .minimiser import FIRST_MARGIN
+from .newton import Newton
+
+# Paths lengthen while more than this share of the replicates end on their edges.
+EDGE_SHARE = 0.012
+# By the widest margin a path has reached the bounds, or an h at which the score is undefined.
+MARGIN_GROWTH, WIDEST_MARGIN = 5.0, 1e12
+# A dip counts as a rival minimum if a ridge of this many error units parts it from the best.
+RIVAL_RIDGE = 0.5
+
+
+class Search:
+    """Finds the `pilot` on being made, which is enough to grow a basis. `finish` does the rest."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.problem = evaluator, evaluator.problem
+        self.minimiser = (Bisection if len(self.problem.bounds) == 1 else Newton)(evaluator)
+        self.reference = self.minimiser.reference
+        self.pilot = self.problem.h(self.minimiser.centre)
+
+    def finish(self) -> Outcome:
+        minimiser, reference, count = self.minimiser, self.reference, self.problem.replicates
+        parameters, waits = len(minimiser.centre), self.evaluator.choice_needs_probes
+        minimiser.approach_choice()
+        legs, nodes = self._replicate() if parameters and (count or waits) else ([], [])
+        centre, terms = minimiser.settle([leg.final for leg in legs if leg.probes.mean_edf is not None])
+        variance = minimiser.variance
+        choice, score = minimiser.choose([self._for_criterion(leg) for leg in legs if waits])
+        replicates, rises = Choices(*np.empty((2, count, parameters))), Choices(*np.zeros((2, count)))
+        if legs and count:
+            loss = functools.partial(reference.loss, variance=variance)
+            replicates = Choices(*(minimiser.join([leg.probed for leg in legs], kind) for kind in nodes))
+            rises = Choices(*(minimiser.rises(loss, [leg.final for leg in legs], kind) for kind in nodes))
+        curves = (minimiser.curve(axis) for axis in range(parameters))
+        tried = minimiser.visited.terms(minimiser.visited.points())
+        return Outcome(
+            choice=choice,
+            score=score,
+            centre=centre,
+            variance=variance,
+            replicates=replicates,
+            rises=rises,
+            terms=terms,
+            curves=tuple(
+                Curve(np.exp(path.nodes), reference.criterion_score(path.terms, variance), path.terms.edf)
+                for path in curves
+            ),
+            rivals=tuple(sorted(self._rivals(), key=lambda rival: rival.rise)),
+            blind=take(tried, np.argmin(np.where(tried.t < 0.5, tried.gcv, np.inf))),
+        )
+
+    def _for_criterion(self, leg: Leg) -> Path:
+        terms = self.reference.for_criterion(leg.probed.terms, leg.probes, self.minimiser.variance)
+        return replace(leg.probed, terms=terms)
+
+    def _replicate(self) -> tuple[list[Leg], list[list[Array]]]:
+        """The legs, and for each kind of replicate and each leg, the node at which every replicate is least."""
+        minimiser, reference, margin = self.minimiser, self.reference, FIRST_MARGIN
+        probing = self.evaluator.probing(self.pilot)
+        paths, spans = minimiser.paths(margin)
+        while True:
+            legs = probing.along(paths, spans)
+            kinds = reference.randomized, functools.partial(reference.augmented, variance=minimiser.variance)
+            nodes = [
+                [minimiser.least(leg.probed, kind(leg.probed.terms, leg.probes)) for leg in legs]
+                for kind in kinds
+            ]
+            crowded = [self._crowded(leg.probed, at) for leg, *at in zip(legs, *nodes, strict=True)]
+            if not np.any(crowded):
+                return legs, nodes
+            covered = _covered(paths, spans)
+            while _covered(paths, spans) == covered:
+                if margin > WIDEST_MARGIN:
+                    return legs, nodes
+                margin *= MARGIN_GROWTH
+                paths, wider = minimiser.paths(margin)
+                spans = list(map(_widened, legs, crowded, paths, wider))
+
+    def _crowded(self, path: Path, kinds: Sequence[Array]) -> Array:
+        """For each end of the path, whether too many replicates stop there although the range goes on."""
+        ends = path.nodes[[0, -1]]
+        shares = np.max([np.mean(nodes[:, None] == ends, axis=0) for nodes in kinds], axis=0)
+        shares[np.isin(ends, self.problem.log_bounds[path.axis])] = 0.0
+        return np.asarray((shares.sum() > EDGE_SHARE) & (shares > EDGE_SHARE / 2))
+
+    def _rivals(self) -> Iterator[Rival]:
+        ridge = RIVAL_RIDGE * self.reference.error_unit(self.minimiser.variance)
+        for path in self.minimiser.scans() if self.minimiser.smooth else ():
+            scores, own = self.reference.score(path.terms), path.own
+            assert own is not None
+            for dip in local_minima(scores):
+                if dip != own and scores[min(dip, own) : max(dip, own) + 1].max() - scores[dip] > ridge:
+                    yield Rival(path.points[dip], path.terms.edf[dip], scores[dip] - scores[own])
+
+
+def _covered(paths: Sequence[Path], spans: Sequence[slice]) -> list[bytes]:
+    return [path.nodes[span].tobytes() for path, span in zip(paths, spans, strict=True)]
+
+
+def _widened(leg: Leg, crowded: Array, path: Path, wider: slice) -> slice:
+    """A new node costs a product for every replicate, so only a crowded side widens."""
+    first, last = np.searchsorted(path.nodes, leg.probed.nodes[[0, -1]]).tolist()
+    return slice(
+        min(wider.start, first) if crowded[0] else first,
+        max(wider.stop, last + 1) if crowded[1] else last + 1,
+    )
