@@ -7,6 +7,7 @@ from .contracts.noise import Noise as Noise
 from .contracts.noise import WhiteNoise as WhiteNoise
 from .contracts.verdict import Finding as Finding
 from .contracts.verdict import Verdict as Verdict
+from .engine.growth import Residuals as Residuals
 from .engine.selection import Selection as Selection
 from .registry import criterion as criterion
 from .registry import family as family

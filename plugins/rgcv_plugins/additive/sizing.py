@@ -1,15 +1,11 @@
-"""How many modes each spline term keeps.
-
-A basis grows on firm evidence only. GCV now and then prefers a far too rough fit by a hair, and modes that
-nothing else calls for would only make that accident costlier.
-"""
+"""How many modes each spline term keeps."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from rgcv_framework import InputError
+from rgcv_framework import InputError, Residuals
 from rgcv_framework.contracts.arrays import Array
 
 from ..curves.spline_growth import knots_wanted
@@ -32,14 +28,10 @@ GENEROSITY = 1.1
 TRUE_SHARE = 0.7
 #: A fit that uses this share of its modes has no minimum to speak of until it gets more.
 USED_UP = 0.95
-#: Noise gains more error units than this from further modes in about one term in a hundred.
-FIRM_GAIN = 8.0
 #: Search costs the cube of this.
 MOST_MODES = 1500
 #: The splines' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
 MOST_SHARE = 0.6
-#: Residuals this small beside y's range are those of data without noise, which no basis would satisfy.
-NOISELESS = 1e-9
 
 
 def _room(columns: Columns) -> int:
@@ -71,11 +63,10 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
     columns = system.columns
     coefficients = system.solve(system.moments(y[None]), h)[:, 0]
     residuals = y - system.fit(y[None], coefficients[:, None])[0]
-    weighted = columns.full_weights * residuals
-    if weighted @ residuals <= (NOISELESS * np.ptp(y)) ** 2 * columns.total_weight:
+    weighted, used = columns.full_weights * residuals, system.edf(h)
+    left = Residuals(columns.design, y, residuals, 1 + used.sum())
+    if left.noiseless:
         return {}
-    used = system.edf(h)
-    variance = weighted @ residuals / max(columns.count - 1 - used.sum(), 1.0)
     splines = {
         i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis) and not basis.exact
     }
@@ -84,7 +75,7 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
     for column, spline in splines.items():
         size = len(spline.penalties)
         partials[column][:size] += coefficients[system.parts[column]]
-        edf = _firm_edf(partials[column][1:] ** 2 / variance, spline.all_penalties[1:], size - 1)
+        edf = 2 + left.edf_called_for(partials[column][1:], spline.all_penalties[1:], size - 1)
         if used[column] > USED_UP * size:
             edf = max(edf, used[column])
         if MODES_PER_EDF * edf > size:
@@ -117,18 +108,3 @@ def enlarged(system: System, extra: dict[int, int]) -> list[Basis] | None:
                 spline = system.columns.spline(column, 2 * size, spline.space.values)
             bases[column] = spline.resized(size)
     return bases if sum(len(basis.penalties) for basis in bases) > len(system.penalties) else None
-
-
-def _firm_edf(powers: Array, penalties: Array, kept: int) -> float:
-    """A term's edf by likelihood, or by C_L if that gains clearly from more than the kept modes.
-
-    `powers` are the squared coefficients of its partial residuals, in units of the noise's variance.
-    """
-    ratios = np.geomspace(0.01 / penalties[-1], 100 / penalties[0], 200)[:, None] * penalties
-    gains, losses = 1 / (1 + ratios), ratios / (1 + ratios)
-    edf = 2 + gains.sum(axis=1)
-    likely = edf[np.argmin(losses @ powers - np.log(losses).sum(axis=1))]
-    changes = (losses**2 - 1) * powers + 2 * gains
-    risks = changes.sum(axis=1)
-    firm = changes[:, :kept].sum(axis=1).min() - risks.min() > FIRM_GAIN
-    return float(max(likely, edf[np.argmin(risks)]) if firm else likely)

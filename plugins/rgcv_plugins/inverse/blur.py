@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import fft
 
-from rgcv_framework import Design, InputError
+from rgcv_framework import Design, InputError, Residuals
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
 
@@ -126,7 +126,7 @@ class TentativeBlur(ReflectedBlur):
         change = np.mean((opened.rough_solution(v, h) - self.solve(v, h)) ** 2)
         variance = design.noise.sigma**2
         if not design.noise.known:
-            variance = np.sum((v - self.apply(v, h)) ** 2) / max(v.size - self.trace(h), 1.0)
+            variance = Residuals(design, v, v - self.apply(v, h), self.trace(h)).variance
         return opened if change > EDGE_SHARE * variance * np.mean(self.spectra.inverse(h) ** 2) else None
 
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from rgcv_framework import Design, Finding, InputError, Verdict
+from rgcv_framework import Design, Finding, InputError, Residuals, Verdict
 from rgcv_framework.contracts.arrays import Array
 
 from ..solvers.ridge import END_FREEDOM, Shrinker
@@ -24,8 +24,6 @@ FIRST_KNOTS, GROWTH, HEADROOM = 400, 2.5, 1.4
 MOST_KNOTS, MOST_WORK = 4000, 7e11
 #: Knots for each unit of tr A^2 at which the fit no longer feels them; with half as many, it is limited.
 KNOTS_PER_FREEDOM = 5.0
-#: Standard errors by which neighbouring residuals must agree to show detail that the basis lacks.
-LEFTOVER_SIGNIFICANCE = 3.5
 #: Eigenvalues below this share of the largest are rounding errors, or differences of near ties.
 RESOLUTION = 1e-14
 #: The most kernel values kept in memory, and the number in a piece of a matrix product.
@@ -178,7 +176,8 @@ class Plate(Shrinker):
         if self.exact:
             return None
         count, sites = len(self.knots), self.sites
-        self.leftover = self._leaves_detail(v, h)
+        left = Residuals(self.design, v, v - self.apply(v, h), self.trace(h))
+        self.leftover = left.neighbours_agree(sites.rows(np.arange(len(sites)), 0).astype(int), sites.nearest)
         wanted = self._wanted(h)
         most = min(MOST_KNOTS, int(math.sqrt(MOST_WORK / len(sites))))
         larger = min(int(GROWTH * count if self.leftover else min(GROWTH * count, HEADROOM * wanted)), most)
@@ -186,15 +185,6 @@ class Plate(Shrinker):
             return None
         exact = len(sites) <= min(2 * larger, MOST_KNOTS)
         return Plate(self.design, sites, len(sites) if exact else larger, grows=True)
-
-    def _leaves_detail(self, v: Array, h: float) -> bool:
-        """Whether neighbouring residuals agree, which under white noise they would not."""
-        residuals = self.roots * self.sites.means(v - self.apply(v, h))
-        residuals /= np.abs(residuals).max() or 1.0
-        products = residuals * residuals[self.sites.nearest]
-        # Mutual neighbours give the same product twice.
-        repeats = 1 + (self.sites.nearest[self.sites.nearest] == np.arange(len(residuals)))
-        return bool(products.sum() > LEFTOVER_SIGNIFICANCE * np.sqrt(repeats @ products**2))
 
     def findings(self, h: float) -> list[Finding]:
         found = []
