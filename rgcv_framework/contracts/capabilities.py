@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from .arrays import Array, H
 from .family import Smoother, Spectral
 from .operators import StandardForm
-from .reduced import Additive, Reduced
+from .reduced import Additive, Reduced, TermErrors, TermFits
 from .verdict import Finding
 
 
@@ -37,6 +37,8 @@ class Capabilities:
             bound to parts of the data, with the same meaning of h.
         per_axis: `()`: the same smoother with one h for each axis; used when `bounds` has several pairs.
         grow: `(v, h)`: a smoother with a larger basis if this one's limits the fit to v near h, else None.
+        term_errors: `(h)`: for an additive model, its terms' degrees of freedom and errors.
+        term_fits: `(block, h)`: its terms' fits to each `block[i]`, from which the engine estimates those.
         findings: `(h)`: what the user should know about the fit at h, such as a solver that did not converge.
     """
 
@@ -54,6 +56,8 @@ class Capabilities:
     reach: Callable[[H], int] | None = None
     per_axis: Callable[[], Smoother] | None = None
     grow: Callable[[Array, H], Smoother | None] | None = None
+    term_errors: Callable[[H], TermErrors] | None = None
+    term_fits: Callable[[Array, H], TermFits] | None = None
     findings: Callable[[H], list[Finding]] | None = None
 
     spectral: Spectral | None = None

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from .arrays import Array, Mask
 
 
@@ -39,3 +41,12 @@ class Layout:
     def is_image(self) -> bool:
         """Whether this is a grid of two or more dimensions."""
         return self.x is None and len(self.axes) >= 2
+
+    def order(self, y: Array | None = None) -> Array:
+        """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them."""
+        assert self.x is not None
+        columns = self.x.reshape(len(self.x), -1).T
+        order = np.argsort(columns[0])
+        if np.diff(columns[0, order]).all():
+            return order
+        return np.lexsort((*(key for key in (self.weights, y) if key is not None), *columns[::-1]))

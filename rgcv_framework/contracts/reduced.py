@@ -44,19 +44,45 @@ class Effects(Protocol):
     def effect(self, column: int, x: Array) -> Array:
         """That column's function at new values."""
 
+    def power(self, column: int) -> float:
+        """That effect's weighted sum of squares over the data."""
+
+
+class TermErrors(Protocol):
+    """How noise of level 1 shows in the effects."""
+
+    @property
+    def edf(self) -> Array:
+        """Each column's degrees of freedom; the intercept takes one more."""
+
+    @property
+    def powers(self) -> Array:
+        """For each column, the expected weighted sum of squares of its effect's error."""
+
     def variance(self, columns: Sequence[int], x: Array) -> Array:
-        """The mean squared error, at a noise level of 1, of the intercept plus these columns' effects.
+        """The mean squared error of the intercept plus these columns' effects.
 
         `x` has one row for each point, and a value for each of `columns`.
         """
 
-    def power(self, column: int) -> tuple[float, float]:
-        """That effect's weighted sum of squares over the data, and its error's at a noise level of 1."""
+
+class TermFits(NamedTuple):
+    """The effects of B vectors at the data's rows.
+
+    Attributes:
+        fits: `(B, columns, n)`.
+        controls: The same for linear maps that are close to the effects' own, such as each term's fit alone,
+            and whose traces are known; zero where there is none. They steady the degrees of freedom.
+        control_traces: Those traces, `(columns,)`.
+    """
+
+    fits: Array
+    controls: Array
+    control_traces: Array
 
 
 class Additive(Protocol):
+    """It also has the capability `term_errors` or, failing that, `term_fits`."""
+
     def effects(self, v: Array, h: H) -> Effects:
         """`apply(v, h)`, term by term."""
-
-    def term_edf(self, h: H) -> Array:
-        """Each column's degrees of freedom; the intercept takes one more."""

@@ -43,6 +43,11 @@ class Accuracy:
         self.at_low: Mask = log_h <= low + 1e-6
         self.at_high: Mask = log_h >= high - 1e-6
 
+    @property
+    def residual_freedom(self) -> float:
+        """The degrees of freedom behind the noise's variance."""
+        return np.inf if self.reference.known else max(self.problem.n - float(self.terms.edf), 1.0)
+
     def require_replicates(self) -> None:
         if self.problem.replicates < 2:
             raise InputError("accuracy is estimated from replicates; select again with replicates=200")

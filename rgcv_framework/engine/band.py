@@ -7,12 +7,21 @@ from . import girard
 from .accuracy import Accuracy, check_level
 
 
-def half_widths(accuracy: Accuracy, level: float) -> Array:
-    """Each sample's share of the risk and the regret, as a half-width."""
+def half_widths(accuracy: Accuracy, level: float, variances: Array | None = None) -> Array:
+    """Each point's share of the risk and the regret, as a half-width.
+
+    The points are the samples, or any at which the fit has these posterior `variances` at a noise level of 1.
+    """
     check_level(level)
+    error = accuracy.best_risk + (accuracy.regret if accuracy.problem.replicates > 1 else accuracy.offset)
+    # Over the samples, posterior variances average t.
+    shares = _sample_shares(accuracy) if variances is None else variances / accuracy.terms.t
+    return girard.half_width((error + accuracy.removed_signal) * shares, level, accuracy.residual_freedom)
+
+
+def _sample_shares(accuracy: Accuracy) -> Array:
     problem = accuracy.problem
     design = problem.design
-    freedom = np.inf if accuracy.reference.known else max(problem.n - accuracy.terms.edf, 1.0)
     shape = np.broadcast_to(design.noise.variance() / design.noise.sigma**2, design.shape).astype(float)
     if diagonal := problem.capabilities.diagonal:
         shape *= np.abs(diagonal(problem.h(accuracy.log_h)))
@@ -21,6 +30,4 @@ def half_widths(accuracy: Accuracy, level: float) -> Array:
     if design.mask is not None:
         # Nothing was observed there, so the fit is no surer than anywhere else.
         shape[~design.mask] = shape[design.mask].max()
-    shape /= problem.weigh(shape).sum() / problem.n
-    error = accuracy.best_risk + (accuracy.regret if problem.replicates > 1 else accuracy.offset)
-    return girard.half_width((error + accuracy.removed_signal) * shape, level, freedom)
+    return np.asarray(shape / (problem.weigh(shape).sum() / problem.n))

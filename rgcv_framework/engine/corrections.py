@@ -138,6 +138,11 @@ def lucky_loss(edf: Array, shares: Array) -> Array:
     return np.where(edf < FEW_EDF, np.maximum(chi_square_quantile(edf, shares) / edf, 1e-6), 1.0)
 
 
+def squared_bias_factor(trace: Array, variance: Array) -> Array:
+    """At a good h, squared bias raises the error from tr A'A, the `variance`, to about tr A (Nychka 1988)."""
+    return np.asarray(np.clip(trace / np.maximum(variance, 1e-300), 1.0, 2.0))
+
+
 def whole_steps(nodes: Array, edf: Array, low: float, high: float) -> tuple[float, float]:
     """Widen an interval of a step function to the next steps, since every h up to them gives the same fit."""
     first, last = (int(np.abs(nodes - end).argmin()) for end in (low, high))

@@ -172,12 +172,7 @@ class Problem:
     @functools.cached_property
     def ranks(self) -> Array:
         """Each row's place in the order of x, which probes follow so that the order of the rows does not matter."""
-        x, weights = self.design.x, self.design.weights
-        assert x is not None
-        columns = x.reshape(len(x), -1).T
-        order = np.argsort(columns[0])
-        if not np.diff(columns[0, order]).all():
-            order = np.lexsort((*(() if weights is None else (weights,)), self.y, *columns[::-1]))
+        order = self.design.order(self.y)
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order))
         return ranks

@@ -9,12 +9,15 @@ from scipy import special
 
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
-from ..contracts.reduced import Additive, Effects
+from ..contracts.reduced import Additive, Effects, TermErrors
 from ..contracts.verdict import Finding, Verdict
+from ..engine import girard
 from ..engine.accuracy import check_level
+from ..engine.band import half_widths
 from ..engine.selection import Interval, Selection
 from ..engine.study import ROUNDING
 from ..engine.summary import plain
+from ..engine.term_errors import term_errors
 from .additive_columns import Column, Table, place
 from .smooth import PointsView
 
@@ -102,16 +105,12 @@ class AdditiveSelection(Selection):
     view: TableView
 
     @functools.cached_property
-    def _model(self) -> Additive:
-        return cast(Additive, self.study.problem.smoother)
-
-    @functools.cached_property
     def _effects(self) -> Effects:
-        return self._model.effects(self.study.problem.y, self.h)
+        return cast(Additive, self.study.problem.smoother).effects(self.study.problem.y, self.h)
 
     @functools.cached_property
-    def _term_edf(self) -> Array:
-        return self._model.term_edf(self.h)
+    def _errors(self) -> TermErrors:
+        return term_errors(self.study.problem, self.h)
 
     def _column(self, column: int, *, observed: bool = True) -> Array:
         design = self.design
@@ -127,7 +126,7 @@ class AdditiveSelection(Selection):
     @functools.cached_property
     def edf(self) -> float:
         """The terms' degrees of freedom, and one for the intercept."""
-        return 1 + float(self._term_edf.sum())
+        return 1 + float(self._errors.edf.sum())
 
     @property
     def intercept(self) -> float:
@@ -140,7 +139,7 @@ class AdditiveSelection(Selection):
         own = np.eye(len(self.h), dtype=bool)
         edf = [
             [
-                self._model.term_edf(np.where(own[axis], end, self.h))[column]
+                term_errors(self.study.problem, np.where(own[axis], end, self.h)).edf[column]
                 for axis, column in enumerate(self.view.smooth)
             ]
             for end in ends
@@ -163,20 +162,17 @@ class AdditiveSelection(Selection):
                 return "smooth"
         if not self._is_present(column):
             return "absent"
-        if column in self.view.smooth and self._term_edf[column] > MOST_LINEAR_EDF:
+        if column in self.view.smooth and self._errors.edf[column] > MOST_LINEAR_EDF:
             return "smooth"
         return "linear" if self.view.columns[column].levels is None else "categorical"
 
     def _is_present(self, column: int) -> bool:
         """Whether the effect's power is beyond what its own error would give."""
-        power, error = self._effects.power(column)
+        power, error = self._effects.power(column), self._errors.powers[column]
         rounding = ROUNDING**2 * self.study.problem.inner(self.study.problem.y, self.study.problem.y)
-        threshold = special.fdtri(max(self._term_edf[column], 1.0), self._freedom, 1 - PRESENT)
+        freedom = min(self._accuracy.residual_freedom, 1e9)
+        threshold = special.fdtri(max(self._errors.edf[column], 1.0), freedom, 1 - PRESENT)
         return bool(power > threshold * error * self.sigma**2 + rounding)
-
-    @property
-    def _freedom(self) -> float:
-        return 1e9 if self.noise.known else max(self.study.problem.observed - self.edf, 1.0)
 
     @functools.cached_property
     def terms(self) -> dict[str, Term]:
@@ -193,18 +189,16 @@ class AdditiveSelection(Selection):
                     *(Interval(float(low[axis]), float(high[axis])) for low, high in spans),
                 ]
             term = Term(
-                column.name, kind, family, self._statuses[index], float(self._term_edf[index]), *details
+                column.name, kind, family, self._statuses[index], float(self._errors.edf[index]), *details
             )
             levels = None if column.levels is None else column.levels[column.fitted].tolist()
             terms[column.name] = term._replace(levels=levels)
         return terms
 
-    def _half_widths(self, columns: list[int], x: Array, level: float) -> Array:
-        check_level(level)
-        known, widths = ~np.isnan(x).any(axis=1), np.full(len(x), np.nan)
-        variances = np.maximum(self._effects.variance(columns, x[known]), 0.0)
-        widths[known] = special.stdtrit(self._freedom, (1 + level) / 2) * self.sigma * np.sqrt(variances)
-        return widths
+    def _variances(self, columns: list[int], x: Array) -> Array:
+        known, variances = ~np.isnan(x).any(axis=1), np.full(len(x), np.nan)
+        variances[known] = np.maximum(self._errors.variance(columns, x[known]), 0.0)
+        return variances
 
     def _values(self, column: int, x: Array) -> Array:
         known, values = ~np.isnan(x), np.full(len(x), np.nan)
@@ -222,7 +216,13 @@ class AdditiveSelection(Selection):
             points = (
                 np.linspace(seen.min(), seen.max(), GRID_POINTS) if column.levels is None else np.unique(seen)
             )
-        values, half = self._values(index, points), self._half_widths([index], points[:, None], level)
+        check_level(level)
+        # The regret belongs to the whole fit, and no share of it is known to be this term's.
+        errors = self.sigma**2 * self._variances([index], points[:, None])
+        values, half = (
+            self._values(index, points),
+            girard.half_width(errors, level, self._accuracy.residual_freedom),
+        )
         return Effect(column.decode(points) if x is None else x, values, values - half, values + half)
 
     def partial_residuals(self, term: Any) -> tuple[Any, Array]:
@@ -263,8 +263,8 @@ class AdditiveSelection(Selection):
 
     def predict_band(self, X: Any, level: float = 0.95) -> Interval:
         """`(low, high)` around `predict(X)`, for the mean of y, not for a new observation."""
-        half = self._half_widths(list(range(len(self.view.columns))), self.view.positions(X), level)
-        fit = self.predict(X)
+        variances = self._variances(list(range(len(self.view.columns))), self.view.positions(X))
+        fit, half = self.predict(X), half_widths(self._accuracy, level, variances)
         return Interval(fit - half, fit + half)
 
     @functools.cached_property

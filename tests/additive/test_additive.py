@@ -61,7 +61,7 @@ def test_terms_of_every_kind(frame):
     pd.testing.assert_series_equal(selection.predict(table[table.columns[::-1]]), selection.fit)
     np.testing.assert_allclose(selection.effects().sum(axis=1) + selection.intercept, selection.fit)
     low, high = selection.predict_band(table)
-    assert np.mean(high - low) == pytest.approx(np.mean(np.diff(selection.band(), axis=0)), rel=0.2)
+    np.testing.assert_allclose([low, high], selection.band(), atol=1e-6)
     summary = json.loads(json.dumps(selection.to_dict(), allow_nan=False))
     assert [term["status"] for term in summary["terms"]] == statuses
 

@@ -7,6 +7,8 @@ import pytest
 from scipy import linalg, optimize
 
 import rgcv_framework as rgcv
+from rgcv_framework.engine.term_errors import term_errors
+from rgcv_framework.tasks.options import make_problem
 from rgcv_plugins.additive import acceleration
 from support import dense, design
 
@@ -54,11 +56,13 @@ def test_both_paths_are_penalised_least_squares(mixed, direct):
     weights[::9] = 0
     x[::9] = x[1::9]
     bound = design(y.shape, x=x, weights=weights, mask=weights > 0)
-    smoother = rgcv.family("backfitting", terms=TERMS, direct=direct).bind(bound)
+    family = rgcv.family("backfitting", terms=TERMS, direct=direct)
+    smoother = family.bind(bound)
     seen = np.ix_(weights > 0, weights > 0)
     expected = hat(x[weights > 0], H, weights[weights > 0], x[weights > 0, 3])
     np.testing.assert_allclose(smoother.apply_block(np.eye(len(y)), H).T[seen], expected, atol=1e-7)
-    assert 1 + smoother.term_edf(H).sum() == pytest.approx(np.trace(expected), abs=1e-6 if direct else 0.4)
+    edf = term_errors(make_problem(y, family, x, weights, sigma=1.0), H).edf
+    assert 1 + edf.sum() == pytest.approx(np.trace(expected), abs=1e-6 if direct else 0.4)
     np.testing.assert_allclose(smoother.predict(y, H, x), smoother.apply(y, H), atol=1e-7)
     if direct:
         np.testing.assert_allclose(smoother.diagonal(H)[weights > 0], np.diag(expected), atol=1e-7)

@@ -80,7 +80,7 @@ class Basis(Protocol):
         """`rows` for new values."""
 
 
-class SplineBasis:
+class ModalBasis:
     """A straight line and the smoothest Demmler-Reinsch modes: the best basis of its size.
 
     Attributes:

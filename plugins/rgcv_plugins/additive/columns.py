@@ -10,7 +10,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
 from ..curves.samples import distinct, precisions
-from .bases import MOST_LEVELS, Basis, CategoricalBasis, LinearBasis, SplineBasis
+from .bases import MOST_LEVELS, Basis, CategoricalBasis, LinearBasis, ModalBasis
 
 # With fewer rows, starting threads costs more than it saves.
 THREADED_ROWS = 30_000
@@ -74,11 +74,11 @@ class Columns:
     def curve(self, column: int) -> Design:
         return replace(self.design, x=self.x[column])
 
-    def spline(self, column: int, knots: int, values: Array | None = None) -> SplineBasis:
+    def spline(self, column: int, knots: int, values: Array | None = None) -> ModalBasis:
         with self.blamed(column):
             if values is None:
                 values = distinct(self.x[column], self.weights, 3, "a spline")
-            return SplineBasis(self.curve(column), knots, values)
+            return ModalBasis(self.curve(column), knots, values)
 
     def bases(self, knots: int) -> list[Basis]:
         """Every column's, with splines for the smooth ones."""

@@ -1,6 +1,5 @@
 """Any curve family as a term of an additive model."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +9,8 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.capabilities import Capabilities
 from rgcv_framework.contracts.family import Family, Smoother, Traits
+
+from ..solvers.bounds import h_at_edf
 
 PROBES_PURPOSE = 0xADD
 #: How many values the probes hold that stand in for a missing trace.
@@ -90,7 +91,7 @@ class CurveTerm:
     def _signs(self) -> Array:
         """Probes, dealt out in order of x so that the order of the rows does not matter."""
         signs = np.empty((max(SIGN_VALUES // len(self.x), 2), len(self.x)))
-        signs[:, np.argsort(self.x)] = self.design.generator(PROBES_PURPOSE).choice([-1.0, 1.0], signs.shape)
+        signs[:, self.design.order()] = self.design.generator(PROBES_PURPOSE).choice([-1.0, 1.0], signs.shape)
         return signs if self.design.mask is None else signs * self.design.mask
 
     def rough_edf(self, h: float) -> float:
@@ -105,10 +106,6 @@ class CurveTerm:
     def bounds(self, most_edf: float) -> tuple[float, float]:
         """The family's own, with the lower one raised until the term has about this many degrees of freedom."""
         low, high = self.smoother.bounds
-        if self.rough_edf(low) <= most_edf or self.rough_edf(high) >= most_edf:
+        if self.rough_edf(high) >= most_edf:
             return low, high
-        above = high
-        while above > 1.05 * low:
-            middle = math.sqrt(low) * math.sqrt(above)
-            low, above = (middle, above) if self.rough_edf(middle) > most_edf else (low, middle)
-        return low, high
+        return h_at_edf(self.rough_edf, most_edf, low, high, 0.01), high

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from rgcv_framework import Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.reduced import Effects, Ridge
+from rgcv_framework.contracts.reduced import Effects, Ridge, TermErrors
 
-from .bases import SplineBasis
+from .bases import ModalBasis
 from .collinearity import collinearity
 from .sizing import enlarged, modes_lacking
 from .summing import SumOfTerms
@@ -31,11 +30,11 @@ class DirectSmoother(SumOfTerms):
         super().__init__(system.columns)
         self.system = system
         self._lacking: dict[int, int] = {}
-        self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis)}
+        self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, ModalBasis)}
         self.bounds = np.reshape([self._bounds(spline) for spline in self.splines.values()], (-1, 2))
         self.floors = [self._floor(len(s.space.values)) if s.exact else None for s in self.splines.values()]
 
-    def _bounds(self, spline: SplineBasis) -> tuple[float, float]:
+    def _bounds(self, spline: ModalBasis) -> tuple[float, float]:
         shrinkage = LEAST_SHRINKAGE / self.columns.count if spline.exact else LEAST_SHRINKAGE
         return shrinkage / spline.penalties[-1], spline.flattest
 
@@ -54,11 +53,11 @@ class DirectSmoother(SumOfTerms):
     def apply_block(self, block: Array, h: Array) -> Array:
         return self.system.fit(block, self.system.solve(self.system.moments(block), h))
 
-    def term_edf(self, h: Array) -> Array:
-        return self.system.edf(h)
+    def term_errors(self, h: Array) -> TermErrors:
+        return DirectErrors(self.system, h)
 
     def trace(self, h: Array) -> float:
-        return 1 + float(self.term_edf(h).sum())
+        return 1 + float(self.system.edf(h).sum())
 
     def diagonal(self, h: Array) -> Array:
         rows = {index: basis.rows for index, basis in enumerate(self.system.bases)}
@@ -71,7 +70,7 @@ class DirectSmoother(SumOfTerms):
 
     def effects(self, v: Array, h: Array) -> Effects:
         coefficients = self.system.solve(self.system.moments(v[None]), h)[:, 0]
-        return DirectEffects(self.system, h, float(self.columns.mean(v)), coefficients)
+        return DirectEffects(self.system, float(self.columns.mean(v)), coefficients)
 
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
         self._lacking = modes_lacking(self.system, v, h)
@@ -79,7 +78,7 @@ class DirectSmoother(SumOfTerms):
         return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
 
     def findings(self, h: Array) -> list[Finding]:
-        edf, found = self.term_edf(h), collinearity(self.system)
+        edf, found = self.system.edf(h), collinearity(self.system)
         sizes = {column: len(self.splines[column].penalties) for column in self._lacking}
         if names := [
             repr(self.columns.names[column]) for column in sizes if edf[column] > SATURATED * sizes[column]
@@ -95,23 +94,24 @@ class DirectSmoother(SumOfTerms):
 @dataclass(frozen=True, eq=False)
 class DirectEffects:
     system: System
-    h: Array
     intercept: float
     coefficients: Array
 
-    @cached_property
-    def _covariance(self) -> Array:
-        return self.system.covariance(self.h)
-
     def effect(self, column: int, x: Array) -> Array:
         return self.system.effect(column, self.coefficients, x)
+
+    def power(self, column: int) -> float:
+        return float(np.sum(self.coefficients[self.system.parts[column]] ** 2))
+
+
+class DirectErrors:
+    def __init__(self, system: System, h: Array) -> None:
+        self.system, self._covariance = system, system.covariance(h)
+        self.edf = system.term_traces(self._covariance)
+        self.powers = np.array([self._covariance.diagonal()[part].sum() for part in system.parts])
 
     def variance(self, columns: Sequence[int], x: Array) -> Array:
         rows = {
             column: self.system.bases[column].at(values) for column, values in zip(columns, x.T, strict=True)
         }
         return np.asarray(self.system.variances(self._covariance, rows))
-
-    def power(self, column: int) -> tuple[float, float]:
-        part = self.system.parts[column]
-        return float(np.sum(self.coefficients[part] ** 2)), float(self._covariance.diagonal()[part].sum())

@@ -1,20 +1,18 @@
 """Backfitting (Buja, Hastie and Tibshirani 1989) over any curve families, by products alone."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from rgcv_framework import Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.reduced import Effects
+from rgcv_framework.contracts.reduced import Effects, TermFits
 
 from .acceleration import MOST_SWEEPS, fixed_point
 from .collinearity import SMOOTH_MODES, collinearity
 from .columns import Columns
-from .curve_term import PROBES_PURPOSE, CurveTerm
+from .curve_term import CurveTerm
 from .summing import SumOfTerms
 from .system import System
 
@@ -24,9 +22,6 @@ TOLERANCE = 1e-9
 BLOCK_VALUES = 2**17
 #: By default all terms together stay below this share of the rows: near interpolation, nothing converges.
 MOST_SHARE = 0.75
-#: The probes behind each term's band and edf; they leave an error of 7% in a band's width.
-PROBES = 100
-BAND_NODES = 512
 
 
 class Backfit(NamedTuple):
@@ -93,31 +88,19 @@ class BackfittingSmoother(SumOfTerms):
     def effects(self, v: Array, h: Array) -> Effects:
         return IterativeEffects(self, v, h)
 
-    def probed(self, h: Array) -> Iterator[tuple[Array, Backfit]]:
-        """Blocks of white noise at unit level, the same at every call, with their solutions."""
-        weights = self.columns.full_weights
-        scales = np.sqrt(np.divide(1, weights, out=np.zeros(len(weights)), where=weights > 0))
-        rng, ranks = self.columns.design.generator(PROBES_PURPOSE), np.argsort(np.lexsort(self.columns.x))
-        for start in range(0, PROBES, self.block_size):
-            probes = (
-                scales * rng.standard_normal((min(self.block_size, PROBES - start), len(scales)))[:, ranks]
-            )
-            yield probes, self.backfit(probes, h)
-
-    def term_edf(self, h: Array) -> Array:
-        """From probes. Where a term's own trace is known, they only estimate what the other terms take from it."""
-        columns = self.columns
-        edf = np.zeros(len(columns.kinds))
-        edf[list(columns.fixed)] = self.fixed.edf(np.empty(0))
-        for probes, solution in self.probed(h):
-            for index, (column, term) in enumerate(zip(columns.smooth, self.terms, strict=True)):
-                effects = solution.smooth[:, index]
-                if trace := term.capabilities.trace:
-                    alone = term.smooth(probes, float(h[index]))
-                    effects = effects - alone + columns.mean(alone)[:, None]
-                    edf[column] += (trace(float(h[index])) - 1) * len(probes) / PROBES
-                edf[column] += np.vdot(probes * columns.full_weights, effects) / PROBES
-        return np.maximum(edf, 0.0)
+    def term_fits(self, block: Array, h: Array) -> TermFits:
+        """A smooth term's control is its fit alone. The others' traces are exact, so each is its own control."""
+        columns, found = self.columns, self.backfit(block, h)
+        fits, controls = np.zeros((2, len(block), *columns.x.shape))
+        fits[:, columns.smooth], traces = found.smooth, np.zeros(len(columns.x))
+        for place, column in enumerate(columns.fixed):
+            fits[:, column] = controls[:, column] = self.fixed.effect(place, found.coefficients)
+        traces[list(columns.fixed)] = self.fixed.edf(np.empty(0))
+        for column, term, value in zip(columns.smooth, self.terms, h.tolist(), strict=True):
+            if trace := term.capabilities.trace:
+                alone = term.smooth(block, value)
+                controls[:, column], traces[column] = alone - columns.mean(alone)[:, None], trace(value) - 1
+        return TermFits(fits, controls, traces)
 
     def grow(self, v: Array, h: Array) -> "BackfittingSmoother | None":
         solution = self.backfit(v[None], h)
@@ -148,20 +131,6 @@ class BackfittingSmoother(SumOfTerms):
         return found
 
 
-class Responses(NamedTuple):
-    """How the probes' noise shows in the terms, raised to allow for bias.
-
-    Attributes:
-        curves: For each smooth term, a function from x to every probe's effect there.
-        powers: For each smooth term, the mean over probes of the effect's weighted sum of squares.
-        coefficients: Of the other terms, one column for each probe.
-    """
-
-    curves: list[Callable[[Array], Array]]
-    powers: Array
-    coefficients: Array
-
-
 class IterativeEffects:
     def __init__(self, smoother: BackfittingSmoother, v: Array, h: Array) -> None:
         self.smoother, self.columns, self.h = smoother, smoother.columns, h
@@ -183,47 +152,8 @@ class IterativeEffects:
         term, partial, h = self.smoother.terms[place], self.partials[place], float(self.h[place])
         return np.asarray(term.predict(partial, h, x) - self.columns.mean(term.smooth(partial[None], h)[0]))
 
-    def _band_rows(self, column: int) -> Array:
-        """Observed rows with rising, distinct values of the column."""
-        observed = np.flatnonzero(self.columns.full_weights)
-        rows = observed[np.unique(self.columns.x[column, observed], return_index=True)[1]]
-        return np.asarray(rows[np.unique(np.linspace(0, len(rows) - 1, BAND_NODES).astype(int))])
-
-    @cached_property
-    def _responses(self) -> Responses:
-        columns = self.columns
-        rows = [self._band_rows(column) for column in columns.smooth]
-        parts, coefficients, (traces, powers) = [], [], np.zeros((2, len(rows)))
-        for probes, solution in self.smoother.probed(self.h):
-            weighted = solution.smooth * columns.full_weights
-            traces += np.einsum("bkn,bn->k", weighted, probes) / PROBES
-            powers += np.einsum("bkn,bkn->k", weighted, solution.smooth) / PROBES
-            parts.append([solution.smooth[:, place, at] for place, at in enumerate(rows)])
-            coefficients.append(solution.coefficients)
-        # At a good h, squared bias raises the mean error from tr A'A to about tr A (Nychka 1988).
-        factors = np.clip(traces / np.maximum(powers, 1e-300), 1.0, 2.0)
-        curves = [
-            make_interp_spline(columns.x[column, at], np.sqrt(factor) * np.vstack(part), k=1, axis=1)
-            for column, at, factor, part in zip(
-                columns.smooth, rows, factors, zip(*parts, strict=True), strict=True
-            )
-        ]
-        return Responses(curves, factors * powers, np.hstack(coefficients))
-
-    def variance(self, columns: Sequence[int], x: Array) -> Array:
-        responses, errors = self._responses, np.zeros((PROBES, len(x)))
-        for column, values in zip(columns, x.T, strict=True):
-            if column in self.columns.fixed:
-                errors += self.smoother.fixed.effect(self.places[column], responses.coefficients, values)
-            else:
-                errors += responses.curves[self.places[column]](values)
-        return np.asarray(1 / self.columns.total_weight + np.mean(errors**2, axis=0))
-
-    def power(self, column: int) -> tuple[float, float]:
-        place, responses = self.places[column], self._responses
-        if column not in self.columns.fixed:
-            return float(self.columns.full_weights @ self.smooth[place] ** 2), float(responses.powers[place])
-        part = self.smoother.fixed.parts[place]
-        return float(np.sum(self.coefficients[part] ** 2)), float(
-            np.sum(responses.coefficients[part] ** 2) / PROBES
-        )
+    def power(self, column: int) -> float:
+        place = self.places[column]
+        if column in self.columns.fixed:
+            return float(np.sum(self.coefficients[self.smoother.fixed.parts[place]] ** 2))
+        return float(self.columns.full_weights @ self.smooth[place] ** 2)

@@ -10,7 +10,7 @@ from rgcv_framework.contracts.arrays import Array
 
 from ..curves.spline_growth import knots_wanted
 from ..threads import in_threads
-from .bases import Basis, SplineBasis
+from .bases import Basis, ModalBasis
 from .columns import Columns
 from .system import System
 
@@ -68,7 +68,7 @@ def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
     if left.noiseless:
         return {}
     splines = {
-        i: basis for i, basis in enumerate(system.bases) if isinstance(basis, SplineBasis) and not basis.exact
+        i: basis for i, basis in enumerate(system.bases) if isinstance(basis, ModalBasis) and not basis.exact
     }
     partials = {column: spline.matrix.T @ weighted @ spline.all_modes for column, spline in splines.items()}
     wanted = {}
@@ -102,7 +102,7 @@ def enlarged(system: System, extra: dict[int, int]) -> list[Basis] | None:
     share = min(room / max(sum(extra.values()), 1), 1.0)
     bases = list(system.bases)
     for column, count in extra.items():
-        if share * count >= 1 and isinstance(spline := bases[column], SplineBasis):
+        if share * count >= 1 and isinstance(spline := bases[column], ModalBasis):
             size = len(spline.penalties) + int(share * count)
             if size > TRUE_SHARE * spline.space.asked and not spline.space.complete:
                 spline = system.columns.spline(column, 2 * size, spline.space.values)

@@ -82,7 +82,10 @@ class System:
         return np.asarray(self.free @ self.free.T + self.bends @ self._solve_ridge(h, self.bends.T))
 
     def edf(self, h: Array) -> Array:
-        shares = np.einsum("ij,ij->i", self.covariance(h), self.gram)
+        return self.term_traces(self.covariance(h))
+
+    def term_traces(self, covariance: Array) -> Array:
+        shares = np.einsum("ij,ij->i", covariance, self.gram)
         return np.array([shares[part].sum() for part in self.parts])
 
     def effect(self, index: int, coefficients: Array, x: Array | None = None) -> Array:

@@ -1,6 +1,5 @@
 """The smoothing spline on a given space: what all solvers share, and the Demmler-Reinsch one."""
 
-import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 
@@ -9,6 +8,7 @@ from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
+from ..solvers.bounds import h_at_edf
 from .samples import MOST_USED, checked_derivative
 from .spline_space import SplineSpace
 
@@ -72,10 +72,7 @@ class SplineSmoother(ABC):
         # Among few distinct x a strong signal is best left almost whole; a basis that can grow need not go so far.
         spare = 1e-4 / count if self.space.complete else 0.01
         edf = min(rank - spare, count - 0.5, MOST_USED * count)
-        while high > 1.01 * low:
-            middle = math.sqrt(low) * math.sqrt(high)
-            low, high = (middle, high) if self.trace(middle) > edf else (low, middle)
-        return low
+        return h_at_edf(self.trace, edf, low, high)
 
 
 class SpectralSpline(SplineSmoother):

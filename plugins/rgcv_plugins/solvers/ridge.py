@@ -7,6 +7,8 @@ from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
+from .bounds import h_at_edf
+
 #: Singular values below this share of the largest have too few correct digits to be used.
 RESOLUTION = 1e-13
 #: At a default bound of h, the degrees of freedom that are left to gain or to lose.
@@ -94,12 +96,7 @@ class Shrinker:
         if not finite.size:
             return 1.0, 1 / END_FREEDOM
         low, top = depth * float(finite.min()), float(finite.sum()) / END_FREEDOM
-        most = np.count_nonzero(self.weights) - spare
-        high = top if self.trace(low) > most else low
-        while high > 1.0001 * low:
-            middle = float(np.sqrt(low) * np.sqrt(high))
-            low, high = (middle, high) if self.trace(middle) > most else (low, middle)
-        return low, top
+        return h_at_edf(self.trace, np.count_nonzero(self.weights) - spare, low, top), top
 
 
 class DenseShrinker(Shrinker):

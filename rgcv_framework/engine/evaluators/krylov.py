@@ -77,8 +77,10 @@ class Runs:
             # Gauss's rule and Radau's err on opposite sides, for the trace as for the residuals.
             gauss, radau = self.residuals(h, self.start()), self._radau_residuals(h)
             rss = np.sum(gauss**2, axis=1)
-            gaps = np.maximum(np.sum(radau**2, axis=1) - rss, self.lengths * (radau[:, 0] - gauss[:, 0]))
-            if np.all(gaps <= error * rss / self.observed + ROUNDING * self.lengths * gauss[:, 0]):
+            errors_left = np.maximum(
+                np.sum(radau**2, axis=1) - rss, self.lengths * (radau[:, 0] - gauss[:, 0])
+            )
+            if np.all(errors_left <= error * rss / self.observed + ROUNDING * self.lengths * gauss[:, 0]):
                 return True
             if len(self.alphas) >= MOST_STEPS:
                 return False

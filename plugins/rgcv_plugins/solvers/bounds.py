@@ -1,0 +1,18 @@
+"""Placing a bound of h by the degrees of freedom that it leaves."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from scipy import optimize
+
+
+def h_at_edf(
+    trace: Callable[[float], float], edf: float, low: float, high: float, precision: float = 1e-6
+) -> float:
+    """The h at which a falling trace comes down to `edf`, to this relative precision; or the nearer end."""
+    surplus = functools.cache(lambda log_h: trace(math.exp(log_h)) - edf)
+    ends = math.log(low), math.log(high)
+    if surplus(ends[0]) <= 0:
+        return low
+    return high if surplus(ends[1]) >= 0 else math.exp(optimize.brentq(surplus, *ends, xtol=precision))
