@@ -21,7 +21,8 @@ LEAST_GAIN = 8
 # How many tiles are looked at, to stratify by their detail, for each one that is kept.
 SCREENING = 8
 # A fit on the mosaic stands for the image's own if they differ by less than this share of its variance.
-SEAM_TOLERANCE = 0.1
+# It is small because seams push the choice down to an h at which they hardly show.
+SEAM_TOLERANCE = 0.01
 
 
 def shows_seams(mismatch: float, terms: Terms) -> bool:

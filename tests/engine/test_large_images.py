@@ -64,6 +64,13 @@ def test_a_dask_array_gives_a_lazy_result_without_seams(family, bounds):
     assert np.abs(chosen.fit.compute() - whole.fit).max() < 0.003
 
 
+def test_a_dask_arrays_tiles_widen_for_a_smoother_that_reaches_across_them():
+    rng = np.random.default_rng(0)
+    image = 20 * gaussian(rng.standard_normal((1400, 1400)), 25) + rng.standard_normal((1400, 1400))
+    lazy = rgcv.denoise(da.from_array(image, chunks=700), "kernel", sigma=1.0)
+    assert lazy.h == pytest.approx(rgcv.denoise(image, "kernel", sigma=1.0).h, rel=0.03)
+
+
 def test_a_large_dask_array_is_only_sampled():
     clean, tile = scene(1)
     read = []
