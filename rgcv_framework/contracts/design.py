@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .layout import Layout
 from .noise import Noise
 
@@ -16,15 +14,6 @@ class Design(Layout):
 
     Attributes:
         noise: Its `sigma` is always positive, but only a rough scale unless `noise.known`.
-        seed: The user's `rng`; draw from `generator`.
     """
 
     noise: Noise
-    seed: int = 0
-
-    def generator(self, purpose: int = 0) -> np.random.Generator:
-        """Random numbers that follow the user's `rng`, and are the same at every call with this `purpose`.
-
-        Give probes a purpose other than 0, whose numbers may be those that the user simulated noise with.
-        """
-        return np.random.default_rng([purpose, self.seed])

@@ -19,6 +19,7 @@ class Layout:
         mask: True where y is observed and has a positive weight; None if that is everywhere.
         channel_axis: A non-negative axis of colours or channels, which is not smoothed along.
         threads: How many threads one computation may use.
+        seed: The user's `rng`; draw from `generator`.
     """
 
     shape: tuple[int, ...]
@@ -27,6 +28,7 @@ class Layout:
     mask: Mask | None = None
     channel_axis: int | None = None
     threads: int = 1
+    seed: int = 0
 
     @property
     def size(self) -> int:
@@ -41,6 +43,13 @@ class Layout:
     def is_image(self) -> bool:
         """Whether this is a grid of two or more dimensions."""
         return self.x is None and len(self.axes) >= 2
+
+    def generator(self, purpose: int = 0) -> np.random.Generator:
+        """Random numbers that follow the user's `rng`, and are the same at every call with this `purpose`.
+
+        Give probes a purpose other than 0, whose numbers may be those that the user simulated noise with.
+        """
+        return np.random.default_rng([purpose, self.seed])
 
     def order(self, y: Array | None = None) -> Array:
         """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them."""

@@ -89,6 +89,7 @@ def make_problem(
         mask=data.mask,
         channel_axis=inputs.channel_axis(channel_axis, data.y.ndim),
         threads=workers.threads,
+        seed=streams.seed,
     )
     focus = _focus(options.get("focus"), layout)
     if focus is not None and "likelihood" in getattr(criterion, "needs", ()):

@@ -27,38 +27,63 @@ def test_the_spreads_of_girards_table_8_1():
     assert coverage >= 0.9
 
 
-@pytest.mark.parametrize("known", [True, False])
-def test_interval_error_risk_regret_and_band_are_calibrated(known):
-    grid = np.geomspace(1, 12, 120)
-    noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=known)
-    rows = []
-    for seed in range(200):
-        y = noisy(seed)
-        chosen = rgcv.select(y, "kernel", noise=noise, rng=seed)
-        losses = [np.mean((ndimage.gaussian_filter(y, h) - TRUTH) ** 2) for h in grid]
-        best, loss, (low, high) = grid[np.argmin(losses)], np.mean((chosen.fit - TRUTH) ** 2), chosen.band()
-        covered = chosen.contains(best), chosen.contains(best, 0.8), np.mean((low < TRUTH) & (high > TRUTH))
-        exceeded = loss / min(losses) - 1 > chosen.excess()
-        rows.append(
-            (
-                *covered,
-                chosen.h - best,
-                chosen.sd,
-                chosen.risk,
-                loss,
-                chosen.regret,
-                loss - min(losses),
-                exceeded,
-            )
-        )
-    wide, narrow, band, errors, sd, risk, loss, regret, lost, exceeded = np.transpose(rows)
-    assert 0.91 <= wide.mean() <= 0.99
-    assert 0.72 <= narrow.mean() <= 0.88
-    assert 0.92 <= band.mean() <= 0.98
-    assert sd.mean() == pytest.approx(errors.std(), rel=0.2)
-    assert risk.mean() == pytest.approx(loss.mean(), rel=0.2)
-    assert 1 / 1.5 < regret.mean() / lost.mean() < 1.5
-    assert exceeded.mean() <= 0.05
+@pytest.fixture(scope="module", params=[True, False], ids=["C_L", "GCV"])
+def simulation(request):
+    """For many data sets: the choices, the best h, and the least loss."""
+    data, grid = np.array([noisy(seed) for seed in range(400)]), np.geomspace(1, 12, 120)
+    losses = np.array([np.mean((ndimage.gaussian_filter1d(data, h) - TRUTH) ** 2, axis=1) for h in grid])
+    noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=request.param)
+    chosen = [rgcv.select(y, "kernel", noise=noise, rng=seed) for seed, y in enumerate(data)]
+    return chosen, grid[losses.argmin(axis=0)], losses.min(axis=0)
+
+
+def true_losses(selections):
+    return np.array([np.mean((each.fit - TRUTH) ** 2) for each in selections])
+
+
+def mean_of(selections, name):
+    return np.mean([getattr(each, name) for each in selections])
+
+
+def test_interval_error_risk_regret_and_band_are_calibrated(simulation):
+    chosen, best, least = simulation
+    wide, narrow = (
+        np.mean([each.contains(h, level) for each, h in zip(chosen, best, strict=True)])
+        for level in (0.95, 0.8)
+    )
+    assert 0.92 <= wide <= 0.98
+    assert 0.74 <= narrow <= 0.86
+    assert (
+        0.92
+        <= np.mean([(low < TRUTH) & (high > TRUTH) for low, high in (each.band() for each in chosen)])
+        <= 0.98
+    )
+    assert mean_of(chosen, "sd") == pytest.approx(np.std([each.h for each in chosen] - best), rel=0.2)
+    assert mean_of(chosen, "risk") == pytest.approx(true_losses(chosen).mean(), rel=0.2)
+    assert 1 / 1.5 < mean_of(chosen, "regret") / np.mean(true_losses(chosen) - least) < 1.5
+
+
+def test_the_excess_is_exceeded_as_often_as_it_says(simulation):
+    chosen, _, least = simulation
+    excess = true_losses(chosen) / least - 1
+    for level, fewest, most in [(0.5, 0.44, 0.56), (0.9, 0.07, 0.13), (0.98, 0.005, 0.03)]:
+        assert fewest <= np.mean(excess > [each.excess(level) for each in chosen]) <= most
+
+
+def test_parsimonious_and_detailed_lie_and_cost_as_theorem_7_1_says(simulation):
+    chosen, best, least = simulation
+    h = np.array([each.h for each in chosen])
+    # Table 3.1 has kappa = 0.7746 for the Gaussian kernel, and the upper 16% point is one sd out.
+    for sign, others in [
+        (1, [each.parsimonious() for each in chosen]),
+        (-1, [each.detailed() for each in chosen]),
+    ]:
+        shift = np.mean([each.h for each in others] - h) / np.std(h - best)
+        assert shift == pytest.approx(sign * 0.7746, rel=0.3)
+        lost = np.mean(true_losses(others) - least)
+        assert 1 / 1.5 < mean_of(others, "regret") / lost < 1.5
+        # (7.4) bounds the ratio of the regrets by 2 in the limit; rough fits reach that limit slowly.
+        assert lost < (2 if sign > 0 else 3) * np.mean(true_losses(chosen) - least)
 
 
 def test_probes_are_not_the_users_own_noise():
@@ -69,12 +94,8 @@ def test_probes_are_not_the_users_own_noise():
     assert np.abs(np.corrcoef(noisy(0) - TRUTH, probes)[0, 1:]).max() < 0.3
 
 
-def test_parsimonious_and_detailed_lie_either_side_at_a_cost():
-    chosen = rgcv.select(noisy(1), "kernel", sigma=0.3)
-    smoother, rougher = chosen.parsimonious(), chosen.detailed()
-    assert (rougher.h, smoother.h) == pytest.approx(np.quantile(chosen.choices.rand, [0.16, 0.84]), rel=1e-3)
-    assert smoother.edf < chosen.edf < rougher.edf
-    assert chosen.regret < min(smoother.regret, rougher.regret) < 4 * chosen.regret
+def test_a_parsimonious_selection_has_its_own_fit():
+    smoother = rgcv.select(noisy(1), "kernel", sigma=0.3).parsimonious()
     np.testing.assert_allclose(
         smoother.fit, ndimage.gaussian_filter(noisy(1), smoother.h, truncate=9), atol=1e-10
     )
