@@ -101,7 +101,6 @@ def make_problem(
     noise = _fit_noise(data, layout, criterion, options.get("noise"), options.get("sigma"))
     design = Design(
         noise=noise,
-        seed=streams.seed,
         **{field.name: getattr(layout, field.name) for field in fields(layout)},
     )
     return Problem(
