@@ -21,6 +21,7 @@ class Noise:
         sigma: The root-mean-square level over all observed samples.
         known: False if `sigma` is only a rough scale; the engine then uses GCV and estimates the level.
         kurtosis: Its excess over a Gaussian's, as far as the data show any. It misleads nonlinear smoothers.
+        outliers: The indices of lone wild samples, such as hot pixels; None if they were not looked for.
         findings: Why this model was picked, and any doubts about it.
     """
 
@@ -28,6 +29,7 @@ class Noise:
     sigma: float
     known: bool = True
     kurtosis: float = 0.0
+    outliers: tuple[Array, ...] | None = None
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -67,7 +69,7 @@ class Noise:
 
     def transfer(self, y: Array) -> Self:
         """The same fitted model for other samples from the same instrument, such as a crop."""
-        return replace(self, shape=y.shape)
+        return replace(self, shape=y.shape, outliers=None)
 
     def fallback(self) -> Noise | None:
         """Another reading of the same data, which the engine tries if what it removed does not look like this one."""
@@ -78,9 +80,15 @@ class Noise:
         return {}
 
 
+class _WhiteType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        white = cls is WhiteNoise and isinstance(instance, Noise) and instance.is_white
+        return white or super().__instancecheck__(instance)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class WhiteNoise(Noise):
-    """Independent noise of one level."""
+class WhiteNoise(Noise, metaclass=_WhiteType):
+    """Independent noise of one level. Any fitted noise that is white counts as an instance."""
 
     name: ClassVar[str] = "white"
     independent: ClassVar[bool] = True

@@ -154,9 +154,17 @@ class Accuracy:
         return max(power - self.best_risk, 0.0) if self._risk_is_measured else power
 
     @functools.cached_property
+    def kept_noise(self) -> float:
+        """The noise that there likely is beyond the assumed level, which a nonlinear smoother keeps as detail."""
+        if not self.reference.known or self.problem.linear:
+            return 0.0
+        factors = self.problem.design.noise.level_factors(self.problem.streams.generator(Stream.LEVELS), 101)
+        return max(float(np.median(factors)) - 1, 0.0) * self.outcome.variance
+
+    @functools.cached_property
     def risk(self) -> float:
-        """The best risk, corrected as in 7.8, and any signal that was removed."""
-        risk = self.best_risk + self.offset + self.removed_signal
+        """The best risk, corrected as in 7.8, with any signal that was removed and any noise that went unseen."""
+        risk = self.best_risk + self.offset + self.removed_signal + self.kept_noise
         if self.problem.replicates < 2:
             return risk
         return max(risk + girard.risk_correction(self._regrets[0], self.study.variance_ratio), self.regret)

@@ -16,7 +16,8 @@ def half_widths(accuracy: Accuracy, level: float, variances: Array | None = None
     error = accuracy.best_risk + (accuracy.regret if accuracy.problem.replicates > 1 else accuracy.offset)
     # Over the samples, posterior variances average t.
     shares = _sample_shares(accuracy) if variances is None else variances / accuracy.terms.t
-    return girard.half_width((error + accuracy.removed_signal) * shares, level, accuracy.residual_freedom)
+    error += accuracy.removed_signal + accuracy.kept_noise
+    return girard.half_width(error * shares, level, accuracy.residual_freedom)
 
 
 def _sample_shares(accuracy: Accuracy) -> Array:

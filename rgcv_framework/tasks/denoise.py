@@ -3,11 +3,17 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
+from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..engine.mosaic import first_margin
+from ..engine.problem import Problem
 from ..engine.selection import Selection
 from ..engine.study import run
-from .inputs import shape_of
+from ..engine.view import View
+from .colour_filter import PLANES_APART, MosaicView, is_mosaic, planes_order
+from .inputs import loss_weights, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
 
@@ -33,7 +39,26 @@ def denoise(
         from .lazy import denoise_lazily
 
         return denoise_lazily(image, family, channel_axis, options)
-    problem = make_problem(image, family, channel_axis=channel_axis, **options)
-    return present(
-        run(replace(problem, tile_margin=first_margin(problem.design))), grid_view(image, "denoise")
+    # A function may be tied to the layout, and a described noise is.
+    own_layout = (
+        channel_axis is not None or callable(family) or not isinstance(options.get("noise") or "", str)
     )
+    if not own_layout and isinstance(image, np.ndarray) and is_mosaic(np.ma.getdata(image)):
+        return _denoise_planes(image, family, options)
+    return _denoised(
+        make_problem(image, family, channel_axis=channel_axis, **options), grid_view(image, "denoise")
+    )
+
+
+def _denoised(problem: Problem, view: View) -> Selection:
+    return present(run(replace(problem, tile_margin=first_margin(problem.design))), view)
+
+
+def _denoise_planes(image: Array, family: Any, options: Options) -> Selection:
+    order = planes_order(image.shape)
+    if options.get("focus") is not None:
+        options["focus"] = loss_weights(options["focus"], "focus", image.shape)[np.ix_(*order)]
+    problem = make_problem(image[np.ix_(*order)], family, **options)
+    if outliers := (noise := problem.design.noise).outliers:
+        problem = problem.under(replace(noise, outliers=tuple(map(np.take, order, outliers))))
+    return _denoised(problem, MosaicView(task="denoise", findings=(PLANES_APART,)))

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 import rgcv_framework as rgcv
 from noise.helpers import correlation, fit, verdict
-from rgcv_plugins.noise.clipping import clipped_moments, variance_kept
+from rgcv_plugins.noise.image.clipping import clipped_moments, variance_kept
 
 
 @pytest.fixture(scope="module")

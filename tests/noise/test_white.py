@@ -104,11 +104,13 @@ def test_laplace_noise_gets_its_true_level(camera, rng):
     )
 
 
-def test_noise_that_varies_with_position_is_averaged_and_flagged(camera, rng):
-    error = rng.normal(size=camera.shape) * np.linspace(0.03, 0.12, 512)
+def test_noise_that_varies_with_position_is_followed(camera, rng):
+    levels = np.linspace(0.03, 0.12, 512)
+    error = rng.normal(size=camera.shape) * levels
     noise = fit(camera + error)
     assert noise.sigma == pytest.approx(error.std(), rel=0.05)
-    assert verdict(noise) == "unreliable"
+    assert np.median(np.abs(np.sqrt(noise.variance()) / levels - 1)) < 0.06
+    assert (noise.name, verdict(noise)) == ("uneven white", "uncertain")
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

@@ -1,56 +1,25 @@
-"""Poisson-Gaussian noise, with a gain and an offset that are given or fitted."""
+"""Poisson-Gaussian noise along a curve, at scattered points, or in an image too small for flat blocks."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.design import Layout
 from rgcv_framework.contracts.errors import InputError
+from rgcv_framework.contracts.layout import Layout
 from rgcv_framework.contracts.noise import Noise
 
-from . import findings
-from .flat import read_bands
-from .independent import DETECTOR_DOUBT, doubt_about, mapped
-from .level import Level, Line, regress, varying_level, with_busy_parts
-from .older import Doubt, PoissonGaussianNoise
+from .fitted import SHARES, FittedNoise
+from .image.independent import DETECTOR_ERROR
+from .image.laws import Line
 from .rough import neighbouring_order
-from .survey import Channel, Survey
 
 #: Neighbours on each side whose mean stands for a sample's expected count: at least this, more in long data.
 FEWEST_NEIGHBOURS = 3
 #: No sample's variance is taken to be under this part of the mean, however dark its neighbours.
 FLOOR = 0.01
-#: Given values are contradicted when the image's own mean variance differs by this much more, in logs.
-CONTRADICTION = 0.25
-
-
-def fit_image(survey: Survey, given: Line) -> Noise:
-    levels = [_line_level(channel, given) for channel in survey.channels]
-    reasons = findings.about_ignored_correlation(survey)
-    seen = [channel.level for channel in survey.channels]
-    slack = CONTRADICTION + 3 * sum(doubt_about(survey, seen))
-    if any(abs(np.log(level.mean / own.mean)) > slack for level, own in zip(levels, seen, strict=True)):
-        reasons.append(findings.NOT_A_LINE)
-    elif None in given and any(level.law == "curved" for level in seen):
-        reasons.append(findings.BENT)
-    return mapped(PoissonGaussianNoise, survey, levels, reasons, exact=None not in given)
-
-
-def _line_level(channel: Channel, given: Line) -> Level:
-    tiles, patches = channel.tiles, channel.white_patches
-    scaled = Line(
-        None if given.gain is None else given.gain / tiles.unit,
-        None if given.offset is None else given.offset / tiles.unit / tiles.unit,
-    )
-    bands = read_bands(patches)
-    if len(bands) < 3 and given == Line():
-        scaled = Line(gain=0.0)
-    level = varying_level(tiles, patches, bands, scaled, bend=False)
-    return with_busy_parts(level, tiles, patches) if given == Line() else level
 
 
 def fit_samples(y: Array, layout: Layout, given: Line) -> Noise:
-    """For a curve, scattered points, or an image too small for flat blocks."""
     rows = np.unravel_index(neighbouring_order(y, layout), y.shape)
     values = y[rows]
     scattered = layout.x is not None and layout.x.size > len(y)
@@ -60,23 +29,24 @@ def fit_samples(y: Array, layout: Layout, given: Line) -> Noise:
         )
     expected = values if scattered else _neighbours_mean(values)
     if given.gain is not None and given.offset is not None:
-        gain, offset, doubt = given.gain, given.offset, Doubt()
+        gain, offset, error = given.gain, given.offset, 0.0
     else:
         weights = np.ones(len(values)) if layout.weights is None else layout.weights[rows]
         gain, offset = _fit_line(values, weights, given)
-        doubt = Doubt(either_way=float(np.hypot(2.5 / np.sqrt(len(values)), DETECTOR_DOUBT)))
+        error = float(np.hypot(2.5 / np.sqrt(len(values)), DETECTOR_ERROR))
     observed = np.maximum(gain * expected + offset, 0.0)
     if not observed.any() and None not in given:
         raise InputError(f"with gain {gain:g} and offset {offset:g}, no sample has a positive noise variance")
     observed = np.maximum(observed, FLOOR * observed.mean() or (1e-9 * (np.ptp(values) or 1.0)) ** 2)
     variances = np.full(y.shape, observed.mean())
     variances[rows] = observed
-    return PoissonGaussianNoise(
+    return FittedNoise(
+        label="poisson-gaussian",
         shape=y.shape,
         sigma=float(np.sqrt(observed.mean())),
         variances=variances,
         values={"gain": gain, "offset": offset},
-        doubt=doubt,
+        log_errors=error * special.stdtrit(6, SHARES),
     )
 
 
@@ -103,4 +73,12 @@ def _fit_line(values: Array, weights: Array, given: Line) -> tuple[float, float]
     )
     if not squares.any():
         return given.gain or 0.0, given.offset or 0.0
-    return regress(brightness, squares, np.ones(len(groups)), 0.1 * squares.mean(), given)
+    design = np.column_stack([brightness, np.ones(len(groups))])
+    free, line = np.array([value is None for value in given]), np.array([value or 0.0 for value in given])
+    rest, fitted = squares - design @ line, squares.mean()
+    for _ in range(6):
+        # No group may pin the line more tightly than a small part of the typical variance.
+        precisions = np.ones(len(groups)) / (np.maximum(fitted, 0.0) + 0.1 * squares.mean())
+        line[free] = np.linalg.lstsq(design[:, free] * precisions[:, None], rest * precisions, rcond=1e-8)[0]
+        fitted = design @ line
+    return float(line[0]), float(line[1])

@@ -9,6 +9,14 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.noise import Noise
 
+#: The middles of equally likely slices of (0, 1), at which laws of error are tabulated.
+SHARES = (np.arange(200) + 0.5) / 200
+
+
+def sum_of(first: Array, second: Array) -> Array:
+    """The law of the sum of two independent errors, each given by equally likely values."""
+    return np.asarray(np.quantile(np.add.outer(first, second[2::5]), SHARES))
+
 
 class Correlation(Protocol):
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
@@ -66,7 +74,9 @@ class FittedNoise(Noise):
 
     def transfer(self, y: Array) -> Self:
         variances, sigma = (None, self.sigma) if self.variance_map is None else self.variance_map(y)
-        return replace(self, shape=y.shape, sigma=sigma, variances=variances, next_reading=None)
+        return replace(
+            self, shape=y.shape, sigma=sigma, variances=variances, outliers=None, next_reading=None
+        )
 
     def parameters(self) -> dict[str, Any]:
         return self.values | ({} if self.correlation is None else self.correlation.parameters())

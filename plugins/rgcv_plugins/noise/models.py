@@ -13,15 +13,12 @@ from rgcv_framework.contracts.errors import InputError
 from rgcv_framework.contracts.noise import Noise, WhiteNoise
 
 from ..curves import noise as curves
-from . import counts, findings, given
-from .correlated import fit_correlated
-from .independent import best_independent, one_level
-from .level import Line
-from .rough import rough_scale
-from .survey import Survey
-
-#: The level of a picture without noise, relative to the typical step between its neighbouring pixels.
-NO_NOISE = 1e-3
+from . import counts, given
+from .image import choice, findings
+from .image import given as checked
+from .image.laws import Line
+from .image.survey import Survey
+from .rough import no_noise, rough_scale
 
 
 @dataclass(frozen=True)
@@ -36,13 +33,7 @@ class Auto:
         survey = Survey.of(y, layout)
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
-        if survey.is_correlated or survey.is_scanned:
-            noise = fit_correlated(survey)
-            # A regular pattern fits no spectrum, and gets a level beyond the range of the data.
-            if noise.sigma < max(channel.tiles.unit for channel in survey.channels):
-                return noise
-            return replace(_unread(y, layout, None), findings=(findings.SPECTRUM_HOLDS_TEXTURE,))
-        return best_independent(survey)
+        return choice.fit_auto(survey)
 
 
 @dataclass(frozen=True)
@@ -63,11 +54,15 @@ class White:
         if _is_curve(layout):
             return _white_curve(y, layout, self.sigma)
         if self.sigma is not None:
-            return given.white_with_sigma(y, layout, float(self.sigma))
+            survey = Survey.of(y, layout, checked.TILES_TO_CHECK)
+            sigma = float(self.sigma)
+            return (
+                WhiteNoise(shape=y.shape, sigma=sigma)
+                if survey is None
+                else checked.with_sigma(survey, sigma)
+            )
         survey = Survey.of(y, layout)
-        if survey is None or not survey.noisy:
-            return _unread(y, layout, survey)
-        return one_level(survey, given.against_white(survey))
+        return checked.fit_white(survey) if survey and survey.noisy else _unread(y, layout, survey)
 
 
 @dataclass(frozen=True)
@@ -94,7 +89,7 @@ class PoissonGaussian:
         line = Line(*(None if value is None else float(value) for value in (self.gain, self.offset)))
         survey = Survey.of(y, layout)
         if survey is not None and survey.noisy:
-            return counts.fit_image(survey, line)
+            return checked.with_line(survey, line)
         if survey is not None and None in line:
             return _unread(y, layout, survey)
         return counts.fit_samples(y, layout, line)
@@ -141,7 +136,7 @@ class Correlated:
                 "correlated noise can be fitted to a curve, or to an image with 32 x 32 observed pixels or more; "
                 "for other grids give its covariance"
             )
-        return fit_correlated(survey, asked=True) if survey.noisy else _unread(y, layout, survey)
+        return choice.fit_asked_correlation(survey) if survey.noisy else _unread(y, layout, survey)
 
 
 def _is_curve(layout: Layout) -> bool:
@@ -159,17 +154,16 @@ def _white_curve(y: Array, layout: Layout, sigma: float | None) -> Noise:
             return replace(seen, findings=doubts, chances={})
         doubts = tuple(finding for finding in doubts if finding != curves.JUMPS)
     else:
-        doubts = (findings.IGNORED_CHANGE if seen.independent else findings.IGNORED_CORRELATION,)
+        doubts = (findings.IGNORED_UNEVENNESS if seen.independent else findings.IGNORED_CORRELATION,)
     level = seen.sigma if sigma is None else float(sigma)
     return WhiteNoise(shape=y.shape, sigma=level, known=sigma is not None, findings=doubts)
 
 
 def _unread(y: Array, layout: Layout, survey: Survey | None) -> Noise:
     """For data in which no level can be read, or in which the survey found no noise."""
-    scale = rough_scale(y, layout)
     if survey is None:
-        return WhiteNoise(shape=y.shape, sigma=scale, known=False)
-    return WhiteNoise(shape=y.shape, sigma=NO_NOISE * scale, findings=(findings.NOISE_FREE,))
+        return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
+    return no_noise(y, layout, findings.NOISE_FREE)
 
 
 def _check(name: str, value: float | None, kind: str, above: float = -math.inf) -> None:

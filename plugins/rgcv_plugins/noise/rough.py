@@ -4,7 +4,11 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
+from rgcv_framework.contracts.noise import WhiteNoise
+from rgcv_framework.contracts.verdict import Finding
 
+#: The level of a picture without noise, relative to the typical step between its neighbouring pixels.
+NO_NOISE = 1e-3
 #: Enough neighbours for a scale that is good to 1%.
 ENOUGH = 50_000
 #: To thin a long table, x is cut into this many stretches, of which some are kept whole.
@@ -46,3 +50,8 @@ def rough_scale(y: Array, layout: Layout) -> float:
         if (largest := np.abs(differences).max(initial=0.0)) > 0:
             return float(largest * np.sqrt(np.mean((differences / largest) ** 2)))
     return float(np.abs(y).max()) or 1.0
+
+
+def no_noise(y: Array, layout: Layout, reason: Finding) -> WhiteNoise:
+    """A level so low that the data stay as they are."""
+    return WhiteNoise(shape=y.shape, sigma=NO_NOISE * rough_scale(y, layout), findings=(reason,))

@@ -1,6 +1,7 @@
 """Drawing correlated noise."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -31,6 +32,10 @@ class Texture:
             field: Array = fields[0].astype(float)
             return field[self.ranks] if self.ranks is not None and shape == self.ranks.shape else field
         return np.ascontiguousarray(np.moveaxis(np.tensordot(self.mixing, fields, 1), 0, self.channel_axis))
+
+    def parameters(self) -> dict[str, Any]:
+        between = {"channel_correlation": self.channel_correlation().tolist()} if len(self.mixing) > 1 else {}
+        return {"neighbour_correlation": self.neighbour_correlations(), **between}
 
     def neighbour_correlations(self) -> list[float]:
         """Along each axis of the kernels, averaged over the channels."""

@@ -20,18 +20,20 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
         )
     # The pattern is either signal or unmodelled noise, so the true error may or may not hold it.
     failed = check.rejects or accuracy.removed_signal > (STATED_WITHIN - 1) * accuracy.best_risk
-    if pattern.share and (failed or pattern.period or accuracy.removed_signal > accuracy.best_risk / 2):
+    material = accuracy.removed_signal > accuracy.best_risk / 2
+    if pattern.share and (failed or material or pattern.period):
         unit = "in x" if design.x is not None else "pixels" if design.is_image else "samples"
         what = f"a cycle with a period of {pattern.period:.3g} {unit}" if pattern.period else "a pattern"
         along = "" if pattern.column is None else f" along {x_names[pattern.column]!r}"
         yield Finding(
-            Verdict.UNRELIABLE if failed else Verdict.UNCERTAIN,
+            Verdict.UNRELIABLE if failed else Verdict.UNCERTAIN if material else Verdict.RELIABLE,
             f"What was removed is not all noise: it holds {what}{along}, with {pattern.share:.1%} of the noise's "
             "power. The stated error counts it. If it is signal, look at the residuals and smooth less, or use "
             "a family that can follow it.",
         )
     if (
-        accuracy.risk > accuracy.outcome.variance * accuracy.problem.probe_power / accuracy.problem.n
+        accuracy.risk - accuracy.kept_noise
+        > accuracy.outcome.variance * accuracy.problem.probe_power / accuracy.problem.n
         and not failed
     ):
         yield Finding(

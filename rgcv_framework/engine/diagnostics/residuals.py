@@ -46,11 +46,8 @@ class ResidualCheck(NamedTuple):
 
     pattern: Pattern = Pattern()
     misshapen: bool = False
-
-    @property
-    def rejects(self) -> bool:
-        """Whether the fit may be worse than the data."""
-        return self.misshapen or self.pattern.share > LARGE_SHARE
+    #: Whether the noise was misread, so that the fit may be worse than the data.
+    rejects: bool = False
 
 
 def check_residuals(problem: Problem, fit: Array, variance: float, level_factors: Array) -> ResidualCheck:
@@ -58,10 +55,11 @@ def check_residuals(problem: Problem, fit: Array, variance: float, level_factors
     doubt = max(float(np.quantile(level_factors, 0.9)), 1.0) if problem.design.noise.known else 1.0
     found = [(_pattern(each, doubt), _is_misshapen(each)) for each in arrangements(problem, fit, variance)]
     pattern = max((pattern for pattern, _ in found), key=lambda pattern: pattern.share, default=Pattern())
-    return ResidualCheck(
-        pattern._replace(share=pattern.share * problem.design.size / problem.n),
-        any(misshapen for _, misshapen in found),
-    )
+    pattern = pattern._replace(share=pattern.share * problem.design.size / problem.n)
+    misshapen, noise = any(misshapen for _, misshapen in found), problem.design.noise
+    # A level that was read apart from the fit holds no part of a pattern, which C_L then counts as error.
+    absorbed = pattern.share > LARGE_SHARE and not (noise.known and noise.independent)
+    return ResidualCheck(pattern, misshapen, misshapen or absorbed)
 
 
 def _pattern(arrangement: Arrangement, doubt: float) -> Pattern:
@@ -128,9 +126,9 @@ def _moments(values: Array) -> Array:
     return np.array([np.mean(squares * centred) / power**1.5, np.mean(squares * squares) / power**2 - 3])
 
 
-def _coarse_moments(values: Array) -> tuple[float, Array]:
-    """The power that a blur of one sample leaves, and the moments of that over its local spread."""
-    blurred = ndimage.gaussian_filter(values.astype(np.float32), 1.0, axes=(1, 2))
+def _local_moments(values: Array, blur: float = 0.0) -> tuple[float, Array]:
+    """The power that a blur leaves, and the moments of what it leaves over the local spread."""
+    blurred = ndimage.gaussian_filter(values.astype(np.float32), blur, axes=(1, 2))
     spread = ndimage.uniform_filter(blurred**2, SPREAD_WIDTH, axes=(1, 2))
     return float(spread.mean()), _moments(blurred / np.sqrt(np.maximum(spread, 1e-6)))
 
@@ -141,14 +139,14 @@ def _is_misshapen(arrangement: Arrangement) -> bool:
     if values.shape[2] == 1:
         return False
     margin = -special.ndtri(FALSE_ALARM) * math.sqrt(24 / values.size)
-    if _moments(values)[1] < TWO_LEVELS - margin:
-        return True
     if reference is None:
-        return False
-    power, moments = _coarse_moments(values)
+        return bool(_moments(values)[1] < TWO_LEVELS - margin)
+    if _local_moments(values)[1][1] < KURTOSIS[0] - margin:
+        return True
+    power, moments = _local_moments(values, 1.0)
     if power < LARGE_SHARE:
         return False
-    parts = np.array([_coarse_moments(part)[1] for part in np.array_split(reference, 8)])
+    parts = np.array([_local_moments(part, 1.0)[1] for part in np.array_split(reference, 8)])
     margins = (
         -special.ndtri(FALSE_ALARM) * parts.std(axis=0, ddof=1) * math.sqrt(reference.size / 8 / values.size)
     )

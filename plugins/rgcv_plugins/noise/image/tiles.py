@@ -34,7 +34,9 @@ class Tiles:
     """One channel's tiles, in units where the sampled values span 0 to 1. Each tile is four blocks.
 
     Attributes:
-        detail: (n, 16, 16) values at unit weight, less a local trend; 0 where missing.
+        values: (n, 16, 16).
+        detail: The same at unit weight, less a local trend; 0 where missing.
+        step: The step to which the values are rounded; 0 if they are not.
         brightness: (n, 4) means of the blocks.
         seen: (n, 16, 16), False where a pixel is missing; None if none can be.
         observed: (n, 4) shares of pixels that are not missing.
@@ -47,7 +49,9 @@ class Tiles:
         overlap: How many tiles cover a typical pixel; at least 1.
     """
 
+    values: Array
     detail: Array
+    step: float
     brightness: Array
     seen: Mask | None
     observed: Array
@@ -58,6 +62,11 @@ class Tiles:
     origin: float
     unit: float
     overlap: float
+
+    @property
+    def zero(self) -> float:
+        """The brightness that is 0 in the data's units."""
+        return -self.origin / self.unit
 
     @property
     def is_constant(self) -> bool:
@@ -173,7 +182,10 @@ def sample(y: Array, places: Places, channel: int) -> Tiles:
     edges = (values[:, 0], values[:, -1], values[:, :, 0], values[:, :, -1])
     borders = np.any([(edge == edge[:, :1]).all(axis=1) for edge in edges], axis=0)
     weights = seen if layout.weights is None else places.cut(layout.weights, channel)
+    steps = np.diff(np.unique(values[:: len(values) // 16 + 1]))
     return Tiles(
+        step=float(np.median(steps)) if SIDE < len(steps) < min(len(values), 16) * BLOCK**2 else 0.0,
+        values=values,
         detail=_detrended(values, weights),
         # Rounding keeps ties tied, and so the bands of brightness the same, in any units.
         brightness=brightness.round(8),
@@ -206,16 +218,16 @@ def _block_means(tiles: Array) -> Array:
 
 
 def _detrended(values: Array, weights: Array | None) -> Array:
-    """The tiles less their least-squares planes, times the root of the weights. Overwrites `values`."""
+    """The tiles less their least-squares planes, times the root of the weights."""
     flat = values.reshape(-1, SIDE**2)
     if weights is None:
-        flat -= (flat @ _PLANE.T) @ _PLANE
+        flat = flat - (flat @ _PLANE.T) @ _PLANE
     else:
         weights = weights.reshape(flat.shape).astype(float)
         gram = (weights @ (_PLANE[:, None] * _PLANE).reshape(9, -1).T).reshape(-1, 3, 3)
         planes = np.linalg.pinv(gram, hermitian=True) @ ((flat * weights) @ _PLANE.T)[:, :, None]
         flat = (flat - planes[:, :, 0] @ _PLANE) * np.sqrt(weights)
-    return flat.reshape(values.shape)
+    return np.asarray(flat.reshape(values.shape))
 
 
 def _drop_lone_spikes(values: Array, overlap: float) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from .flat import TINY, flattest, preferring
+from ..texture import kernel_from_covariance
+from .patches import TINY, flattest, preferring
 from .spectrum import RADIUS, cosine_coefficients
-from .texture import kernel_from_covariance
 from .tiles import Places, Tiles, plane_axes, sample
 
 #: A correlation needs far fewer tiles than a level.

@@ -1,18 +1,41 @@
 """Each sample's variance, from the brightness around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
 from rgcv_framework.contracts.arrays import Array, Mask
 
-from .level import Curve
-
 #: Where there is no noise, the variance is this part of the channel's mean, so that it can be divided by.
 FLOOR = 1e-4
 #: Interpolation works in float64, on this many samples at a time.
 CHUNK = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Variance against brightness, both in the units of `Tiles`; constant if there is one knot.
+
+    `profiles` holds factors of mean 1 along some axes of y. They apply to data of the same lengths.
+    """
+
+    origin: float
+    unit: float
+    knots: Array
+    variances: Array
+    profiles: dict[int, Array] = field(default_factory=dict)
+
+    def at(self, brightness: Array) -> Array:
+        variances: Array = np.interp(brightness, self.knots, self.variances)
+        return variances
+
+    def times(self, factor: float) -> "Curve":
+        return replace(self, variances=self.variances * factor)
+
+    @classmethod
+    def constant(cls, sd: float) -> "Curve":
+        return cls(0.0, sd, np.zeros(1), np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +62,9 @@ class VarianceMap:
         """The variances, in a form that broadcasts to y, and the root of their mean where y is observed."""
         channels = self._channels_first(y)
         masks = [None] * len(channels) if mask is None else list(self._channels_first(mask))
-        uniform = not self.has_constant_regions and all(len(curve.knots) == 1 for curve in self.curves)
+        uniform = not self.has_constant_regions and all(
+            len(curve.knots) == 1 and not curve.profiles for curve in self.curves
+        )
         unit = max(curve.unit for curve in self.curves)
         in_range = all(1e-9 < curve.unit < 1e12 for curve in self.curves)
         shape = (len(channels), *[1] * (channels.ndim - 1)) if uniform else channels.shape
@@ -53,6 +78,12 @@ class VarianceMap:
                 out[...] = curve.variances[0]
             else:
                 _look_up(curve, self._brightness(values, seen, curve) if common is None else common, out)
+            for axis, factors in curve.profiles.items():
+                if y.shape[axis] == len(factors):
+                    along = np.moveaxis(
+                        out, axis - (self.channel_axis is not None and self.channel_axis < axis), -1
+                    )
+                    along *= factors
             floor = FLOOR * out.mean(dtype=float) or np.finfo(np.float32).tiny ** 0.5
             if self.has_constant_regions:
                 out[constant_regions(values, self.axes)] = 0

@@ -10,7 +10,7 @@ from scipy.ndimage import convolve
 
 from rgcv_framework.contracts.arrays import Array
 
-from .flat import BUSIER, TINY, Patches, flattest, preferring
+from .patches import BUSIER, TINY, Patches, flattest, preferring
 from .tiles import SIDE, Tiles
 
 _COSINES = dct(np.eye(SIDE), norm="ortho", axis=0)
@@ -26,7 +26,7 @@ _NEIGHBOURS = np.array([[[1.0, 4.0, 1.0], [4.0, 0.0, 4.0], [1.0, 4.0, 1.0]]])
 _GATHERING = np.abs(np.fft.rfft(_COSINES, 2 * SIDE)) ** 2 * np.r_[0.5, np.ones(SIDE - 1), 0.5] / SIDE
 #: A picture's power falls with frequency, so low frequencies reveal it best.
 _TELLING = (_RING > 0) / np.maximum(RADIUS, 2.0) ** 1.5
-#: Like `BUSIER`, for the final reading.
+#: Like `BUSIER`, for the final reading, since a camera smooths its flattest parts most.
 WIDER = 5.0
 #: How much more steeply than a Gaussian's the spectrum may go on rising toward the lowest frequencies.
 STEEPER = 1.3
@@ -55,23 +55,18 @@ def clear_tiles(tiles: Tiles) -> Array:
     return preferring(live, (kept[live] > 0.7) & ~tiles.borders[live])
 
 
-def flat_spectrum(tiles: Tiles, power: Array, variances: Array | None = None) -> Array:
-    """The mean power of each coefficient in the flattest tiles, relative to each tile's variance.
-
-    Without `variances` the choice is strict, as a test for correlation needs. With them it is wider, since a camera
-    smooths its flattest parts most.
-    """
+def flat_spectrum(
+    tiles: Tiles, power: Array, variances: Array | None = None, busier: float = BUSIER
+) -> tuple[Array, Array]:
+    """The mean power of each coefficient in the flattest tiles, relative to each tile's variance, and their rows."""
     rows = clear_tiles(tiles)
     scale = tiles.kept.mean(axis=1) if variances is None else variances + TINY
     power = power[rows] / scale[rows, None]
-    busier = BUSIER if variances is None else WIDER
     spectrum = _positive(power.mean(axis=0))
     for _ in range(3):
-        even, odd = (
-            power[flattest(score, tiles.overlap, busier)].mean(axis=0) for score in _scores(power, spectrum)
-        )
-        spectrum = _positive(np.where(_HALVES[0], even, odd))
-    return spectrum
+        even, odd = (flattest(score, tiles.overlap, busier) for score in _scores(power, spectrum))
+        spectrum = _positive(np.where(_HALVES[0], power[even].mean(axis=0), power[odd].mean(axis=0)))
+    return spectrum, rows[even]
 
 
 def _positive(spectrum: Array) -> Array:
@@ -95,22 +90,19 @@ def spectrum_patches(tiles: Tiles, power: Array, spectrum: Array) -> Patches:
     split = np.clip(RADIUS[below >= 0.5].min(), 3.5, 13.0)
     start = np.clip(RADIUS[below >= 0.25].min(), 2.0, split - 1)
 
-    def read(band: Array) -> Array:
-        weights = _HALVES * band
-        levels: Array = weights / (weights @ spectrum)[:, None] @ power.T
-        return levels.ravel()
+    bands = _HALVES * np.array([(start <= RADIUS) & (split > RADIUS), split <= RADIUS])[:, None]
+    totals = bands @ spectrum
+    # Unequal coefficients are worth fewer equal ones.
+    counts = np.maximum(np.mean(totals**2 / (bands @ spectrum**2), axis=1).round().astype(int), 1)
 
     def twice(blocks: Array) -> Array:
         return np.tile(blocks.mean(axis=1), 2)
 
-    middle = read((start <= RADIUS) & (split > RADIUS))
     return Patches(
         score=_scores(power, spectrum).ravel(),
-        score_kept=twice(tiles.kept),
-        coarse=middle,
-        middle=middle,
-        fine=read(split <= RADIUS),
-        spike=np.zeros(len(middle), dtype=bool),
+        powers=(bands / totals[..., None] @ power.T).reshape(2, -1).T,
+        ranks=tuple(np.cumsum([counts[0], *counts]).tolist()),
+        tile=np.tile(np.arange(len(power)), 2),
         brightness=twice(tiles.brightness),
         kept=twice(tiles.kept),
         kept_at_top=twice(tiles.kept_at_top),
@@ -160,3 +152,8 @@ def spectrum_of(autocorrelation: Array) -> Array:
     padded = np.pad(autocorrelation, SIDE)
     near = padded[tuple(slice(length // 2 - SIDE + 1, length // 2 + SIDE) for length in padded.shape)]
     return _positive((by_lag @ near @ by_lag.T).ravel())
+
+
+def gathered(densities: Array) -> Array:
+    """The power of each coefficient under spectral densities `(..., 17, 17)`, given from 0 to Nyquist's frequency."""
+    return np.asarray(_GATHERING @ densities @ _GATHERING.T).reshape(*densities.shape[:-2], -1)

@@ -1,0 +1,1 @@
+"""The noise in images and stacks."""

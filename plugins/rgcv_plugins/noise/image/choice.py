@@ -1,0 +1,32 @@
+"""Which reading of an image's noise to take: the one that removes less, unless the other has clear evidence."""
+
+from dataclasses import replace
+
+from rgcv_framework.contracts.noise import Noise
+from rgcv_framework.contracts.verdict import Verdict
+
+from ..fitted import FittedNoise
+from . import findings
+from .correlated import fit_correlated
+from .independent import fit_independent
+from .survey import Survey
+
+#: A pattern that is less steady than this is plainly no noise.
+STEADY = 0.1
+
+
+def fit_auto(survey: Survey) -> Noise:
+    if survey.is_correlated:
+        return fit_correlated(survey, survey.between_pixels)
+    declined = [each for each in survey.channels if each.is_unlike_texture and each.unsteadiness < STEADY]
+    if not declined:
+        return fit_independent(survey)
+    # Without a white floor the other reading is as likely, and under it most of the noise is still there.
+    verdict = Verdict.UNCERTAIN if all(channel.has_floor for channel in declined) else Verdict.UNRELIABLE
+    return fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
+
+
+def fit_asked_correlation(survey: Survey) -> FittedNoise:
+    """The user has ruled out texture, so any pattern is noise."""
+    shared = [channel.parts.evidence > 2 or not channel.has_floor for channel in survey.channels]
+    return replace(fit_correlated(survey, shared), label="correlated", next_reading=None)

@@ -1,0 +1,157 @@
+"""The reading of an image's noise as shared between neighbours, slices or channels."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from rgcv_framework.contracts.arrays import Array
+
+from ..fitted import SHARES, FittedNoise, sum_of
+from ..texture import Texture
+from . import findings, spectrum
+from .independent import (
+    curve_of,
+    fit_independent,
+    mapped,
+    unevenness,
+    variance_map,
+    without_channel_axis,
+)
+from .level import by_brightness, fit_spectrum
+from .patches import blocks
+from .sharing import independent_parts
+from .survey import Channel, Survey
+from .tiles import plane_axes
+from .variance_map import Curve
+
+#: The error in the log of the power at low frequencies, times the root of the number of tiles.
+SPECTRUM_ERROR = 0.55
+#: The picture that is left in the flattest tiles adds about this much, and more to a steep spectrum.
+LEAST_PICTURE = 0.04
+#: A camera's processing calms the flat parts more than the rest, which may have several times their noise.
+CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(SHARES))
+#: Of a correlation along scan lines or slices only the nearest lags are measured, and slower drift goes unseen.
+DRIFT_ERROR = 0.1
+#: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
+WIDTH = 3.0
+NO_FILTER = np.ones((1, 1))
+
+
+def is_strong(survey: Survey, between_pixels: list[bool]) -> bool:
+    """Whether the independent reading misses most of the noise in some channel."""
+    channels = zip(survey.channels, between_pixels, strict=True)
+    return any(shared and not each.is_slight for each, shared in channels)
+
+
+def fit_correlated(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
+    """`between_pixels` tells for each noisy channel whether neighbours share their noise."""
+    noise = (_strong if is_strong(survey, between_pixels) else _slight)(survey, between_pixels)
+    return replace(noise, next_reading=partial(fit_independent, survey, [findings.NOT_CORRELATED]))
+
+
+def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
+    """The level is read as for independent noise, once each band is weighed by the fitted spectrum."""
+    levels, kernels = [], []
+    for channel, shared in zip(survey.channels, between_pixels, strict=True):
+        shape = channel.parts.noise / channel.parts.noise.mean()
+        levels.append(by_brightness(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level)
+        kernels.append(spectrum.kernel_of(shape) if shared else NO_FILTER)
+    pattern = _texture(survey, kernels, _mixing(survey))
+    noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(pattern)])
+    scanned = (
+        noise.label == "poisson-gaussian" and survey.channel_correlation is None and not survey.slice_kernels
+    )
+    return replace(
+        noise,
+        label=noise.label if scanned else "correlated",
+        correlation=pattern,
+        log_errors=sum_of(noise.log_errors, DRIFT_ERROR * special.ndtri(SHARES)),
+    )
+
+
+def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
+    channels, by_parts = survey.channels, survey.channel_correlation is not None
+    if by_parts:
+        curves, kernels, mixing = _shared_parts(channels)
+    else:
+        parts = [
+            _own_part(channel) if shared else (curve_of(channel.level), NO_FILTER)
+            for channel, shared in zip(channels, between_pixels, strict=True)
+        ]
+        curves, kernels, mixing = (
+            [curve for curve, _ in parts],
+            [kernel for _, kernel in parts],
+            _mixing(survey),
+        )
+    mapping = variance_map(survey, curves, WIDTH, shared=by_parts)
+    variances, sigma = mapping(survey.y, survey.layout.mask)
+    pattern = _texture(survey, kernels, mixing)
+    return FittedNoise(
+        label="correlated",
+        shape=survey.y.shape,
+        sigma=sigma,
+        variances=variances,
+        variance_map=mapping,
+        correlation=pattern,
+        log_errors=_spectrum_errors(survey, camera=by_parts),
+        findings=(findings.correlated(pattern), findings.SPECTRUM_IS_ESTIMATED),
+    )
+
+
+def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
+    """At low frequencies noise and picture look alike, the more so with few tiles to choose from."""
+    few = 1 / np.sqrt(survey.places.distinct)
+    if camera:
+        return sum_of(CAMERA_ERRORS, 2 * few * np.log(2 * SHARES))
+    rings = np.mean([np.log(spectrum.RING_MEANS @ channel.spectrum) for channel in survey.channels], axis=0)
+    picture = LEAST_PICTURE + (SPECTRUM_ERROR + max(rings[3] - rings[4], 0.0)) * few
+    return sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * np.log(SHARES))
+
+
+def _own_part(channel: Channel) -> tuple[Curve, Array]:
+    level, _, relative = fit_spectrum(channel.tiles, channel.power)
+    return curve_of(level).times(relative.mean()), spectrum.kernel_of(relative)
+
+
+def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Array]:
+    """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
+    (first, *others), mixing = independent_parts([channel.tiles for channel in channels])
+    level, variances, leading = fit_spectrum(first, spectrum.tile_power(first))
+    flat = (
+        spectrum.flat_spectrum(part, spectrum.tile_power(part), variances, spectrum.WIDER)[0]
+        for part in others
+    )
+    # Pictures have little detail in colour, so only the very lowest frequencies of those parts are suspect.
+    spectra = [leading, *(spectrum.without_picture(relative, rings=(1,)) for relative in flat)]
+    mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
+    scales = np.linalg.norm(mixing, axis=1)
+    curves = [curve_of(level).times(scale**2) for scale in scales]
+    return curves, [spectrum.kernel_of(relative) for relative in spectra], mixing / scales[:, None]
+
+
+def _mixing(survey: Survey) -> Array:
+    if survey.channel_correlation is None:
+        return np.eye(len(survey.noisy))
+    powers, directions = np.linalg.eigh(survey.channel_correlation)
+    root: Array = (directions * np.sqrt(np.maximum(powers, 0.0))) @ directions.T
+    return root
+
+
+def _texture(survey: Survey, kernels: list[Array], mixing: Array) -> Texture:
+    """Give the filters y's axes, and each channel without noise a white field of its own."""
+    layout = survey.layout
+    ndim = len(layout.shape) - (layout.channel_axis is not None)
+
+    def along(kernel: Array, axes: tuple[int, ...]) -> Array:
+        own = [without_channel_axis(axis, layout.channel_axis) for axis in axes]
+        return np.expand_dims(kernel, tuple(axis for axis in range(ndim) if axis not in own))
+
+    silent = [index for index in range(survey.count) if index not in survey.noisy]
+    filters = [along(kernel, plane_axes(layout)) for kernel in kernels + [NO_FILTER] * len(silent)]
+    for axis, across in survey.slice_kernels.items():
+        filters = [kernel * along(across, (axis,)) for kernel in filters]
+    identity = np.eye(survey.count)
+    full = np.hstack([identity[:, list(survey.noisy)] @ mixing, identity[:, silent]])
+    return Texture(filters, full, layout.channel_axis)

@@ -1,0 +1,213 @@
+"""What the flat parts of an image say about its noise, channel by channel."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.layout import Layout
+
+from . import spectrum, whittle
+from .cells import unsteadiness
+from .level import Level, independent_level
+from .patches import TINY, Patches, blocks, cosine_basis
+from .sharing import between_channels, between_slices
+from .tiles import BLOCK, Places, Tiles, channel_count, place_tiles, sample
+
+#: Tiles for each of up to three channels: enough for a level good to 1%. More channels share them.
+TILES, FEWEST_TILES_A_CHANNEL = 3072, 256
+#: The log of the prior odds against a correlated part: at least, for each unit of the log of its stake, and for
+#: the whole of the picture.
+LEAST_EVIDENCE, BY_STAKE, BY_SHARE = 2.0, 3.0, 30.0
+#: A correlation is slight if it at most doubles the noise that is read as white.
+SLIGHT = 2.0
+#: Powers within this factor are one level, and a floor within the second factor of rounding is no more than that.
+PLATEAU, ROUNDING = 1.2, 4.0
+#: A pattern that is less of the picture than this lies on top of it.
+SMALL_SHARE = 0.1
+#: The fourth differences of the widest noise that a tile can show are a sixth of its level; those of a smooth
+#: function, far under this.
+SMOOTH = 0.01
+#: A camera's processing makes its noise unsteady too, but that times its share of the picture stays under this.
+UNSTEADY_POWER = 0.03
+#: Channels share their noise above this correlation; a photograph's own grain gives up to half of it.
+SHARED = 0.25
+#: Counts are sparse if, taken for clipped noise, they would keep less than this of its variance.
+SPARSE = 0.2
+#: A drawing or a mask: this share of its pixels continue their neighbours exactly.
+EXACT_SHARE = 0.65
+#: Photographs under Gaussian noise show up to this kurtosis.
+TEXTURE_KURTOSIS = 0.12
+
+
+class Channel:
+    def __init__(self, tiles: Tiles, places: Places) -> None:
+        self.tiles, self.places = tiles, places
+        self.patches: Patches = blocks(tiles)
+        #: The level if the noise is independent from pixel to pixel.
+        self.level: Level = independent_level(tiles, self.patches, places)
+
+    @cached_property
+    def power(self) -> Array:
+        return spectrum.tile_power(self.tiles)
+
+    @cached_property
+    def _flat(self) -> tuple[Array, Array]:
+        """The spectrum of the flattest tiles for their brightness, and their rows."""
+        tiles, curve = self.tiles, self.level.curve
+        variances = np.maximum(curve.at(tiles.brightness).mean(axis=1), TINY)
+        # Gaps stay zeros here, since filling them would correlate white noise.
+        power = self.power if tiles.seen is None else np.square(spectrum.cosine_coefficients(tiles.detail))
+        relative, rows = spectrum.flat_spectrum(tiles, power, variances)
+        return relative * variances[rows].mean(), rows
+
+    @property
+    def spectrum(self) -> Array:
+        return self._flat[0]
+
+    @property
+    def flat_rows(self) -> Array:
+        return self._flat[1]
+
+    @cached_property
+    def parts(self) -> whittle.Decomposition:
+        count = len(self.flat_rows)
+        return whittle.decompose(
+            self.spectrum, count / (1 + (self.tiles.overlap - 1) * np.sqrt(count / len(self.power)))
+        )
+
+    @property
+    def stake(self) -> float:
+        """How many times more the correlated reading would remove."""
+        return max(float(self.parts.noise.mean()) / self.parts.floor, 1.0)
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether the spectrum shows white noise other than that of rounding."""
+        return self.parts.plateau < PLATEAU * self.parts.floor > ROUNDING * self.tiles.step**2 / 12
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.tiles.kept[self.tiles.kept > 0].mean() < SPARSE)
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether the fitted correlated part explains the spectrum, and at most doubles the noise."""
+        return self.parts.evidence > LEAST_EVIDENCE and self.stake < SLIGHT
+
+    @cached_property
+    def share(self) -> float:
+        """How much of the picture's variance the correlated reading would remove, beyond the white floor."""
+        removed = self.parts.noise if self.is_slight else spectrum.without_picture(self.spectrum)
+        return float(np.clip((removed.mean() - self.parts.floor) / self.tiles.values.var(), 1e-6, 1.0))
+
+    @property
+    def is_unlike_texture(self) -> bool:
+        """The more it would remove, the more evidence a correlated part needs."""
+        against = LEAST_EVIDENCE + BY_STAKE * min(np.log(self.stake), 2.0) + BY_SHARE * self.share
+        # Among a few scattered photons, choosing the flattest tiles makes a pattern of its own.
+        return bool(self.parts.evidence > against) and not self.is_sparse
+
+    @cached_property
+    def may_be_removed(self) -> bool:
+        """The more of the picture it is, the clearer it must be that it is steady, with no white noise under it."""
+        clear = np.log(max(self.parts.plateau / self.parts.floor, 1.0)) > self.share - SMALL_SHARE
+        detail = self.tiles.detail[self.flat_rows]
+        rough = max(np.median(np.abs(np.diff(detail, 4, axis))) for axis in (1, 2)) > SMOOTH * np.median(
+            np.abs(detail)
+        )
+        return bool(clear and rough and (self.is_slight or self.unsteadiness < UNSTEADY_POWER / self.share))
+
+    @cached_property
+    def unsteadiness(self) -> float:
+        return unsteadiness(self.tiles, self.flat_rows)
+
+    @cached_property
+    def kurtosis(self) -> float:
+        """The excess in the flat blocks' fine detail, beyond what chance and traces of texture explain."""
+        floors, fine = self.level.floors, cosine_basis(BLOCK)[15:]
+        if floors.chosen is None or not floors.has_flat_blocks:
+            return 0.0
+        groups = [self.tiles.blocks[rows] @ (fine.T @ fine) for rows in floors.chosen]
+        kurtoses = np.array(
+            [np.mean(np.square(values**2)) / (np.mean(values**2) + TINY) ** 2 - 3 for values in groups]
+        )
+        # Texture has heavy tails too, but spikes are white.
+        seen = float(np.average(floors.is_white * kurtoses, weights=floors.share * floors.finest))
+        error = 3 * np.sqrt(24 * self.tiles.overlap / sum(values.size for values in groups))
+        return seen - float(np.clip(seen, -error, TEXTURE_KURTOSIS + error))
+
+    @property
+    def is_noise_free(self) -> bool:
+        if self.level.floors.has_flat_blocks:
+            return False
+        detail = self.tiles.detail[self.tiles.kept.any(axis=1)][:: len(self.tiles.detail) // 512 + 1]
+        return bool(max(np.mean(np.abs(np.diff(detail, 2, axis)) < 1e-7) for axis in (1, 2)) > EXACT_SHARE)
+
+
+class Survey:
+    """`noisy` holds the channels that have noise, by their index."""
+
+    def __init__(self, y: Array, places: Places) -> None:
+        self.y, self.places, self.layout = y, places, places.layout
+        self.count = channel_count(self.layout)
+        self.noisy: dict[int, Channel] = {}
+        for index in range(self.count):
+            tiles = sample(y, places, index)
+            if not tiles.is_constant and not (channel := Channel(tiles, places)).is_noise_free:
+                self.noisy[index] = channel
+
+    @classmethod
+    def of(cls, y: Array, layout: Layout, tiles: int = TILES) -> "Survey | None":
+        """None if the data are no image, or too little of one."""
+        budget = max(min(tiles, 3 * tiles // channel_count(layout)), FEWEST_TILES_A_CHANNEL)
+        places = place_tiles(layout, budget)
+        return None if places is None else cls(y, places)
+
+    @property
+    def channels(self) -> list[Channel]:
+        return list(self.noisy.values())
+
+    @property
+    def levels(self) -> list[Level]:
+        return [channel.level for channel in self.channels]
+
+    @cached_property
+    def channel_correlation(self) -> Array | None:
+        """Between the noisy channels, if they share their noise."""
+        if len(self.noisy) < 2:
+            return None
+        correlation, error = between_channels([channel.tiles for channel in self.channels])
+        if np.abs(correlation - np.eye(len(correlation))).max() < SHARED + 3 * error:
+            return None
+        # Channels share their texture too.
+        noise = (channel.level.floors.has_flat_blocks or channel.may_be_removed for channel in self.channels)
+        return correlation if any(noise) else None
+
+    @cached_property
+    def slice_kernels(self) -> dict[int, Array]:
+        """A filter for each axis of a stack along which the noise is correlated."""
+        index, channel = next(iter(self.noisy.items()))
+        return between_slices(self.y, self.places, index, channel.flat_rows)
+
+    @cached_property
+    def between_pixels(self) -> list[bool]:
+        """For each channel, whether there is clear evidence that neighbouring pixels share their noise."""
+        shared = self.channel_correlation is not None
+        return [
+            (channel.is_unlike_texture or (shared and not channel.has_floor)) and channel.may_be_removed
+            for channel in self.channels
+        ]
+
+    @property
+    def is_correlated(self) -> bool:
+        return any(self.between_pixels) or self.channel_correlation is not None or bool(self.slice_kernels)
+
+    @property
+    def kurtosis(self) -> float:
+        return float(np.mean([channel.kurtosis for channel in self.channels]))
+
+    @property
+    def has_constant_regions(self) -> bool:
+        """Not counting the runs of zeros between sparse counts."""
+        return any(np.mean(each.tiles.kept == 0) > 0.005 and not each.is_sparse for each in self.channels)
