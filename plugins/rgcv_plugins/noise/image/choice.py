@@ -6,6 +6,7 @@ from rgcv_framework.contracts.noise import Noise
 from rgcv_framework.contracts.verdict import Verdict
 
 from ..fitted import FittedNoise
+from ..rough import no_noise
 from . import findings
 from .correlated import fit_correlated
 from .independent import fit_independent
@@ -16,6 +17,8 @@ STEADY = 0.1
 
 
 def fit_auto(survey: Survey) -> Noise:
+    if all(channel.has_two_levels for channel in survey.channels):
+        return no_noise(survey.y, survey.layout, findings.NOTHING_FITS)
     if survey.is_correlated:
         return fit_correlated(survey, survey.between_pixels)
     declined = [each for each in survey.channels if each.is_unlike_texture and each.unsteadiness < STEADY]

@@ -47,9 +47,10 @@ class Law(NamedTuple):
     line: Line = Line()
 
 
-def best_law(floors: Floors, zero: float) -> Law:
+def best_law(floors: Floors, zero: float, *, may_be_free: bool = True) -> Law:
     """`zero` is the brightness that is 0 in the data's units."""
-    return max(_laws(floors, zero), key=lambda law: law.evidence)
+    curves = [free(floors, floors.brightness)] if may_be_free and len(floors.share) > 1 else []
+    return max([*_laws(floors, zero), *curves], key=lambda law: law.evidence)
 
 
 def _laws(floors: Floors, zero: float) -> Iterator[Law]:
@@ -58,7 +59,6 @@ def _laws(floors: Floors, zero: float) -> Iterator[Law]:
     if len(light) < 2 or np.ptp(light) == 0:
         return
     yield line(floors, zero, Line())
-    yield free(floors, floors.brightness)
     if light.min() > 0:
         yield line(floors, zero, Line(offset=0.0))
         levels = LEVELS * np.min(floors.finest / floors.kept_at_top / light**2)

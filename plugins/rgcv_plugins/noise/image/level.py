@@ -102,7 +102,8 @@ def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
         # Only squares of pixels have a coarse and a fine band, and so can show a floor as well as bound it.
         if overruled or (index == 0 and level.law.name == "constant"):
             both = level.floors.joined(floors)
-            level = Level.of(tiles, patches, both, laws.constant(both))
+            # A free curve could dip for the cells alone.
+            level = Level.of(tiles, patches, both, laws.best_law(both, tiles.zero, may_be_free=False))
     return level
 
 

@@ -99,7 +99,11 @@ class Channel:
     def share(self) -> float:
         """How much of the picture's variance the correlated reading would remove, beyond the white floor."""
         removed = self.parts.noise if self.is_slight else spectrum.without_picture(self.spectrum)
-        return float(np.clip((removed.mean() - self.parts.floor) / self.tiles.values.var(), 1e-6, 1.0))
+        values = self.tiles.values.ravel()[::7]
+        if self.has_floor:
+            # The pattern may then be a crowd of faint objects, and a few bright ones make no picture under it.
+            values = np.clip(values, *np.quantile(values, [0.1, 0.9]))
+        return float(np.clip((removed.mean() - self.parts.floor) / (values.var() + TINY), 1e-6, 1.0))
 
     @property
     def is_unlike_texture(self) -> bool:
@@ -136,6 +140,15 @@ class Channel:
         seen = float(np.average(floors.is_white * kurtoses, weights=floors.share * floors.finest))
         error = 3 * np.sqrt(24 * self.tiles.overlap / sum(values.size for values in groups))
         return seen - float(np.clip(seen, -error, TEXTURE_KURTOSIS + error))
+
+    @property
+    def has_two_levels(self) -> bool:
+        """Whether the values lie on two levels, much closer to them than the noise that was read would leave them."""
+        values = self.tiles.values.ravel()[::7]
+        upper = values > values.mean()
+        within = np.where(upper, values - values[upper].mean(), values - values[~upper].mean()).var()
+        # Split in this way, any law with a single mode keeps at least a quarter of its variance.
+        return bool(10 * within < min(values.var(), self.level.mean)) and not self.is_sparse
 
     @property
     def is_noise_free(self) -> bool:
