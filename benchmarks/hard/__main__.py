@@ -56,7 +56,7 @@ def summary(found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="+", choices=["scenes", "curves"])
+    parser.add_argument("kinds", nargs="+", choices=["scenes", "later_scenes", "curves"])
     parser.add_argument("--half", choices=["development", "held-out", "all"], default="held-out")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()

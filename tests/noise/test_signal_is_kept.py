@@ -151,3 +151,19 @@ def test_speckle_is_followed_and_not_vouched_for(camera, rng):
     result = rgcv.denoise(y)
     assert_kept(result, y, truth, 0.2)
     assert result.verdict == "uncertain" and says(result, "speckle")
+
+
+def test_a_crowd_of_faint_stars_beside_bright_ones(rng):
+    truth = 40 + spots(rng, 128, 2200, 150 * (1 + rng.pareto(1.5, 2200)), 1.1)
+    y = rng.poisson(truth) + rng.normal(0, 4, truth.shape)
+    assert_kept(rgcv.denoise(y), y, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_doubt_about_the_level_leaves_the_choice_sound(seed):
+    rng = np.random.default_rng(seed)
+    truth = 5 + 40 * sum(blurred_noise(rng, (128, 128), 1.2) ** 2 for _ in range(2))
+    y = rng.poisson(truth)
+    result = rgcv.denoise(y)
+    assert 0 < result.edf < y.size
+    assert np.mean((result.fit - truth) ** 2) < 0.95 * np.mean((y - truth) ** 2)

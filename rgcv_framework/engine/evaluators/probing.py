@@ -109,7 +109,9 @@ def _spread(probes: ProbeTerms, distance: Array, picked: Array, terms: Terms) ->
     """Interpolate from the picked nodes to all."""
     weights = CubicSpline(distance[picked], np.eye(len(picked)))(distance).T
     # Towards interpolation, all that a probe adds vanishes with n - edf, by which GCV divides.
-    slack = np.clip(1 - terms.edf / terms.n, 1e-9, 1.0)
+    # An estimated trace may pass n by its own error, which must not be divided by next to nothing.
+    error = 0.0 if probes.mean_edf is None else np.abs(probes.mean_edf - terms.edf[picked]).max() / terms.n
+    slack = np.clip(1 - terms.edf / terms.n, min(max(error, 1e-9), 1.0), 1.0)
 
     def carry(values: Array) -> Array:
         return np.asarray((values / slack[picked]) @ weights * slack)
