@@ -30,6 +30,8 @@ from .variance_map import Curve
 SPECTRUM_ERROR = 0.55
 #: The picture that is left in the flattest tiles adds about this much, and more to a steep spectrum.
 LEAST_PICTURE = 0.04
+#: With this many tiles, the measured spectrum and its fitted correlated part count alike.
+FEW_TILES = 128
 #: A camera's processing calms the flat parts more than the rest, which may have several times their noise.
 CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(SHARES))
 #: Of a correlation along scan lines or slices only the nearest lags are measured, and slower drift goes unseen.
@@ -111,7 +113,11 @@ def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
 
 
 def _own_part(channel: Channel) -> tuple[Curve, Array]:
+    """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
     level, _, relative = fit_spectrum(channel.tiles, channel.power)
+    modelled = channel.parts.noise / spectrum.without_picture(channel.spectrum)
+    weight = FEW_TILES / (FEW_TILES + channel.places.distinct)
+    relative = relative * np.minimum(modelled, 1.5) ** weight
     return curve_of(level).times(relative.mean()), spectrum.kernel_of(relative)
 
 

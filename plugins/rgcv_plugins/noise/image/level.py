@@ -18,7 +18,7 @@ from .variance_map import Curve
 #: Brightness at which curves are tabulated: densely in the dark, and far beyond what was sampled.
 KNOTS = np.concatenate([[-1e3, -0.5, -0.1, 0.0], np.geomspace(1e-5, 0.04, 30), np.arange(2, 50) / 32, [1e3]])
 #: The part of a photograph's own grain in the log of a reading, for each unit of the log of its busyness.
-OWN_GRAIN = 0.015
+OWN_GRAIN = 0.02
 STRIPS = 8
 
 
