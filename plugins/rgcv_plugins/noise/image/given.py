@@ -69,7 +69,9 @@ def with_sigma(survey: Survey, sigma: float) -> FittedNoise:
     lost = float(np.clip(ratio, 0.0, clipping))
     gap, found = _gap(survey, ratio - lost), []
     # Whatever lies above a white floor of the given level can be picture, so only too high a level shows correlation.
-    if ratio > -DOUBTFUL and (gap > DOUBTFUL or not any(survey.between_pixels)):
+    if ratio > -DOUBTFUL and (
+        gap > DOUBTFUL or survey.channel_correlation is not None or survey.slice_kernels
+    ):
         found = _ignored_correlation(survey)
     if not found and gap > DOUBTFUL:
         found = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import linalg, special
 
 from rgcv_framework.contracts.arrays import Array
 
@@ -71,7 +71,7 @@ def _laws(floors: Floors, zero: float) -> Iterator[Law]:
 def _posterior(floors: Floors, variances: Array, kept: Array) -> tuple[float, Array, Array]:
     """The evidence for equally likely candidates `(groups, k)`, their posterior weights, and the mean's errors."""
     logs = floors.log_likelihoods(variances * kept[:, None]).sum(axis=0)
-    evidence = float(special.logsumexp(logs))
+    evidence = float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))
     weights = np.exp(logs - evidence)
     weights[weights < 1e-4 * weights.max()] = 0
     held = np.flatnonzero(weights)
@@ -130,17 +130,19 @@ def line(floors: Floors, zero: float, given: Line) -> Law:
 def free(floors: Floors, positions: Array) -> Law:
     """A random walk of the log variance along the groups, by the forward-backward algorithm."""
     highest = np.log(floors.finest / floors.kept_at_top)
-    logs = np.arange(highest.min() - 2.5, min(highest.max(), highest.min() + 10) + 0.6, STEP)
+    logs = np.arange(highest.min() - 2.5, min(highest.max(), highest.min() + 10) + 0.6, 2 * STEP)
     likelihoods = np.exp(floors.log_likelihoods(np.outer(floors.kept_at_top, np.exp(logs)))) + 1e-100
 
     def filtered(rows: Array, walk: float) -> tuple[float, Array]:
-        evidence, priors = 0.0, [np.ones(len(logs))]
+        moves = linalg.toeplitz(np.exp(-(((logs - logs[0]) / walk) ** 2) / 2)) * (
+            2 * STEP / walk / np.sqrt(2 * np.pi)
+        )
+        # A step here spans two of the other laws' levels.
+        evidence, priors = 0.0, [np.full(len(logs), 2.0)]
         for row in rows:
             joint = priors[-1] * row
             evidence += np.log(joint.sum())
-            priors.append(
-                ndimage.gaussian_filter1d(joint / joint.sum(), walk / STEP, mode="constant") + 1e-12
-            )
+            priors.append(moves @ joint / joint.sum() + 1e-12)
         return evidence, np.array(priors[:-1])
 
     (evidence, ahead), walk = max(
@@ -148,9 +150,8 @@ def free(floors: Floors, positions: Array) -> Law:
     )
     posteriors = np.cumsum(ahead * likelihoods * filtered(likelihoods[::-1], walk)[1][::-1], axis=1)
     low, middle, high = np.transpose(
-        [np.interp([0.16, 0.5, 0.84], row / row[-1], logs) for row in posteriors]
+        [np.interp([0.16, 0.5, 0.84], row / row[-1], logs + STEP) for row in posteriors]
     )
-    middle += STEP / 2
     parts = floors.share * np.exp(middle)
     error = np.linalg.norm(parts * (high - low) / 2) / parts.sum()
     order = np.argsort(positions)

@@ -1,5 +1,7 @@
 """Hot and dead pixels."""
 
+import math
+
 import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
@@ -9,6 +11,8 @@ from .tiles import plane_axes
 
 #: A lone pixel stands out of its neighbours by this many times its noise, and by this many times their own range.
 NOISE_MULTIPLE, RANGE_MULTIPLE = 8.0, 4.0
+#: Samples scanned at a time, which stay in the cache.
+CHUNK = 1 << 15
 
 
 def lone_pixels(survey: Survey) -> tuple[tuple[Array, ...], Array]:
@@ -16,11 +20,15 @@ def lone_pixels(survey: Survey) -> tuple[tuple[Array, ...], Array]:
     y, layout = survey.y, survey.layout
     down, across = plane_axes(layout)
     limit = NOISE_MULTIPLE * min(level.sigma for level in survey.levels)
-    steps = np.moveaxis(np.diff(y, axis=across), across, 0)
-    rises, falls = steps > limit, steps < -limit
-    turns = np.moveaxis((rises[:-1] & falls[1:]) | (falls[:-1] & rises[1:]), 0, across)
-    at = np.array(np.unravel_index(np.flatnonzero(turns), turns.shape))
-    at[across] += 1
+    flat, stride, turns = y.ravel(), math.prod(y.shape[across + 1 :]), [np.empty(0, np.intp)]
+    for start in range(0, len(flat) - 2 * stride, CHUNK):
+        part = flat[start : start + CHUNK + 2 * stride]
+        steps = part[stride:] - part[:-stride]
+        if steps.max() > limit:
+            rows = np.flatnonzero(np.abs(steps[:-stride]) > limit)
+            turns.append(start + stride + rows[np.sign(steps[rows]) * steps[rows + stride] < -limit])
+    at = np.array(np.unravel_index(np.concatenate(turns), y.shape))
+    at = at[:, (at[across] > 0) & (at[across] < y.shape[across] - 1)]
     around = np.repeat(at[:, None], 8, axis=1)
     around[[down, across]] += np.delete(np.indices((3, 3)).reshape(2, -1, 1) - 1, 4, axis=1)
     last = y.shape[down] - 1
