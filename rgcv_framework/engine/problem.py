@@ -34,6 +34,7 @@ class Problem:
         y: Finite and read-only; missing samples hold the mean of the others.
         focus: The loss weights u, at most 1 and zero where y is missing; None if all are 1.
         given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
+        given_h, given_edf: What the user wants the fit to have, in place of the criterion's choice.
         automatic: Whether the criterion was left to the engine.
         constant: Whether all observed values are equal.
         inflation: The factor by which loud patches of residuals raise the noise's variance under GCV.
@@ -54,6 +55,8 @@ class Problem:
     streams: Streams
     workers: Workers
     constant: bool
+    given_h: Array | None = None
+    given_edf: Array | None = None
     inflation: float = 1.0
     tile_margin: int = 0
     mosaic: Mosaic | None = None
@@ -77,6 +80,11 @@ class Problem:
     @functools.cached_property
     def needs(self) -> frozenset[str]:
         return frozenset(getattr(self.criterion, "needs", ()))
+
+    @property
+    def imposed(self) -> bool:
+        """Whether the user has fixed the amount of smoothing."""
+        return self.given_h is not None or self.given_edf is not None
 
     @property
     def one_probe(self) -> bool:
@@ -110,8 +118,10 @@ class Problem:
         return self.hs(np.atleast_2d(log_h))[0]
 
     def hs(self, points: Array) -> list[H]:
-        """The same for each row. An end of the range is its bound exactly."""
+        """The same for each row. An end of the range is its bound exactly, and so is a given h."""
         h = np.exp(points)
+        if self.given_h is not None:
+            h = np.where(points == np.log(self.given_h), self.given_h, h)
         for end in (0, 1):
             h = np.where(points == self.log_bounds[:, end], self.bounds[:, end], h)
         return list(h) if self.is_vector else list(h[:, 0].tolist())

@@ -17,6 +17,7 @@ from ..registry import options_of
 from .accuracy import Accuracy, check_level, quantile
 from .band import half_widths
 from .diagnostics.findings import PROMISE, findings
+from .freedom import edf_at, log_h_with, positive_values
 from .outcome import Choices, Curve
 from .reference import Reference
 from .region import JointRegion
@@ -85,8 +86,7 @@ class Selection:
     @functools.cached_property
     def edf(self) -> float:
         """The fit's effective degrees of freedom, tr A_h."""
-        edf = self.study.evaluator.edf(self.h)
-        return float(self._accuracy.terms.edf if edf is None else edf)
+        return edf_at(self.study.evaluator, self.study.outcome, self.log_h)
 
     @property
     def sigma(self) -> float:
@@ -116,9 +116,17 @@ class Selection:
         """A_h y, with missing values filled in."""
         return self.view.output(self.study.fit(self.h))
 
-    def at(self, h: H) -> Any:
-        """The fit at another h. An open end of the interval, 0 or inf, stands for that end of the range."""
-        return self.view.output(self.study.evaluator.fit(self._shaped(self._checked_h(h))))
+    def at(self, h: H | None = None, *, edf: Any = None) -> Any:
+        """The fit at another h, or with other degrees of freedom. An h of 0 or inf stands for that end of the range."""
+        return self.view.output(self.study.evaluator.fit(self._other_h(h, edf)))
+
+    def _other_h(self, h: H | None, edf: Any) -> H:
+        if (h is None) == (edf is None):
+            raise InputError("give either h or edf")
+        if h is not None:
+            return self._shaped(self._checked_h(h))
+        study = self.study
+        return study.problem.h(log_h_with(study.evaluator, study.outcome, positive_values(edf, "edf")))
 
     def predict(self, x: Any, derivative: int = 0) -> Array:
         """The fit, or a derivative of it, at new points."""

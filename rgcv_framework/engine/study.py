@@ -8,6 +8,7 @@ from ..contracts.arrays import Array, H
 from .diagnostics.residuals import ResidualCheck, check_residuals
 from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import Evaluator, pick_evaluator
+from .freedom import log_h_with
 from .outcome import Choices, Outcome
 from .problem import Problem
 from .reference import Reference
@@ -46,6 +47,20 @@ class Study:
 
 
 def run(problem: Problem) -> Study:
+    """A given h or edf replaces the choice only at the end, so that the noise and the basis do not depend on it."""
+    study = _choose(problem)
+    problem, outcome = study.problem, study.outcome
+    if problem.given_edf is not None:
+        log_h = log_h_with(study.evaluator, outcome, problem.given_edf)
+    elif problem.given_h is not None:
+        log_h = np.log(problem.given_h)
+    else:
+        return study
+    score = float(Reference(problem).criterion_score(outcome.terms(log_h), outcome.variance))
+    return replace(study, outcome=replace(outcome, choice=log_h, score=score))
+
+
+def _choose(problem: Problem) -> Study:
     """Search, and check what the fit removed. If that is not the assumed noise, try the noise's next reading."""
     study = _search(problem)
     if study.noise_free:
@@ -54,7 +69,7 @@ def run(problem: Problem) -> Study:
     fit = study.fit(problem.h(outcome.choice))
     residuals = check_residuals(problem, fit, outcome.variance, Reference(problem).level_factors)
     if residuals.rejects and (fallback := problem.design.noise.fallback()):
-        return run(problem.under(fallback))
+        return _choose(problem.under(fallback))
     unevenness = find_unevenness(problem, fit)
     if patchy := [each.inflation for each in unevenness if each.along == "place"]:
         study = _search(replace(problem, inflation=patchy[0]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..contracts.errors import InputError
 from ..contracts.family import Family
 from ..contracts.noise import Noise
 from ..engine.band import half_widths
+from ..engine.freedom import positive_values
 from ..engine.mosaic import Mosaic, first_margin, shows_seams
 from ..engine.problem import Problem
 from ..engine.selection import Interval, Selection
@@ -48,9 +49,11 @@ class LazySelection(Selection):
     def edf(self) -> float:
         return float(self._accuracy.terms.t * self.image.size)
 
-    def at(self, h: H) -> Any:
+    def at(self, h: H | None = None, *, edf: Any = None) -> Any:
         problem = self.study.problem
-        h = self._shaped(self._checked_h(h))
+        h = self._other_h(
+            h, None if edf is None else positive_values(edf, "edf") * problem.n / self.image.size
+        )
         design, period = problem.design, problem.traits.period
         overlap = period * math.ceil(_reach(problem, h) / period)
         image = self.image.rechunk(_chunks(self.image, design.axes, overlap, period))
@@ -91,7 +94,9 @@ def _study(image: Any, family: Any, layout: Layout, margin: int, options: Option
     if mosaic is None:
         return run(make_problem(image, family, channel_axis=layout.channel_axis, **options))
     y = mosaic.assemble(compute(*(image[region] for region in mosaic.regions)))
-    return run(make_problem(y, family, channel_axis=layout.channel_axis, **options).on_mosaic(mosaic))
+    problem = make_problem(y, family, channel_axis=layout.channel_axis, **options).on_mosaic(mosaic)
+    edf = None if problem.given_edf is None else problem.given_edf * problem.n / layout.size
+    return run(replace(problem, given_edf=edf))
 
 
 def _has_seams(image: Any, study: Study, h: H, reach: int) -> bool:

@@ -115,7 +115,10 @@ def local_bandwidths(
     observed = np.ones(len(positions), bool) if problem.design.mask is None else problem.design.mask
     centres = _centres(positions[observed], regions)
     shares = _shares(positions, centres) * observed
-    local = [present(run(replace(problem, focus=share / share.max())), overall.view) for share in shares]
+    local = [
+        present(run(replace(problem, focus=share / share.max(), given_h=None, given_edf=None)), overall.view)
+        for share in shares
+    ]
 
     seen, chance, real = np.sum([_gains(*pair, overall) for pair in zip(local, shares, strict=True)], axis=0)
     # The gain must be more than tuning finds by chance, and must outlast the errors of the local choices.

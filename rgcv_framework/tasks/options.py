@@ -17,6 +17,7 @@ from ..contracts.design import Design, Layout
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother
 from ..contracts.noise import Noise, WhiteNoise
+from ..engine.freedom import positive_values
 from ..engine.problem import Problem
 from ..engine.streams import Streams
 from ..engine.workers import Workers
@@ -34,6 +35,8 @@ class Options(TypedDict, total=False):
         sigma: The known standard deviation of white noise, in the data's units.
         noise: A name or a configured noise model; "auto" by default. `sigma`, or a criterion that
             does not use the noise level, means white.
+        h: Fit at this h, with one value for each parameter. The verdict says what that costs against the best h.
+        edf: Fit with these degrees of freedom instead; for an additive model, in all or for each smooth term.
         bounds: `(low, high)` for h, or one pair for each parameter. By default the family's.
         focus: Loss weights shaped like y: where the fit should be good.
         replicates: 200 by default; 0 selects without estimating accuracy.
@@ -46,6 +49,8 @@ class Options(TypedDict, total=False):
     criterion: Any
     sigma: float | None
     noise: Any
+    h: Any
+    edf: Any
     bounds: Any
     focus: Any
     replicates: int
@@ -70,6 +75,12 @@ def make_problem(
             "A family's own options go in rgcv.family(name, ...)"
         )
     bounds = None if options.get("bounds") is None else inputs.bounds_array(options["bounds"])
+    h, edf = (
+        None if (given := options.get(name)) is None else positive_values(given, name)
+        for name in ("h", "edf")
+    )
+    if h is not None and edf is not None:
+        raise InputError("give h or edf, not both")
     family = _family(family, bounds)
     named = options.get("criterion", "auto")
     criterion = None if is_named(named, "auto") else _plugin(named, "criterion")
@@ -103,15 +114,23 @@ def make_problem(
         noise=noise,
         **{field.name: getattr(layout, field.name) for field in fields(layout)},
     )
+    smoother = _bind(family, design, bounds, 0 if h is None else h.size)
+    count = np.size(smoother.bounds) // 2
+    if h is not None and h.shape not in ((), (count,)):
+        raise InputError(
+            f"h must be {'a number' if count == 1 else f'1 or {count} numbers'}, not {h.tolist()}"
+        )
     return Problem(
         y=data.y,
         design=design,
         family=family,
-        smoother=_bind(family, design, bounds),
+        smoother=smoother,
         criterion=criterion or registry.criterion("cl" if noise.known else "gcv"),
         automatic=criterion is None,
         focus=focus,
         given_bounds=bounds,
+        given_h=None if h is None else np.full(count, h),
+        given_edf=edf,
         replicates=int(replicates),
         tolerance=tolerance,
         streams=streams,
@@ -145,12 +164,12 @@ def _family(given: Any, bounds: Array | None) -> Family:
     return cast(Family, _plugin(given, "family"))
 
 
-def _bind(family: Family, design: Design, bounds: Array | None) -> Smoother:
+def _bind(family: Family, design: Design, bounds: Array | None, given_values: int) -> Smoother:
     smoother = family.bind(design)
     if not (hasattr(smoother, "bounds") and hasattr(smoother, "apply")):
         raise InputError(f"the family {family.name!r} must bind to a smoother that has `bounds` and `apply`")
     pairs = len(bounds) if bounds is not None and bounds.ndim == 2 else 0
-    if pairs > 1 and (per_axis := Capabilities.of(smoother).per_axis):
+    if max(pairs, given_values) > 1 and (per_axis := Capabilities.of(smoother).per_axis):
         smoother = per_axis()
     count = inputs.bounds_array(smoother.bounds, f"the bounds of the family {family.name!r}").size // 2
     if bounds is not None and bounds.ndim == 2 and pairs != count:

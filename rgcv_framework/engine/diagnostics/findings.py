@@ -49,7 +49,7 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
     reporter = problem.capabilities.findings
     found = [
         *about_removed(accuracy, view.x_names),
-        *_ends(accuracy),
+        *(_imposed(accuracy) if problem.imposed else _ends(accuracy)),
         *_level(accuracy),
         *_tails(accuracy),
         *_flatness(accuracy),
@@ -76,10 +76,13 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         )
         return
     if accuracy.regret > LARGE_REGRET * accuracy.outcome.variance:
+        cause, advice = "Not knowing the best amount of smoothing", "Use more data, or another family."
+        if problem.imposed:
+            cause, advice = "The given amount of smoothing", "Leave it to be chosen."
         yield Finding(
             UNRELIABLE,
-            f"Not knowing the best amount of smoothing costs about {accuracy.regret / accuracy.outcome.variance:.0%} "
-            "of the noise's variance, so the fit may be no better than the data. Use more data, or another family.",
+            f"{cause} costs about {accuracy.regret / accuracy.outcome.variance:.0%} of the noise's variance, so the "
+            f"fit may be no better than the data. {advice}",
         )
         return
     excess = accuracy.excess(PROMISE)
@@ -108,6 +111,16 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
 
 def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else f"{max(share, 1e-4):.2%}"
+
+
+def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
+    problem, outcome = accuracy.problem, accuracy.outcome
+    h = ", ".join(f"{value:.3g}" for value in np.exp(outcome.centre))
+    yield Finding(
+        RELIABLE,
+        f"{'h' if problem.given_edf is None else 'edf'} was given. The data point to h = {h}, against which it "
+        f"adds about {_percent(accuracy.offset / accuracy.best_risk)} to the squared error.",
+    )
 
 
 def _ends(accuracy: Accuracy) -> Iterator[Finding]:

@@ -15,12 +15,15 @@ from .minimiser import FIRST_MARGIN, Minimiser
 
 @dataclass(frozen=True)
 class Interpolated:
-    """The terms between a path's nodes."""
+    """The terms between a path's nodes; beyond them, the evaluator's own."""
 
     path: Path
     smooth: bool
+    evaluator: Evaluator
 
     def __call__(self, log_h: Array) -> Terms:
+        if not self.path.nodes[0] <= log_h[0] <= self.path.nodes[-1]:
+            return self.evaluator.terms_at_log(log_h)
         values = {
             name: values_at(self.path.nodes, column, np.atleast_1d(log_h), self.smooth)[0]
             for name, column in columns(self.path.terms).items()
@@ -126,7 +129,7 @@ class Bisection(Minimiser):
 
     def settle(self, improved: Sequence[Path]) -> tuple[Array, Callable[[Array], Terms]]:
         path = improved[0] if improved else self.path
-        centre, terms = self.least(path), Interpolated(path, self.smooth)
+        centre, terms = self.least(path), Interpolated(path, self.smooth, self.evaluator)
         self.variance = self.reference.variance(terms(centre))
         return centre, terms if improved else self.evaluator.terms_at_log
 
