@@ -6,15 +6,14 @@ row of the triangular factor is kept in `pivots`, and the factor of the first (c
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-compiled: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+from ..compiling import compiler
+
+compiled = compiler()
 
 
 @compiled

@@ -4,18 +4,17 @@ The criterion changes only where the radius reaches the distance between two sam
 changes up in narrow bins, which bounds the criterion within each; only bins that may hold the minimum are sorted.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import numba
 import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
+from ..compiling import compiler
 from .samples import neighbourhoods
 
-compiled: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+compiled = compiler()
 
 MOST_BINS = 2**17
 CHUNK_EVENTS = 2**20

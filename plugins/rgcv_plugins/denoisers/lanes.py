@@ -7,28 +7,18 @@ Nothing here checks an index.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
+from ..compiling import compiler
 
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and release the GIL."""
-    try:
-        return cast(Function, njit(cache=True, **OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return cast(Function, njit(**OPTIONS)(function))
-
-
-def inner(function: Function) -> Function:
-    """For a function that only kernels call. Leaving out its Python entry point shortens compilation."""
-    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(**options)(function))
+FAST_MATH = {"contract", "nsz", "nnan"}
+kernel = compiler(fastmath=FAST_MATH)
+#: For a function that only kernels call. Leaving out its Python entry point shortens compilation.
+inner = compiler(cache=False, fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Lanes(types.Type):

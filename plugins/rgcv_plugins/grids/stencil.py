@@ -1,10 +1,10 @@
 """Compiled loops for the Laplacian on a grid of any dimension, which they see as a stack of rows."""
 
-from numba import njit
-
 from rgcv_framework.contracts.arrays import Array
 
-compiled = njit(nogil=True, cache=True, fastmath={"contract"})
+from ..compiling import compiler
+
+compiled = compiler(fastmath={"contract"})
 
 
 @compiled
