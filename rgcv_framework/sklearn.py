@@ -10,7 +10,7 @@ from .contracts.arrays import Array
 from .engine.selection import Selection
 from .tasks.additive import additive
 from .tasks.additive_columns import Table
-from .tasks.axes import is_pandas
+from .tasks.axes import as_pandas, is_pandas
 from .tasks.inputs import FEWEST_VALUES
 from .tasks.options import Options
 from .tasks.smooth import smooth
@@ -18,8 +18,8 @@ from .tasks.smooth import smooth
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any, *, reset: bool) -> Any:
-        """A DataFrame stays as it is, for the sake of its labels, text and dates."""
-        if is_pandas(X, "DataFrame") and X.size:
+        """A data frame stays one, for the sake of its labels, text and dates."""
+        if is_pandas(X := as_pandas(X), "DataFrame") and X.size:
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, ensure_min_samples=FEWEST_VALUES if reset else 1)
 
@@ -124,5 +124,13 @@ class AdditiveRegressor(_Regressor):
         return self._keep(additive(table, self._target(y), self.family, weights, **kinds, **self._options()))
 
     def predict(self, X: Any) -> Array:
+        """A level that the fit did not see, as a rare one in cross-validation, has the average effect: none."""
         check_is_fitted(self)
-        return np.asarray(self.selection_.predict(self._table(X, reset=False)))
+        selection: Any = self.selection_
+        given, excess = Table.of(self._table(X, reset=False)).columns, 0.0
+        for place, column in enumerate(selection.view.columns):
+            if (new := column.new_levels(given[place])).any():
+                stand_in = selection.effect(place)
+                given[place] = np.where(new, stand_in.x[0], np.asarray(given[place], dtype=object))
+                excess = excess + new * stand_in.value[0]
+        return np.asarray(selection.predict(dict(zip(selection.view.x_names, given, strict=True))) - excess)

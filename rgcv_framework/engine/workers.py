@@ -52,9 +52,9 @@ class Workers:
             return self._collect(map(function, items), len(items), label)
         if self.executor is not None:
             return self._collect(self.executor.map(function, items), len(items), label)
-        from threadpoolctl import threadpool_limits
+        from .blas import single_threaded_blas
 
-        with threadpool_limits(1), ThreadPoolExecutor(self.threads) as pool:
+        with single_threaded_blas(), ThreadPoolExecutor(self.threads) as pool:
             return self._collect(pool.map(function, items), len(items), label)
 
     def _collect(self, results: Any, total: int, label: str) -> list[Any]:

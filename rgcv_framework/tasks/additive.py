@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Unpack, cast
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from .. import registry
 from ..contracts.arrays import Array, Mask
@@ -13,6 +12,7 @@ from ..contracts.errors import InputError
 from ..contracts.noise import WhiteNoise
 from ..contracts.reduced import Additive
 from ..contracts.verdict import Finding, Verdict
+from ..engine.blas import single_threaded_blas
 from ..engine.study import Study, run
 from . import inputs
 from .additive_checks import level_findings, residual_findings
@@ -92,7 +92,7 @@ def additive(
         labelled=table.labels is not None,
     )
     # The matrices are small, and NumPy's and SciPy's pools of threads only get in each other's way.
-    with threadpool_limits(1):
+    with single_threaded_blas():
         study = _with_residual_checks(run(make_problem(values, model, x, weights, None, **options)), view)
     return AdditiveSelection(study, study.outcome.choice, view)
 

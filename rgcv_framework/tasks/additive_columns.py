@@ -135,6 +135,13 @@ class Column:
         known = codes >= 0 if self.fitted is None else (codes >= 0) & self.fitted[codes]
         return np.where(known, codes, np.nan)
 
+    def new_levels(self, values: Any) -> Mask:
+        """Where the values are levels that no fitted row had."""
+        given = _series(values)
+        if self.levels is None:
+            return np.zeros(len(given), dtype=bool)
+        return np.asarray(given.notna() & ~given.astype(object).isin(self.levels[self.fitted]))
+
     def decode(self, values: Array) -> Any:
         return (
             self.axis.restored(values) if self.levels is None else self.levels.to_numpy()[values.astype(int)]

@@ -23,6 +23,15 @@ def is_pandas(values: Any, *kinds: str) -> bool:
     return pandas is not None and isinstance(values, tuple(getattr(pandas, kind) for kind in kinds))
 
 
+def as_pandas(table: Any) -> Any:
+    """Another library's data frame, such as Polars', as pandas'; anything else as it is."""
+    if not hasattr(table, "columns") or is_pandas(table, "DataFrame"):
+        return table
+    import pandas
+
+    return pandas.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+
+
 def numbers(values: Any, name: str) -> Array:
     """Floats, with NaN for anything that NumPy or pandas marks as missing."""
     if is_pandas(values, "Series", "Index"):

@@ -29,6 +29,8 @@ def real_array(values: Any, name: str) -> Array:
         raise InputError(
             f"{name} has {size:,} values, over the limit of {MOST_VALUES:,}; pass a large image as a Dask array"
         )
+    if type(values).__module__.startswith("dask"):
+        values = values.compute()  # NumPy's own conversion would drop a mask
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")

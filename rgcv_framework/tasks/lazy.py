@@ -59,7 +59,9 @@ class LazySelection(Selection):
         image = self.image.rechunk(_chunks(self.image, design.axes, overlap, period))
         depths = {axis: overlap * (blocks > 1) for axis, blocks in enumerate(image.numblocks)}
         smooth = _block_smoother(problem, h)
-        return image.map_overlap(smooth, depth=depths, boundary="none", meta=np.empty((0,) * image.ndim))
+        wrapping = _wrapping_axes(problem, h)
+        edges = {axis: "periodic" if axis in wrapping else "none" for axis in depths}
+        return image.map_overlap(smooth, depth=depths, boundary=edges, meta=np.empty((0,) * image.ndim))
 
     def band(self, level: float = 0.95) -> Interval:
         half = float(np.sqrt(np.mean(half_widths(self._accuracy, level) ** 2)))
@@ -93,7 +95,8 @@ def _study(image: Any, family: Any, layout: Layout, margin: int, options: Option
     mosaic = Mosaic.plan(layout, margin, Streams(options["rng"]).generator(Stream.SAMPLE))
     if mosaic is None:
         return run(make_problem(image, family, channel_axis=layout.channel_axis, **options))
-    y = mosaic.assemble(compute(*(image[region] for region in mosaic.regions)))
+    tiles = compute(*(image[region] for region in mosaic.regions))
+    y = mosaic.assemble([inputs.real_array(tile, "the image") for tile in tiles])
     problem = make_problem(y, family, channel_axis=layout.channel_axis, **options).on_mosaic(mosaic)
     edf = None if problem.given_edf is None else problem.given_edf * problem.n / layout.size
     return run(replace(problem, given_edf=edf))
@@ -126,13 +129,27 @@ def _reach(problem: Problem, h: H) -> int:
             f"the family {problem.family.name!r} does not declare its reach, so it cannot work on chunks"
         )
     centre = tuple(length // 2 for length in design.shape)
-    nudged = problem.y.copy()
-    nudged[centre] += design.noise.sigma
-    change = np.abs(problem.apply(nudged, h) - problem.apply(problem.y, h))
+    change = _response(problem, h, centre)
     felt = np.nonzero(change >= FAINT_RESPONSE * change.max())
     return 2 * max(int(np.abs(felt[axis] - centre[axis]).max()) for axis in design.axes) + first_margin(
         design
     )
+
+
+def _wrapping_axes(problem: Problem, h: H) -> set[int]:
+    """The axes along which a change at one edge is felt more at the far edge than halfway there."""
+    axes = problem.design.axes
+    edges = np.ones(problem.design.shape, dtype=bool)
+    edges[tuple(slice(1, None) if axis in axes else slice(None) for axis in range(edges.ndim))] = False
+    change = _response(problem, h, edges)
+    felt = {axis: np.median(np.moveaxis(change, axis, 0).reshape(change.shape[axis], -1), 1) for axis in axes}
+    return {axis for axis, at in felt.items() if at[-1] - at[len(at) // 2] > FAINT_RESPONSE * at[0]}
+
+
+def _response(problem: Problem, h: H, where: Any) -> Array:
+    nudged = problem.y.copy()
+    nudged[where] += problem.design.noise.sigma
+    return np.asarray(np.abs(problem.apply(nudged, h) - problem.apply(problem.y, h)))
 
 
 def _chunks(image: Any, axes: tuple[int, ...], overlap: int, period: int) -> tuple[tuple[int, ...], ...]:
@@ -167,8 +184,9 @@ def _smooth_block(
     h: H,
     block: Array,
 ) -> Array:
+    block = inputs.real_array(block, "the image")
     if np.count_nonzero(~np.isnan(block)) < inputs.FEWEST_VALUES:
-        return block.astype(float)
+        return block
     problem = make_problem(
         block, family, channel_axis=channel_axis, noise=noise, bounds=bounds, rng=seed, workers=1
     )

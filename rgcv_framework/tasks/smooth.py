@@ -10,7 +10,7 @@ from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
 from ..engine.selection import Selection
 from ..engine.study import run
-from .axes import Axis, is_pandas, row_values
+from .axes import Axis, as_pandas, is_pandas, row_values
 from .options import Options, make_problem
 from .results import SeriesView, present
 
@@ -36,7 +36,7 @@ class PointsView(SeriesView):
         return super().output(values)
 
     def positions(self, x: Any) -> Array:
-        if is_pandas(x, "DataFrame"):
+        if is_pandas(x := as_pandas(x), "DataFrame"):
             names = [str(name) for name in x.columns]
             if set(self.x_names) <= set(names):
                 x = x.iloc[:, [names.index(name) for name in self.x_names]]
@@ -64,7 +64,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         weights: Precisions: Var y_i = sigma^2 / w_i.
         **options: See `Options`.
     """
-    x = _rectangular(x)
+    x = _rectangular(as_pandas(x))
     if np.ndim(x) not in (1, 2) or not np.size(x):
         raise InputError(f"x must have shape (n,) or (n, d), with n at least 4, not {np.shape(x)}")
     columns = _columns(x, several=np.ndim(x) == 2)
