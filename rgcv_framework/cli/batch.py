@@ -4,23 +4,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from tqdm import tqdm
 
 from ..contracts.errors import InputError
 from ..files import images
-from ..files.disk import write_whole
+from ..files.ownership import check_writable, write_result
 from ..report import words
 from . import console
 from .cluster import run_on_cluster
-from .processing import Job, Product
-
-
-class Item(NamedTuple):
-    source: Path
-    target: Path
-    report: Path | None
+from .processing import Job
+from .targets import Item
 
 
 def run_batch(
@@ -30,30 +24,41 @@ def run_batch(
     index: Path | None,
     as_json: bool,
     force: bool,
+    max_pixels: int,
     scheduler: str | None,
+    common_fault: Callable[[], str | None],
 ) -> int:
-    """Process the items, and return the exit code. `index` is the page that lists their reports."""
+    """Process the items, and return the exit code.
+
+    `index` is the page that lists their reports. `common_fault` gives the error that any image would meet.
+    """
     results: dict[Item, words.Summary] = {}
     bar = tqdm(total=len(items), unit="image", file=sys.stderr, disable=None, leave=False)
 
-    def record(item: Item, status: str, remark: str, summary: words.Summary) -> None:
-        output = None if status == "failed" else str(item.target)
-        results[item] = {"file": str(item.source), "output": output, "status": status, **summary}
+    def record(item: Item, status: str, remark: str, summary: words.Summary, output: Path | None) -> None:
+        results[item] = {
+            "file": str(item.source),
+            "output": output and str(output),
+            "status": status,
+            **summary,
+        }
         bar.write(console.printable(f"[{len(results)}/{len(items)}] {item.source}: {remark}"), sys.stderr)
         bar.update()
 
     def fail(item: Item, error: Exception) -> None:
-        record(item, "failed", f"error: {console.explain(error)}", {"error": console.explain(error)})
+        record(item, "failed", f"error: {console.explain(error)}", {"error": console.explain(error)}, None)
 
     def jobs() -> Iterator[tuple[Item, Job]]:
         for item in items:
             try:
                 job = make_job(item)
+                if not force and (found := _up_to_date(item, job)):
+                    record(item, "skipped", "up to date, skipped", *found)
+                    continue
+                for path in () if force else item.planned:
+                    check_writable(path)
             except InputError as error:
                 fail(item, error)
-                continue
-            if not force and (summary := _up_to_date(item, job)):
-                record(item, "skipped", "up to date, skipped", summary)
             else:
                 yield item, job
 
@@ -61,14 +66,23 @@ def run_batch(
         serial = ((item, job.run) for item, job in jobs())
         for item, outcome in run_on_cluster(scheduler, jobs()) if scheduler else serial:
             try:
-                product = _write(item, outcome())
+                product = outcome()
+                target, remarks = item.write(product, force, max_pixels)
             except Exception as error:  # whatever one file or plugin does, the others go on
+                if console.explain(error) == common_fault():
+                    raise InputError(console.explain(error)) from error
                 fail(item, error)
             else:
-                record(item, "done", " ".join([f"wrote {item.target}.", *product.notes]), product.summary)
+                record(
+                    item,
+                    "done",
+                    " ".join([f"wrote {target}.", *product.notes, *remarks]),
+                    product.summary,
+                    target,
+                )
 
     ordered = {item: results[item] for item in items}
-    _summarise(ordered, index)
+    _summarise(ordered, index, force)
     if as_json:
         console.print_json(list(ordered.values()))
     if failed := sum(result["status"] == "failed" for result in results.values()):
@@ -76,22 +90,16 @@ def run_batch(
     return 0
 
 
-def _up_to_date(item: Item, job: Job) -> words.Summary | None:
+def _up_to_date(item: Item, job: Job) -> tuple[words.Summary, Path] | None:
     if item.report is None or item.report.is_file():
-        with suppress(InputError):
-            return job.finished(images.load(item.target, job.max_pixels))
+        for target in item.images:
+            with suppress(InputError):
+                if summary := job.finished(images.load(target, job.max_pixels)):
+                    return summary, target
     return None
 
 
-def _write(item: Item, product: Product) -> Product:
-    # The image goes last, because it marks the job as done.
-    if item.report and product.report:
-        write_whole(item.report, product.report)
-    write_whole(item.target, product.image)
-    return product
-
-
-def _summarise(results: dict[Item, words.Summary], index: Path | None) -> None:
+def _summarise(results: dict[Item, words.Summary], index: Path | None, force: bool) -> None:
     rows: list[tuple[list[str], str | None, str]] = []
     for item, result in results.items():
         if result["status"] == "failed":
@@ -112,5 +120,5 @@ def _summarise(results: dict[Item, words.Summary], index: Path | None) -> None:
     if index:
         from ..report.page import render_index
 
-        write_whole(index, render_index(f"{len(rows)} image{'s' * (len(rows) > 1)}", rows))
+        write_result(index, render_index(f"{len(rows)} image{'s' * (len(rows) > 1)}", rows), force)
         console.say(f"Wrote {index}")

@@ -26,13 +26,12 @@ def main() -> None:
 )
 @job_options
 @image_options
-@click.option("--force", is_flag=True, help="With several images, redo those that are up to date.")
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the images over this Dask cluster.")
 def denoise(**arguments: Any) -> int:
     """Remove the noise from images.
 
-    Each IMAGE is a PNG, TIFF or JPEG file, or a folder of them. The result keeps the file's bit depth,
-    transparency, axes and pixel size. An interrupted run on several images resumes where it stopped.
+    Each IMAGE is a PNG, TIFF, JPEG, .npy, FITS or NIfTI file, or a folder of them. The result keeps the file's
+    metadata, and its type if that holds the fit. An interrupted run on several images resumes where it stopped.
     """
     from . import image_jobs
     from .compiling import announcing_compilation

@@ -99,14 +99,21 @@ def complain(message: str) -> int:
     return BAD_INPUT
 
 
-def announce(summary: words.Summary, notes: Sequence[str], written: Sequence[Path], as_json: bool) -> None:
-    """Tell the result of one job."""
+def announce(
+    summary: words.Summary,
+    notes: Sequence[str],
+    remarks: Sequence[str],
+    written: Sequence[Path],
+    as_json: bool,
+) -> None:
+    """Tell the result of one job. The `notes` concern its input, and the `remarks` its output."""
     _tell(
         [
             *(("Input" if index == 0 else "", note) for index, note in enumerate(notes)),
             *words.facts(summary),
             ("Verdict", f"{summary['verdict']}: {words.headline(summary)}"),
             *(("", reason) for reason in summary["reasons"]),
+            *(("Output" if index == 0 else "", remark) for index, remark in enumerate(remarks)),
             *(("Wrote", str(path)) for path in written),
         ]
     )

@@ -1,23 +1,27 @@
-"""`rgcv denoise` and `rgcv deconvolve`: which files are read and written."""
+"""`rgcv denoise` and `rgcv deconvolve`: from the arguments to jobs."""
 
 import math
-import os
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import rgcv_framework as rgcv
+
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images as image_files
-from ..files.disk import check_targets, write_whole
-from . import console
-from .batch import Item, run_batch
+from ..files.disk import check_targets
+from ..files.ownership import check_replaceable, check_writable
+from . import console, targets
+from .batch import run_batch
+from .image_output import Output
 from .options import Settings
 from .processing import Job
+from .targets import Item
 
 
 def denoise(
@@ -27,23 +31,33 @@ def denoise(
     as_json: bool,
     force: bool,
     scheduler: str | None,
-    settings: Settings,
     **options: Any,
 ) -> int:
-    make_job = partial(_job, settings=settings, report=report, **options)
+    make_job, max_pixels = partial(_job, report=report, **options), options["max_pixels"]
     if scheduler is None:
-        settings.keywords("patch")  # a wrong name is one error, not one for each file
+        options["settings"].keywords("patch")  # a wrong name needs no image to show
     if len(images) == 1 and not images[0].is_dir():
-        item = Item(images[0], _target(images[0], output, "denoised"), report)
+        item = targets.single(images[0], output, "denoised", options["dtype"], report)
         if scheduler is None:
-            _run_one(item, make_job, as_json)
+            _run_one(item, make_job, as_json, force, max_pixels)
             return 0
         items, report = [item], None
     else:
-        items = _plan(images, output, report)
-    targets = [path for item in items for path in (item.target, item.report) if path]
-    check_targets([item.source for item in items], targets + ([report] if report else []))
-    return run_batch(items, make_job, index=report, as_json=as_json, force=force, scheduler=scheduler)
+        items = targets.several(images, output, options["dtype"], report, max_pixels)
+    targets.check(items, force, max_pixels)
+    if report:
+        check_targets([item.source for item in items], [report])
+        check_replaceable(report, force)
+    return run_batch(
+        items,
+        make_job,
+        index=report,
+        as_json=as_json,
+        force=force,
+        max_pixels=max_pixels,
+        scheduler=scheduler,
+        common_fault=cache(partial(_fault_in, options["settings"])),
+    )
 
 
 def deconvolve(
@@ -53,68 +67,48 @@ def deconvolve(
     output: str | None,
     report: Path | None,
     as_json: bool,
+    force: bool,
     **options: Any,
 ) -> None:
-    item = Item(image, _target(image, output, "deconvolved"), report)
+    item = targets.single(image, output, "deconvolved", options["dtype"], report)
     if psf_file:
-        check_targets([psf_file], [path for path in (item.target, report) if path])
+        check_targets([psf_file], item.possible)
         with console.naming(psf_file):
             options["psf"] = _read_psf(psf_file)
     else:
         options["psf"] = _sigmas(psf_sigma or "")
-    _run_one(item, partial(_job, report=report, **options), as_json)
+    _run_one(item, partial(_job, report=report, **options), as_json, force, options["max_pixels"])
 
 
-def _job(item: Item, report: Path | None, max_pixels: int, **options: Any) -> Job:
-    data = image_files.load(item.source, max_pixels)
+def _job(item: Item, report: Path | None, max_pixels: int, dtype: str, **options: Any) -> Job:
     return Job(
         name=item.source.name,
-        data=data,
-        format=image_files.format_of(item.target),
+        data=image_files.load(item.source, max_pixels),
+        sidecars=image_files.sidecars(item.source),
+        output=Output(image_files.suffix_of(item.target), dtype, may_be_tiff=item.tiff is not None),
         max_pixels=max_pixels,
         command=console.command_line() if report else None,
         **options,
     )
 
 
-def _run_one(item: Item, make_job: Callable[..., Job], as_json: bool) -> None:
-    written = [path for path in (item.target, item.report) if path]
-    check_targets([item.source], written)
+def _run_one(item: Item, make_job: Callable[..., Job], as_json: bool, force: bool, max_pixels: int) -> None:
+    targets.check([item], force, max_pixels)
+    for path in () if force else item.planned:
+        check_writable(path)
     with console.naming(item.source):
         product = make_job(item, progress=sys.stderr.isatty()).run()
-    write_whole(item.target, product.image)
-    if item.report and product.report:
-        write_whole(item.report, product.report)
-    console.announce(product.summary, product.notes, written, as_json)
+    target, remarks = item.write(product, force, max_pixels)
+    console.announce(product.summary, product.notes, remarks, [target, *item.planned[1:]], as_json)
 
 
-def _target(source: Path, output: str | None, ending: str) -> Path:
-    suffix = source.suffix if source.suffix.lower() in image_files.FORMATS else f"{source.suffix}.tif"
-    if output is None:
-        return source.parent / f"{source.stem}_{ending}{suffix}"
-    if output.endswith(("/", os.sep)) or Path(output).is_dir():
-        return Path(output) / f"{source.stem}{suffix}"
-    return Path(output)
-
-
-def _plan(paths: tuple[Path, ...], output: str | None, report: Path | None) -> list[Item]:
-    """Every image that is named or lies directly in a named folder, with the names of its results."""
-    if output and Path(output).suffix.lower() in image_files.FORMATS and not Path(output).is_dir():
-        raise InputError(f"with several images, -o names a folder, not a file like {output}")
-    targets: dict[Path, Path] = {}
-    for path in paths:
-        sources, folder = [path], output and f"{output}/"
-        if path.is_dir():
-            visible = (file for file in path.iterdir() if not file.name.startswith(".") and not file.is_dir())
-            sources = sorted(file for file in visible if file.suffix.lower() in image_files.FORMATS)
-            folder = folder or f"{path}/denoised/"
-            if not sources:
-                raise InputError(f"{path}: the folder holds no PNG, TIFF or JPEG file")
-        targets.update((source, _target(source, folder, "denoised")) for source in sources)
-    pages = report and report.with_name(f"{report.stem}_files")
-    return [
-        Item(source, target, pages and pages / f"{source.name}.html") for source, target in targets.items()
-    ]
+def _fault_in(settings: Settings) -> str | None:
+    """The error that these settings meet even on a blank image."""
+    try:
+        rgcv.denoise(np.zeros((32, 32)), **settings.keywords("patch"))
+    except Exception as error:
+        return console.explain(error)
+    return None
 
 
 def _sigmas(text: str) -> tuple[float, ...]:
@@ -141,7 +135,7 @@ def _read_psf(path: Path) -> Array:
         except (ValueError, TypeError, EOFError) as error:
             raise InputError(f"it is not an array of numbers ({error})") from error
     else:
-        picture = image_files.decode(image_files.load(path))
+        picture = image_files.decode(image_files.load(path), name=path.name).converted("NumPy")
         psf = picture.values().astype(float)
         if "S" in picture.axes:
             psf = psf.mean(axis=picture.axes.index("S"))

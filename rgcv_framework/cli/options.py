@@ -15,6 +15,7 @@ from .console import explain
 
 PATH = click.Path(path_type=Path, readable=False)
 _POSITIVE = click.FloatRange(min=0, min_open=True)
+_TYPES = ("auto", "same", "uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
 _WORDS = {"true": True, "false": False, "none": None}
 
 Command: TypeAlias = Callable[..., Any]
@@ -95,6 +96,17 @@ def _check_report_name(context: click.Context, parameter: click.Parameter, path:
     return path
 
 
+def _check_axes(context: click.Context, parameter: click.Parameter, given: str | None) -> str | None:
+    if given is None:
+        return None
+    letters = given.upper()
+    if len(set(letters)) != len(letters) or not {*"YX"} <= {*letters} <= {*"TZCYXS"}:
+        raise click.BadParameter(
+            f"it takes different letters of TZCYXS, with Y and X among them, not {given!r}."
+        )
+    return letters
+
+
 def _pairs(flag: str, name: str, help: str) -> Decorator:
     return click.option(flag, name, multiple=True, metavar="KEY=VALUE", callback=_parse_pairs, help=help)
 
@@ -127,6 +139,11 @@ job_options = _stacked(
         callback=_check_report_name,
         help="Also write a report to open in a browser.",
     ),
+    click.option(
+        "--force",
+        is_flag=True,
+        help="Overwrite files that are not rgcv's results or are read-only, and redo images that are up to date.",
+    ),
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."),
     click.option("--family", metavar="NAME", help="The smoother; `rgcv plugins` lists them."),
     _pairs("--option", "family_options", "An option of the family, such as kernel=biweight. Repeatable."),
@@ -157,8 +174,17 @@ job_options = _stacked(
 
 image_options = _stacked(
     click.option(
+        "--dtype",
+        type=click.Choice(_TYPES),
+        default="auto",
+        metavar="TYPE",
+        help=f"The result's type: {', '.join(_TYPES[1:])}. By default the input's if that holds the fit, else float32.",
+    ),
+    click.option("--fill", is_flag=True, help="Fill in missing pixels, which by default stay missing."),
+    click.option(
         "--axes",
         metavar="LETTERS",
+        callback=_check_axes,
         help="What the file's axes are, such as TZCYX (time, slices, channels), if it does not say or is wrong.",
     ),
     click.option(
@@ -182,6 +208,12 @@ table_options = _stacked(
     ),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if ambiguous."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/03."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="CODE",
+        help="A cell that stands for a missing value, in place of any that the file suggests. Repeatable.",
+    ),
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells, or tab; found by default."),
     click.option(
         "--encoding", metavar="NAME", help="For text that is not Unicode or Western, such as cp1251."

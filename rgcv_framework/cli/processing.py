@@ -1,7 +1,6 @@
 """The work on one image, from the bytes of its file to the bytes of the results. It touches no disk."""
 
 import hashlib
-import json
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -14,8 +13,12 @@ from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Verdict
 from ..files import images
+from ..files.ownership import record_in
+from ..files.picture import Picture
+from ..files.storing import Fit
 from ..registry import DISTRIBUTION
 from ..report.words import Summary
+from .image_output import Output, Written
 from .options import Settings
 
 #: tifffile's letters for pages that the file does not explain. They count as slices.
@@ -23,7 +26,7 @@ _UNEXPLAINED = "QI"
 
 
 class Product(NamedTuple):
-    image: bytes
+    image: Written
     report: bytes | None
     summary: Summary
     notes: list[str]
@@ -34,13 +37,16 @@ class Job:
     """One image to denoise, or to deconvolve if there is a `psf`.
 
     Attributes:
-        format: That of the result.
+        sidecars: The names of the files that hold more of its metadata.
+        fill: Whether missing pixels get the fit's values.
         command: The command line to show in the report; None if no report is wanted.
     """
 
     name: str
     data: bytes
-    format: str
+    sidecars: tuple[str, ...]
+    output: Output
+    fill: bool
     settings: Settings
     axes: str | None
     max_pixels: int
@@ -50,65 +56,81 @@ class Job:
 
     def fingerprint(self) -> str:
         """Changes with anything that would change the result."""
-        settings = replace(self.settings, workers=None)
+        choices = replace(self.settings, workers=None), self.axes, self.output, self.fill
         digest = hashlib.sha256(self.data)
-        digest.update(ascii((settings, self.axes, self.command is None, version(DISTRIBUTION))).encode())
+        digest.update(ascii((choices, self.command is None, version(DISTRIBUTION))).encode())
         if self.psf is not None:
             digest.update(np.asarray(self.psf).tobytes())
         return digest.hexdigest()
 
     def finished(self, output: bytes) -> Summary | None:
         """The summary that an output file carries, if it is the whole result of this very job."""
-        try:
-            record = json.loads(images.decode(output, self.max_pixels).history)
-            return dict(record["summary"]) if record["fingerprint"] == self.fingerprint() else None
-        except (ValueError, TypeError, KeyError):
-            return None
+        record = record_in(images.decode(output, self.max_pixels).history)
+        return record["summary"] if record and record["fingerprint"] == self.fingerprint() else None
 
     def run(self) -> Product:
-        source = images.decode(self.data, self.max_pixels)
-        picture = images.convert(source, self.format)
-        notes = list(source.notes)
-        if source.format != self.format:
-            notes.append(
-                f"Converted to {self.format}, keeping the pixel size and profile but no other metadata."
-            )
-        values = picture.values()
-        axes = _named_axes(self.axes, picture.axes)
+        source = images.decode(self.data, self.max_pixels, self.name)
+        source = source.dropping(*(f"the file {name}" for name in self.sidecars))
+        values = source.values()
+        self.output.check(source, np.nan_to_num(values) if self.fill else values)
+        axes = _named_axes(self.axes, source.axes)
+        fit, selection, summary, notes = self._fit(source, values, axes)
+        if missing := np.count_nonzero(gaps := source.missing()):
+            fate = "were filled in" if self.fill else "stay so; --fill would fill them in"
+            notes.append(f"{missing:,} of its {gaps.size:,} values are missing, and {fate}.")
+            if not self.fill:
+                fit.values[gaps] = np.nan
+        image = self.output.write(source, fit, {"fingerprint": self.fingerprint(), "summary": summary})
+        report = None
+        if self.command is not None:
+            from ..report.page import render
+
+            colour = source.colour if "S" in axes else "channels"
+            shown = [*notes, *image.notes]
+            report = render(selection, title=self.name, notes=shown, command=self.command, colour=colour)
+        return Product(image, report, summary, notes)
+
+    def _fit(
+        self, source: Picture, values: Array, axes: str
+    ) -> tuple[Fit, "rgcv.Selection", Summary, list[str]]:
+        """The fit of every frame; the selection and the summary of the least certain; and notes on the input."""
         order, separate = _arrangement(axes, values.shape)
         has_channels = axes[order[-1]] in "SC"
-        frames = np.ndindex(*(values.shape[axis] for axis in order[:separate]))
-
-        result, summaries, worst = np.empty(values.shape), [], None
-        for frame in frames:
-            selection = self._select(values.transpose(order)[frame], -1 if has_channels else None)
+        result = np.full(values.shape, np.nan)
+        errors = np.zeros(
+            [length if axis in order[:separate] else 1 for axis, length in enumerate(values.shape)]
+        )
+        summaries, worst = [], None
+        for frame in np.ndindex(*(values.shape[axis] for axis in order[:separate])):
+            if np.isnan(image := values.transpose(order)[frame]).all():
+                continue
+            selection = self._select(image, -1 if has_channels else None)
             result.transpose(order)[frame] = selection.fit if self.psf is None else selection.solution
             summaries.append(selection.to_dict())
+            errors.transpose(order)[frame] = summaries[-1]["risk"] or 0.0
             if worst is None or _doubt(summaries[-1]) > _doubt(summaries[worst[0]]):
                 worst = len(summaries) - 1, selection
-        assert worst is not None
+        if worst is None:
+            raise InputError("all of its pixels are missing")
         index, selection = worst
-        summary = summaries[index]
+        summary, notes = summaries[index], list(source.notes)
         if len(summaries) > 1:
             summary = {**summary, "frames": summaries}
             notes.append(
                 f"Its {len(summaries)} frames (axes {axes}) were each treated alone. The figures here are for "
                 f"frame {index + 1}, the least certain. To smooth across frames too, call them Z in --axes."
             )
-        elif axes[order[separate]] in _UNEXPLAINED and (pages := values.shape[order[separate]]) > 1:
+        elif axes[order[separate]] in _UNEXPLAINED:
             notes.append(
-                f"The file does not say what its {pages} pages are, so they were taken as slices. "
-                "If they are channels or time points, say so with --axes CYX or --axes TYX."
+                f"The file does not say what its {values.shape[order[separate]]} pages are, so they were taken as "
+                "slices. If they are channels or time points, say so with --axes CYX or --axes TYX."
             )
-        report = None
-        if self.command is not None:
-            from ..report.page import render
-
-            colour = picture.colour if axes[order[-1]] == "S" else "channels"
-            report = render(selection, title=self.name, notes=notes, command=self.command, colour=colour)
-        history = json.dumps({"fingerprint": self.fingerprint(), "summary": summary})
-        return Product(
-            images.encode(replace(picture.with_values(result), history=history)), report, summary, notes
+        is_colour = axes[order[-1]] == "S" and source.colour != "grey"
+        return (
+            Fit(result, errors, order[-1] if has_channels and not is_colour else None),
+            selection,
+            summary,
+            notes,
         )
 
     def _select(self, image: Array, channel_axis: int | None) -> "rgcv.Selection":
@@ -132,19 +154,16 @@ def _doubt(summary: Summary) -> tuple[int, float]:
 def _named_axes(given: str | None, stated: str) -> str:
     if given is None:
         return stated
-    given = given.upper()
-    if len(given) != len(stated) or len(set(given)) != len(given) or not {*"YX"} <= {*given} <= {*"TZCYXS"}:
-        raise InputError(
-            f"--axes {given} does not suit its axes, {stated}: give {len(stated)} different letters of TZCYXS, "
-            "with Y and X among them"
-        )
+    if len(given) != len(stated):
+        raise InputError(f"--axes {given} does not suit its axes, {stated}: give {len(stated)} letters")
     return given
 
 
 def _arrangement(axes: str, shape: tuple[int, ...]) -> tuple[list[int], int]:
     """The axes in the order: those treated separately, depth, Y, X, channels; and how many are separate."""
-    depth = [axes.rindex(letter) for letter in "Z" + _UNEXPLAINED if letter in axes][:1]
-    channels = [axes.index(letter) for letter in "SC" if letter in axes and shape[axes.index(letter)] > 1][:1]
+    long = "".join(letter if length > 1 else " " for letter, length in zip(axes, shape, strict=True))
+    depth = [long.rindex(letter) for letter in "Z" + _UNEXPLAINED if letter in long][:1]
+    channels = [long.index(letter) for letter in "SC" if letter in long][:1]
     together = [*depth, axes.index("Y"), axes.index("X"), *channels]
     separate = [axis for axis in range(len(axes)) if axis not in together]
     return separate + together, len(separate)

@@ -14,8 +14,9 @@ import rgcv_framework as rgcv
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files.cells import name_key
-from ..files.disk import check_targets, write_whole
-from ..files.tables import TEXT_SUFFIXES, Reading, Table, check_output_name, read_table
+from ..files.disk import check_targets
+from ..files.ownership import check_replaceable, write_result
+from ..files.tables import Reading, Table, check_output_name, is_table_name, read_table
 from . import console
 from .options import Settings
 
@@ -60,6 +61,7 @@ def _run(
     output: Path | None,
     report: Path | None,
     as_json: bool,
+    force: bool,
     weights: str | None,
     level: float,
     settings: Settings,
@@ -67,11 +69,13 @@ def _run(
     delimiter: str | None,
     **reading: Any,
 ) -> None:
-    suffix = path.suffix if path.suffix.lower() in (*TEXT_SUFFIXES, ".xlsx") else ".csv"
+    suffix = path.suffix if is_table_name(path) else ".csv"
     output = output or path.parent / f"{path.stem}_fit{suffix}"
     check_output_name(output)
     written = [output, report] if report else [output]
     check_targets([path], written)
+    for target in written:
+        check_replaceable(target, force)
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
@@ -84,14 +88,17 @@ def _run(
         for name, values in {"fit": selection.fit, "fit_low": low, "fit_high": high, **extras}.items():
             added[name] = np.full(len(rows), np.nan)
             added[name][rows] = values
-        write_whole(output, table.encode(added, output.suffix))
+        content = table.encode(added, output.suffix, seal=True)
+    write_result(output, content, force)
+    remarks = table.losses(content)
     if report:
         from ..report.page import render
 
-        write_whole(
-            report, render(selection, title=path.name, notes=table.notes, command=console.command_line())
+        page = render(
+            selection, title=path.name, notes=[*table.notes, *remarks], command=console.command_line()
         )
-    console.announce(selection.to_dict(), table.notes, written, as_json)
+        write_result(report, page, force)
+    console.announce(selection.to_dict(), table.notes, remarks, written, as_json)
 
 
 def _fit_smooth(

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-_MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null"}
-_MISSING |= {"<na>", "none", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_MISSING = {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "na", "n/a", "n.a.", "<na>"}
+_MISSING |= {"nan", "+nan", "-nan", "nat", "null", "none"}
+_MISSING |= {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _SPELLINGS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 _NUMBER = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+])?(?P<before>[$€£¥] ?)?(?P<inner>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<open>\()?(?:(?P<sign>[-+]) *)?(?P<before>[$€£¥] ?)?(?P<inner>-)?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d+|[dD][-+]\d\d+)?"
     r"(?P<trailing>-)? ?(?P<after>[%$€£¥])?(?(open)\))"
 )
 #: For each decimal mark, the digits that are valid with it. Groups of two are the Indian style.
@@ -17,24 +18,46 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ])(\d{{2,3}}\2)*\d{{3}})([{mark}]\d*)?")
     for mark, group in (".,", ",.")
 }
-_MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = r"(?:,?[T ]\d\d?:?\d\d.*)?"
-
-YEAR_FIRST = re.compile(rf"\d{{4}}(?:[-/]\d\d?|([-/.])\d\d?\1\d\d?){_TIME}|\d{{4}}-?Q[1-4]")
-YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({_TIME})")
-NAMED_MONTH = re.compile(
-    r"(?:[a-z]{3,9},? )?"  # a weekday
-    rf"(?:\d\d?[-. ]+{_MONTH}[-., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?\w*,? )?\d{{4}}){_TIME}",
-    re.IGNORECASE,
+_MONTH = (
+    r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)|(\d\d?):(\d\d)")
+_DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_HALF = r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
+_ZONE = (
+    r"(?: ?(?P<zone>[a-z]{1,5}|[a-z]+/[a-z_/]+)?(?: ?(?P<offset>[-+]\d\d?(?::?\d\d)?))?(?: [(\[].*[)\]])?)"
+)
+_SECONDS = r"(?P<S>\d\d(?:[.,]\d+)?)"
+_TIME = rf"(?:(?:,? +|[T_]| at )(?P<H>\d\d?):?(?P<M>\d\d)(?::?{_SECONDS})?{_HALF}{_ZONE})?"
+
+#: `a` and `b` are a day and a month in either order, and `n` is a day or a year.
+DATES = [
+    re.compile(pattern + _TIME, re.IGNORECASE)
+    for pattern in (
+        r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)",
+        r"(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<y>\d{4}|\d\d)",
+        r"(?P<y>\d{4})(?:[-/](?P<m>\d\d?)|-?Q(?P<quarter>[1-4]))",
+        rf"(?:[a-z]{{3,9}},? )?{_DAY}[-./ ]*{_MONTH}[-./, ]*{_YEAR}",
+        rf"(?:[a-z]{{3,9}},? )?{_MONTH}[-. ]+{_DAY}(?:, ?|[- ]){_YEAR}",
+        rf"{_MONTH}[-./ ]+'?(?:(?P<y>\d{{4}})|(?P<n>\d\d))",
+        rf"(?P<y>\d{{4}})[-/ ]{_MONTH}(?:[-/ ](?P<d>\d\d?))?",
+        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?=T| \d\d:)",
+    )
+]
+#: This is a number too, so only a whole column of them is taken for dates.
+COMPACT_DATE = re.compile(rf"(?P<y>(?:19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>0[1-9]|[12]\d|3[01]){_TIME}")
+CLOCK = re.compile(rf"(?P<H>\d+(?=:\d\d:)|\d\d?):(?P<M>\d\d)(?::{_SECONDS})?{_HALF}{_ZONE}", re.IGNORECASE)
 
 
 class Number(NamedTuple):
-    """A cell's value under each decimal mark that suits it, and its currency or percent sign."""
+    """A cell as Python writes numbers, under each decimal mark that suits it; and its currency or percent sign."""
 
-    readings: dict[str, float]
+    spellings: dict[str, str]
     unit: str
+
+    @property
+    def readings(self) -> dict[str, float]:
+        return {mark: float(text) for mark, text in self.spellings.items()}
 
 
 class Stored(str):
@@ -57,27 +80,33 @@ def tidy(cell: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return tidy(cell).lower() in _MISSING
+    text = tidy(cell)
+    return text.lower() in _MISSING or not text.strip("*")
 
 
 def number(cell: str) -> Number | None:
     if isinstance(cell, Stored):
-        return Number(dict.fromkeys(".,", float(cell)), "")
+        return Number(dict.fromkeys(".,", str(cell)), "")
     if not (match := _NUMBER.fullmatch(tidy(cell))):
         return None
     sign = "-" if match["open"] or match["inner"] or match["trailing"] else match["sign"] or ""
-    readings = {}
+    exponent = f"e{match['exponent'][1:]}" if match["exponent"] else ""
+    spellings = {}
     for mark, pattern in _DIGITS.items():
         if pattern.fullmatch(match["digits"]):
             whole, _, fraction = match["digits"].partition(mark)
             whole = re.sub(r"\D", "", whole)
-            readings[mark] = float(f"{sign}{whole}.{fraction}{match['exponent'] or ''}")
-    return Number(readings, (match["before"] or match["after"] or "").strip()) if readings else None
+            spellings[mark] = f"{sign}{whole}.{fraction}{exponent}"
+    return Number(spellings, (match["before"] or match["after"] or "").strip()) if spellings else None
+
+
+def date_parts(text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(text) for pattern in DATES)), None)
 
 
 def is_date(cell: str) -> bool:
     text = tidy(cell)
-    return any(pattern.fullmatch(text) for pattern in (YEAR_FIRST, YEAR_LAST, NAMED_MONTH, CLOCK))
+    return bool(date_parts(text) or CLOCK.fullmatch(text))
 
 
 def is_value(cell: str) -> bool:

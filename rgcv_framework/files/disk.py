@@ -3,10 +3,15 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..contracts.errors import InputError
+
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -31,7 +36,7 @@ def write_whole(path: Path, data: bytes) -> None:
     partial = target.with_name(f".rgcv-{secrets.token_hex(6)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with _removed_afterwards(partial):
             with partial.open("xb") as file:
                 file.write(data)
                 file.flush()
@@ -39,10 +44,29 @@ def write_whole(path: Path, data: bytes) -> None:
             if target.is_file():
                 shutil.copymode(target, partial)
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def _removed_afterwards(path: Path) -> Iterator[None]:
+    """Also if the process is told to end meanwhile, which by default runs no `finally`."""
+
+    def end(number: int, frame: object) -> None:
+        path.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in _ENDINGS if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def check_targets(inputs: Iterable[Path], targets: Iterable[Path]) -> None:

@@ -1,116 +1,100 @@
-"""Which rows of a grid are the header and the data, among titles, units, comments and totals."""
+"""Which rows of a grid are the header and the data, among titles, notes, units, comments and totals."""
 
+import itertools
 import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection
+from typing import NamedTuple
 
 from ..contracts.errors import InputError
-from . import cells
 from .grid import Grid
+from .headers import HeaderSearch, numbers_the_columns
+from .names import Names
+from .roles import Bulk, Role
 
-_SAMPLE_SIZE = 300
 #: This many rows of values in a row are the table proper, and not details of the export.
 _RUN = 3
 _SUMMARY = re.compile(
     r"(grand |sub)?(totale?s?|sum|summe|gesamt|mean|average|median|min|max|sd|count)\b.{0,20}", re.IGNORECASE
 )
-_UNIT = re.compile(r"[(\[].*[)\]]|units?|[kmµμn]?[gmslVAW]|km/h|m/s|°?[CF]|%|min|Hz|")
-
-T = TypeVar("T")
+#: No more rows than this are searched for the start of the data.
+_MOST_OPENING_ROWS = 10_000
 
 
 class Outline(NamedTuple):
+    """`prose` has every row that is not empty, the header or data; `skipped`, those where data might be."""
+
     header: int | None
+    names: Names
     body: list[int]
     skipped: list[int]
-
-
-def sample(items: Sequence[T]) -> Sequence[T]:
-    """A few hundred items from all along the sequence."""
-    return items[:: max(1, len(items) // _SAMPLE_SIZE)]
-
-
-def cell_at(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
+    prose: list[int]
 
 
 def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Outline:
     """Find the table. The names in `wanted` help to find its header; `header_line` 0 means none."""
-    rows = grid.rows
-    filled = [i for i, row in enumerate(rows) if "".join(row).strip()]
-    numeric = _value_columns([rows[i] for i in sample(filled[(len(filled) + 2) // 4 :])])
-    if not numeric:
-        raise InputError("it holds no column of numbers")
-
-    def count_text(index: int) -> int:
-        return sum(cells.is_text(cell_at(rows[index], column)) for column in numeric)
-
-    def has_values(index: int) -> bool:
-        return any(cells.is_value(cell_at(rows[index], column)) for column in numeric)
-
+    filled = [i for i, row in enumerate(grid.rows) if "".join(row).strip()]
+    plain = [i for i in filled if i not in grid.comments]
+    bulk = Bulk(grid, plain)
+    first = _first_run(bulk, plain[:_MOST_OPENING_ROWS])
+    search = HeaderSearch(grid, bulk, [i for i in filled if i < first], wanted)
     if header_line is None:
-        opening: dict[int, int] = {}
-        run = 0
-        for index in filled:
-            opening[index] = count_text(index)
-            run = run + 1 if has_values(index) and not opening[index] else 0
-            if run == _RUN or (run and len(numeric) in opening.values()):
-                break
-        header = _best_header(opening, rows, {cells.name_key(name) for name in wanted})
+        header = search.best()
+        header = plain[0] if header is None and numbers_the_columns(grid, plain) else header
     elif header_line and header_line not in grid.lines:
         raise InputError(f"no row starts on line {header_line}; check --header")
     else:
         header = grid.lines.index(header_line) if header_line else None
-
-    below = filled if header is None else [i for i in filled if i > header]
-    start = next(
-        (k for k, index in enumerate(below) if has_values(index) or not count_text(index)), len(below)
-    )
-    end = len(below)
-    while end > start and _is_footer(rows[below[end - 1]], has_values(below[end - 1]), numeric):
-        end -= 1
-    names = None if header is None else rows[header][:2]  # joined files repeat them
-    body = [
-        i for i in below[start:end] if rows[i][:2] != names and (rows[i][0][:1] != "#" or _is_data(rows[i]))
-    ]
+    if header is None:
+        names, above = Names([]), reversed([i for i in plain if i < first])
+        start = min(itertools.takewhile(lambda i: _may_be_data(grid, bulk, i), above), default=first)
+    else:
+        names, below = search.names(header) or Names(grid.rows[header]), (i for i in plain if i > header)
+        start = next(
+            (i for i in below if bulk.role(i) is not Role.TEXT and not _is_rule(grid.rows[i])), len(grid.rows)
+        )
+    rows = [i for i in plain if i >= start]
+    if header is not None and bulk.role(header) is not Role.DATA:  # joined files repeat the names
+        rows = [i for i in rows if grid.rows[i] != grid.rows[header]]
+    body = _without_footer(grid, bulk, rows)
     if not body:
         raise InputError("it holds no rows of data")
-    return Outline(header, body, sorted(set(below).difference(body)) if len(body) < len(below) else [])
+    prose = sorted(set(filled).difference(body, [header]))
+    return Outline(header, names, body, [i for i in prose if header is None or i > header], prose)
 
 
-def _value_columns(rows: list[list[str]]) -> list[int]:
-    columns = []
-    for column in range(max(map(len, rows), default=0)):
-        present = [row[column] for row in rows if not cells.is_missing(cell_at(row, column))]
-        if 2 * sum(map(cells.is_value, present)) > len(present):
-            columns.append(column)
-    return columns
+def _first_run(bulk: Bulk, plain: list[int]) -> int:
+    """The row with which the data start beyond doubt."""
+    run: list[int] = []
+    earliest: dict[Role, int] = {}
+    for index in plain:
+        earliest.setdefault(role := bulk.role(index), index)
+        run = [*run, index] if role is Role.DATA else run if role is Role.SPARSE else []
+        if len(run) == _RUN:
+            return run[0]
+    return earliest.get(Role.DATA, earliest.get(Role.SPARSE, plain[-1]))
 
 
-def _best_header(opening: dict[int, int], rows: list[list[str]], wanted: set[str]) -> int | None:
-    """The row that names what is wanted, else the last with the most names over the numbers.
-
-    `opening` has the count of names for each row from the top down into the data.
-    """
-
-    def merit(index: int) -> tuple[int, bool, int, int]:
-        row = rows[index]
-        named = len(wanted.intersection(cells.name_key(cell.lstrip("# ")) for cell in row))
-        is_units = opening.get(index - 1, 0) >= opening[index] and all(
-            _UNIT.fullmatch(c.strip()) for c in row
-        )
-        return named, not is_units, opening[index], index
-
-    return max((index for index, names in opening.items() if names), key=merit, default=None)
+def _may_be_data(grid: Grid, bulk: Bulk, index: int) -> bool:
+    """A lone number, such as a count of the rows, is not."""
+    return bulk.role(index) in (Role.DATA, Role.SPARSE, Role.FAULTY) and len(grid.rows[index]) >= bulk.width
 
 
-def _is_data(row: list[str]) -> bool:
-    """For a row that starts with #: whether that is an error value or an identifier, not a comment."""
-    return cells.is_missing(row[0]) or (row[0][1:].isalnum() and any(map(cells.is_value, row[1:])))
+def _is_rule(row: list[str]) -> bool:
+    return all(len(cell.strip()) > 1 and not cell.strip(" -") for cell in row if cell)
 
 
-def _is_footer(row: list[str], has_values: bool, numeric: list[int]) -> bool:
-    if not has_values:
-        return any(cells.is_text(cell_at(row, column)) for column in numeric)
-    first = next(cell.strip() for cell in row if cell.strip())
-    return bool(_SUMMARY.fullmatch(first))
+def _without_footer(grid: Grid, bulk: Bulk, body: list[int]) -> list[int]:
+    """A faulty row right below the data is still a row, but totals are not, nor is any text after a break."""
+
+    def is_total(index: int) -> bool:
+        return bool(_SUMMARY.fullmatch(next(cell.strip() for cell in grid.rows[index] if cell.strip())))
+
+    end = len(body)
+    while end and (bulk.role(body[end - 1]) is not Role.DATA or is_total(body[end - 1])):
+        end -= 1
+    for index in body[end:]:
+        role, is_apart = bulk.role(index), end and index > body[end - 1] + 1
+        if is_total(index) or role is Role.TEXT or (role is Role.SETTING and is_apart):
+            break
+        end += 1
+    return body[:end]

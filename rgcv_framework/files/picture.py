@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
 
 #: For each EXIF orientation: whether to transpose the stored image, and the axes to flip after that.
@@ -19,6 +19,8 @@ _ORIENTATIONS = {
     7: (True, "YX"),
     8: (True, "Y"),
 }
+UNSCALED = (1.0, 0.0)
+METRES_PER_INCH = 0.0254
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,19 +28,26 @@ class Picture:
     """A decoded image file.
 
     Attributes:
-        format: "PNG", "JPEG" or "TIFF".
-        samples: The values, alpha included, in the file's type and units. Black is low.
+        format: A key of `images.CODECS`.
+        samples: The values, alpha included, as the file stores them.
         axes: A letter for each axis: Y and X, S for the samples of a pixel, C for channels, Z for
             slices, T for time, and tifffile's letters for others.
         bits: Bits per sample.
+        scaling: The factor and the offset that turn samples into values.
+        inverted: Whether low samples are shown white.
+        palette: The lookup table through which grey samples are shown, as `(n, 3)` 16-bit colours.
         alpha: The positions along S that hold transparency.
         premultiplied: Whether the colours are stored times alpha.
         orientation: The EXIF code that turns `samples` upright.
         dpi: Pixels per inch along X and Y.
         icc: The colour profile.
-        nodata: A value that marks missing pixels, besides NaN.
+        captions: Text that most formats can hold, by the TIFF tags of `exif.CAPTIONS`.
+        nodata: A sample that marks missing pixels, besides NaN.
+        masked: Pixels that a mask marks as missing; it broadcasts against `samples`.
         history: What rgcv recorded when it wrote this file.
         native: Metadata that only `format` can hold.
+        native_names: What the user would call that metadata.
+        dropped: The names of the metadata that the file had and this picture has not.
         notes: What the user should know about how the file was read.
     """
 
@@ -46,55 +55,146 @@ class Picture:
     samples: Array
     axes: str
     bits: int
+    scaling: tuple[float, float] = UNSCALED
     colour: Literal["grey", "RGB", "CMYK"] = "grey"
+    inverted: bool = False
+    palette: Array | None = None
     alpha: tuple[int, ...] = ()
     premultiplied: bool = False
     orientation: int = 1
     dpi: tuple[float, float] | None = None
     icc: bytes | None = None
+    captions: dict[int, str] = field(default_factory=dict)
     nodata: float | None = None
+    masked: Mask | None = None
     history: str = ""
     native: dict[str, Any] = field(default_factory=dict)
+    native_names: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def values(self) -> Array:
-        """What there is to process: upright, without alpha, and NaN where missing."""
-        values: Array = self._upright(self.samples)[self._without_alpha()]
-        if self.nodata is not None and (missing := values == self.nodata).any():
+        """What there is to process: upright, scaled, without alpha, and NaN where missing."""
+        values = self._visible(self._scaled())
+        if (self.nodata is not None or self.masked is not None) and (missing := self.missing()).any():
             return np.where(missing, np.nan, values)
         return values
 
+    def missing(self) -> Mask:
+        """Where `values()` has none."""
+        return self._visible(self._marked() if self.masked is None else self._marked() | self.masked)
+
     def with_values(self, values: Array) -> Self:
-        """This picture with new `values()`, rounded and clipped to what the file can hold."""
-        kind = self.samples.dtype.kind
-        if kind == "f":
-            high = float(np.finfo(self.samples.dtype).max)
-            values = np.clip(values, -high, high)
-        else:
-            low = -(2 ** (self.bits - 1)) if kind == "i" else 0
-            # The top of a 64-bit range is no float, and would round up and wrap around.
-            top = min(low + 2**self.bits - 1, math.nextafter(low + 2**self.bits, 0))
-            values = np.rint(values, dtype=float)
-            np.clip(values, low, top, out=values)
-        samples = self.samples.copy()
-        self._upright(samples)[self._without_alpha()] = values
-        return replace(self, samples=samples)
+        """This picture with new `values()`, rounded and clipped to its type. A NaN leaves its sample as it is."""
+        kept, samples = np.isnan(values), self.samples.copy()
+        unscaled = values if self.scaling == UNSCALED else (values - self.scaling[1]) / self.scaling[0]
+        stored = self._stored(unscaled)
+        np.copyto(stored, self._visible(samples), where=kept)
+        self._upright(samples)[self._without_alpha()] = stored
+        if self.masked is None:
+            return replace(self, samples=samples)
+        masked, across = self.masked.copy(), self.axes.find("S")
+        self._upright(masked)[...] &= kept.all(axis=across, keepdims=True) if across >= 0 else kept
+        for position in self.alpha:  # what has been filled in is to be seen
+            filled = (self.masked & ~masked).squeeze(across)
+            np.moveaxis(samples, across, 0)[position][filled] = self._opaque()
+        return replace(self, samples=samples, masked=masked)
+
+    def as_type(self, dtype: Any) -> Self:
+        """The same values in another type, as nearly as it holds them. What is missing stays so."""
+        dtype = np.dtype(dtype)
+        if dtype.name == self.samples.dtype.name:
+            return self
+        marked, nodata = self._marked(), self.nodata if self.scaling == UNSCALED else None
+        typed = replace(
+            self, samples=np.empty(0, dtype), bits=8 * dtype.itemsize, scaling=UNSCALED, nodata=None
+        )
+        low, high = typed._range()
+        if nodata is not None and low <= nodata <= high and (dtype.kind == "f" or nodata % 1 == 0):
+            typed = replace(typed, nodata=dtype.type(nodata).item())
+        elif dtype.kind == "f":
+            typed = replace(typed, nodata=None if self.nodata is None else math.nan)
+        elif marked.any():
+            typed = replace(typed, nodata=int(low or high))
+        values = self._scaled().astype(float)
+        if dtype.kind != "f":
+            for position in self.alpha:
+                np.moveaxis(values, self.axes.index("S"), 0)[position] *= high / self._opaque()
+        samples = typed._stored(values)
+        if marked.any():
+            samples[marked] = math.nan if typed.nodata is None else typed.nodata
+        return replace(typed, samples=samples)
 
     def converted(self, format: str) -> Self:
-        """This picture for another format: upright, with samples last, and with no native metadata."""
+        """This picture for another format: upright, with Y, X and S last, and with no native metadata."""
         if format == self.format:
             return self
-        idle = tuple(i for i, axis in enumerate(self.axes) if self.samples.shape[i] == 1 and axis not in "YX")
-        samples = self._upright(self.samples).squeeze(idle)
-        axes = "".join(axis for i, axis in enumerate(self.axes) if i not in idle)
-        if "S" in axes:
-            samples, axes = np.moveaxis(samples, axes.index("S"), -1), axes.replace("S", "") + "S"
-        transposed, _ = _ORIENTATIONS.get(self.orientation, (False, ""))
-        dpi = self.dpi[::-1] if self.dpi and transposed else self.dpi
-        return replace(self, format=format, samples=samples, axes=axes, dpi=dpi, orientation=1, native={})
+        plain = self if self.scaling == UNSCALED else self.in_floats()
+        # NIfTI lists its axes from the fastest to the slowest.
+        others = [i for i, axis in enumerate(self.axes) if axis not in "YXS" and self.samples.shape[i] > 1]
+        order = others[::-1] if self.axes.startswith("XY") else others
+        order += [self.axes.index(axis) for axis in "YXS" if axis in self.axes]
 
-    def require_flat(self, max_bits: int) -> None:
-        """Refuse what only TIFF can hold."""
+        def arranged(array: Array) -> Array:
+            moved = np.moveaxis(self._upright(array), order, range(len(order)))
+            return moved.reshape(moved.shape[: len(order)])
+
+        transposed, _ = _ORIENTATIONS.get(self.orientation, (False, ""))
+        return replace(
+            plain.dropping(*self.native_names),
+            format=format,
+            samples=arranged(plain.samples),
+            masked=None if self.masked is None else arranged(self.masked),
+            axes="".join(self.axes[i] for i in order),
+            dpi=self.dpi[::-1] if self.dpi and transposed else self.dpi,
+            orientation=1,
+            native={},
+            native_names=(),
+        )
+
+    def rearranged(self, axes: str, called: str | None = None) -> Self:
+        """With its axes, which may be `called` otherwise, in this order. Those that it lacks have length 1."""
+        own = list(called or self.axes)
+        samples = self.samples.reshape(self.samples.shape + (1,) * (len(axes) - len(own)))
+        own += [axis for axis in axes if axis not in own]
+        order = []
+        for axis in axes:
+            order.append(own.index(axis))
+            own[order[-1]] = ""
+        return replace(self, samples=samples.transpose(order), axes=axes)
+
+    def dropping(self, *names: str, **changes: Any) -> Self:
+        return replace(self, dropped=tuple(dict.fromkeys((*self.dropped, *names))), **changes)
+
+    def in_floats(self) -> Self:
+        """With unscaled samples in a floating-point type that holds them all."""
+        if self.samples.dtype.kind == "f":
+            return (
+                self if self.scaling == UNSCALED else replace(self, samples=self._scaled(), scaling=UNSCALED)
+            )
+        return self.as_type(np.result_type(self.samples.dtype, np.float32))
+
+    def with_nan(self) -> Self:
+        """For a format that has no other mark for missing values."""
+        if not self.missing().any():
+            return replace(self, nodata=None, masked=None)
+        floats = self.in_floats()
+        gaps = floats._marked() if self.masked is None else floats._marked() | self.masked
+        return replace(floats, samples=np.where(gaps, np.nan, floats.samples), nodata=None, masked=None)
+
+    def as_array(self) -> Self:
+        """For a format that holds numbers, and nothing on how to show them."""
+        if self.alpha:
+            raise self.cannot_hold("transparency")
+        had = {
+            "the colour profile": self.icc,
+            "the lookup table": self.inverted or self.palette is not None,
+            "the captions": self.captions,
+        }
+        return self.dropping(*(name for name in had if had[name]), icc=None, palette=None, captions={})
+
+    def as_photograph(self, max_bits: int) -> Self:
+        """For a format that holds one plane of unsigned integers, in which black is low."""
         colours = {"grey": 1, "RGB": 3, "CMYK": 4}[self.colour]
         if self.axes not in ("YX", "YXS") or math.prod(self.samples.shape[2:]) != colours + len(self.alpha):
             raise self.cannot_hold("slices, frames or separate channels")
@@ -104,6 +204,10 @@ class Picture:
             raise self.cannot_hold("premultiplied alpha")
         if self.bits > max_bits:
             raise self.cannot_hold(f"{self.bits}-bit values")
+        if not self.alpha and self.missing().any():
+            raise self.cannot_hold("no-data pixels, unless you add --fill")
+        plain = replace(self, nodata=None, masked=None, inverted=False)
+        return plain.with_values(self._range()[1] - plain.values()) if self.inverted else plain
 
     def cannot_hold(self, what: str) -> InputError:
         return InputError(f"{self.format} cannot hold this image's {what}; end the output's name in .tif")
@@ -114,7 +218,47 @@ class Picture:
         if bits == self.bits:
             return self
         samples = np.rint(self.samples * ((2**bits - 1) / (2**self.bits - 1))).astype(self.samples.dtype)
-        return replace(self, samples=samples, bits=bits)
+        note = (
+            f"{self.format} has no {self.bits}-bit samples here, so the values were stretched to {bits} bits."
+        )
+        return replace(self, samples=samples, bits=bits, notes=(*self.notes, note))
+
+    def _range(self) -> tuple[float, float]:
+        if self.samples.dtype.kind == "f":
+            high = float(np.finfo(self.samples.dtype).max)
+            return -high, high
+        low = -(2 ** (self.bits - 1)) if self.samples.dtype.kind == "i" else 0
+        # The top of a 64-bit range is no float, and would round up and wrap around.
+        return low, min(low + 2**self.bits - 1.0, math.nextafter(low + 2**self.bits, 0))
+
+    def _opaque(self) -> float:
+        return 1.0 if self.samples.dtype.kind == "f" else self._range()[1]
+
+    def _stored(self, values: Array) -> Array:
+        """The nearest samples that do not mean no-data."""
+        (low, high), is_float = self._range(), self.samples.dtype.kind == "f"
+        near = np.clip(values if is_float else np.rint(values, dtype=float), low, high, dtype=float)
+        stored: Array = (near if is_float else np.nan_to_num(near, copy=False)).astype(self.samples.dtype)
+        if self.nodata is not None and (clash := stored == self.nodata).any():
+            # GDAL takes floats within a few roundings of the no-data value for it.
+            step = max(abs(self.nodata), 1e-24) * 8 * float(np.finfo(stored.dtype).eps) if is_float else 1
+            up = ((values[clash] >= self.nodata) & (self.nodata < high)) | (self.nodata <= low)
+            stored[clash] = np.where(up, self.nodata + step, self.nodata - step)
+        return stored
+
+    def _scaled(self) -> Array:
+        if self.scaling == UNSCALED:
+            return self.samples
+        return np.asarray(self.samples.astype(float) * self.scaling[0] + self.scaling[1])
+
+    def _marked(self) -> Mask:
+        marked: Mask = np.isnan(self.samples)
+        if self.nodata is not None:
+            self._upright(marked)[self._without_alpha()] |= self._visible(self.samples) == self.nodata
+        return marked
+
+    def _visible(self, samples: Array) -> Array:
+        return np.asarray(self._upright(samples)[self._without_alpha()])
 
     def _upright(self, samples: Array) -> Array:
         transposed, flips = _ORIENTATIONS.get(self.orientation, (False, ""))
@@ -135,3 +279,16 @@ def check_size(pixels: int, limit: int) -> None:
         raise InputError(
             f"it has {pixels:,} pixels, over the limit of {limit:,}; crop it, or raise --max-pixels"
         )
+
+
+def check_array(shape: tuple[int, ...], dtype: Any, limit: int) -> None:
+    """Refuse, from its header, an array that is no image or too large a one."""
+    if dtype.kind == "c":
+        raise InputError("it holds complex numbers; save their real and imaginary parts as channels")
+    if dtype.kind not in "buif" or dtype.itemsize > 8:
+        raise InputError(f"it holds values of type {dtype}; save them as plain integers or floats")
+    if len(shape) < 2 or 0 in shape:
+        raise InputError(
+            f"its shape is {shape}, and an image has at least 2 axes; for a series, see `rgcv smooth`"
+        )
+    check_size(math.prod(shape), limit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,11 +11,15 @@ import numpy as np
 
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
-from . import cells, columns, workbook
+from . import cells, columns, dates, missing, text_output, workbook
+from .alignment import aligned
+from .delimiters import sample
 from .disk import read_bytes
-from .grid import Additions, Grid, read_text, write_text
+from .grid import Additions, Grid, read_text
 from .limits import MAX_TEXT_BYTES
-from .outline import cell_at, outline, sample
+from .names import loose_key
+from .outline import outline
+from .roles import cell_at
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -34,6 +38,7 @@ class Reading:
     encoding: str | None = None
     header: int | None = None
     sheet: str | None = None
+    missing: tuple[str, ...] = ()
 
 
 def read_table(path: Path, reading: Reading, wanted: Collection[str] = ()) -> "Table":
@@ -45,8 +50,17 @@ def read_table(path: Path, reading: Reading, wanted: Collection[str] = ()) -> "T
     return Table(read_text(data, reading.encoding, reading.delimiter), path.suffix, reading, wanted)
 
 
+def is_table_name(path: Path) -> bool:
+    return path.suffix.lower() in (*TEXT_SUFFIXES, ".xlsx")
+
+
+def is_result(data: bytes) -> bool:
+    """Whether this is a table just as `Table.encode` sealed it."""
+    return (workbook if data.startswith(workbook.SIGNATURE) else text_output).is_sealed(data)
+
+
 def check_output_name(path: Path) -> None:
-    if path.suffix.lower() not in (*TEXT_SUFFIXES, ".xlsx"):
+    if not is_table_name(path):
         raise InputError(f"cannot write {path}: a table's name must end in .xlsx, {', '.join(TEXT_SUFFIXES)}")
 
 
@@ -59,18 +73,23 @@ class Table:
     """
 
     def __init__(self, grid: Grid, suffix: str, reading: Reading, wanted: Collection[str]) -> None:
-        self._grid, self._suffix, self._reading = grid, suffix.lower(), reading
-        self._header, self._body, skipped = outline(grid, wanted, reading.header)
+        self._suffix, self._reading = suffix.lower(), reading
+        self._outline = found = outline(grid, wanted, reading.header)
+        self._grid = grid = aligned(grid, found, delimiter_is_given=reading.delimiter is not None)
+        self._header, self._body, skipped = found.header, found.body, found.skipped
+        self._codes = reading.missing or missing.declared(map(grid.text, found.prose))
         self._rows = [grid.rows[index] for index in self._body]
         self.notes = [f"Read the sheet {grid.sheet!r}."] if grid.sheet else []
         if skipped:
             places = ", ".join(map(grid.place, skipped[:5])) + (" and more" if len(skipped) > 5 else "")
             self.notes.append(f"Not taken as data: {places}.")
-        header = [] if self._header is None else grid.rows[self._header]
+        header = found.names.cells
+        if self._header is not None and header == ["", *grid.rows[self._header]]:
+            self.notes.append(
+                "The header has no name for the first column, which was taken for the rows' names."
+            )
         self._width = max(len(header), max(map(len, self._rows)))
         self.names = [" ".join(cell_at(header, column).split()) for column in range(self._width)]
-        self.names[0] = self.names[0].removeprefix("# ")
-        self._check_widths(header)
 
     def label(self, column: int) -> str:
         """A name for the column that no other has."""
@@ -79,8 +98,8 @@ class Table:
 
     def find(self, name: str) -> int:
         """The column of this name, in any case, or else of this number, counting from 1."""
-        for key in (str.strip, cells.name_key):
-            found = [column for column, own in enumerate(self.names) if key(own) == key(name)]
+        for key in (str.strip, cells.name_key, loose_key):
+            found = [column for column, own in enumerate(self.names) if own and key(own) == key(name)]
             if len(found) == 1:
                 return found[0]
             if found:
@@ -108,7 +127,7 @@ class Table:
         present = self._present(column)
         if not present:
             return "empty"
-        if columns.are_dates(present):
+        if dates.are_dates(present):
             return "date"
         return "number" if 2 * sum(map(cells.is_value, present)) > len(present) else "text"
 
@@ -117,7 +136,17 @@ class Table:
         if self.kind(column) == "empty":
             raise InputError(f"the column {self.label(column)!r} is empty")
         with self._located(column):
-            return columns.numbers(self._cells(column), self._mark_of(column))
+            values = columns.numbers(self._cells(column), self._mark_of(column))
+        codes = missing.as_numbers(self._codes) + (
+            [] if self._reading.missing else missing.undeclared(values)
+        )
+        for code in codes:
+            if count := int(np.count_nonzero(found := values == code)):
+                values[found] = np.nan
+                self._note(
+                    column, f"{code:.12g} was taken for a missing value, {count} time{'s' * (count > 1)}"
+                )
+        return values
 
     def weights(self, column: int) -> Array:
         """Floats that are not negative, with 0 where missing."""
@@ -130,29 +159,80 @@ class Table:
     def positions(self, column: int) -> Array:
         """Floats or `datetime64`, whichever the column holds."""
         if self.kind(column) != "date":
-            return self.numbers(column)
+            values = self.numbers(column)
+            if shifted := columns.from_origin(self._cells(column), values, self._mark_of(column)):
+                values, origin = shifted
+                self._note(column, f"values were counted from {origin}, to keep all their digits")
+            return values
         with self._located(column):
-            return columns.dates(self._cells(column), self._reading.date_order)
+            values, notes = dates.dates(self._without_codes(self._cells(column)), self._reading.date_order)
+        for note in notes:
+            self._note(column, note)
+        return values
 
     def categories(self, column: int) -> list[str | None]:
         """Text, with None where missing. The word "none" is a level, as in a column of treatments."""
-        texts = [" ".join(cells.tidy(cell).replace("\0", "").split()) for cell in self._cells(column)]
+        texts = [
+            " ".join(cells.tidy(cell).replace("\0", "").split())
+            for cell in self._without_codes(self._cells(column))
+        ]
         return [None if cells.is_missing(text) and text.lower() != "none" else text for text in texts]
 
-    def encode(self, added: dict[str, Array], suffix: str) -> bytes:
-        """The whole file with these columns on its right, in the format that the suffix names."""
+    def encode(self, added: dict[str, Array], suffix: str, *, seal: bool = False) -> bytes:
+        """The whole file with these columns on its right, in the format that the suffix names.
+
+        With a `seal`, `is_result` will know it.
+        """
         additions: Additions = dict(zip(self._body, np.column_stack([*added.values()]).tolist(), strict=True))
+        grid, suffix, prose = self._grid, suffix.lower(), set(self._outline.prose)
         if self._header is not None:
             additions[self._header] = self._fresh_names(list(added))
-        grid, suffix = self._grid, suffix.lower()
+            grid = self._with_header_in_cells(self._header, marked=suffix != ".xlsx")
         if suffix == ".xlsx":
-            return workbook.write_workbook(grid, additions, self._mark or ".")
+            numeric = [column for column in range(self._width) if self.kind(column) == "number"]
+            marks = {
+                column: mark
+                for column in numeric
+                if (mark := self._mark_of(column) or self._plain_mark(column))
+            }
+            content = workbook.write_workbook(grid, additions, self._header, marks, prose)
+            return workbook.sealed(content) if seal else content
         mark, delimiter = "." if grid.sheet else self._mark or ".", grid.delimiter
         if suffix == ".csv" != self._suffix and delimiter.isspace():
             delimiter = "," if mark == "." else ";"
         elif suffix in (".tsv", ".tab") or delimiter == " ":  # spaces cannot mark an empty cell
             delimiter = "\t"
-        return write_text(grid, additions, delimiter, mark)
+        return text_output.write_text(grid, additions, prose, delimiter, mark, seal)
+
+    def losses(self, result: bytes) -> list[str]:
+        """What the user should know is not in the result of `encode`."""
+        if not self._grid.sheet:
+            return []
+        if not result.startswith(workbook.SIGNATURE):
+            return ["Not carried over: all of the workbook but the values on this sheet."]
+        lost = workbook.losses(self._grid.source, result)
+        return [f"Not carried over: {'; '.join(lost)}."] if lost else []
+
+    def _with_header_in_cells(self, header: int, marked: bool) -> Grid:
+        """The grid with one cell for each name, however they were written."""
+        grid, (names, marker) = self._grid, self._outline.names
+        row = [marker + names[0], *names[1:]] if marked else names
+        if grid.sheet or row == grid.rows[header]:
+            return grid
+        rows, texts = grid.rows.copy(), grid.texts.copy()
+        rows[header], texts[header] = row, text_output.joined(row, grid.delimiter)
+        return replace(grid, rows=rows, texts=texts)
+
+    def _note(self, column: int, text: str) -> None:
+        if (note := f"In {self.label(column)!r}, {text}.") not in self.notes:
+            self.notes.append(note)
+
+    def _plain_mark(self, column: int) -> str | None:
+        """Either mark will do for whole numbers."""
+        return None if any(mark in cell for cell in self._present(column) for mark in ".,") else "."
+
+    def _without_codes(self, column: list[str]) -> list[str]:
+        return ["" if cell.strip() in self._codes else cell for cell in column] if self._codes else column
 
     def _fresh_names(self, names: list[str]) -> list[str]:
         taken = set(map(cells.name_key, self.names))
@@ -163,12 +243,16 @@ class Table:
         return fresh
 
     def _cells(self, column: int) -> list[str]:
-        return [row[column] if column < len(row) else "" for row in self._rows]
+        """Empty where they hold a word that stands for a missing value."""
+        found = [row[column] if column < len(row) else "" for row in self._rows]
+        words = {code for code in self._codes if not cells.number(code)}
+        return ["" if cell.strip() in words else cell for cell in found] if words else found
 
     def _present(self, column: int) -> list[str]:
         """A sample of the column's cells that are not missing."""
         for rows in (sample(self._rows), self._rows):
-            if present := [row[column] for row in rows if not cells.is_missing(cell_at(row, column))]:
+            given = self._without_codes([cell_at(row, column) for row in rows])
+            if present := [cell for cell in given if not cells.is_missing(cell)]:
                 return list(sample(present))
         return []
 
@@ -195,19 +279,6 @@ class Table:
         numeric = [column for column in range(self._width) if self.kind(column) == "number"]
         marks = set().union(*(columns.decimal_marks(self._present(column)) for column in numeric))
         return marks.pop() if len(marks) == 1 else None
-
-    def _check_widths(self, header: list[str]) -> None:
-        """A row with surplus cells has probably been split at a comma inside a value."""
-        if self._header is None:
-            return
-        width = len(header)
-        for index, row in zip(self._body, self._rows, strict=True):
-            if len(row) > width and "".join(row[width:]).strip():
-                raise InputError(
-                    f"{self._grid.place(index)} has {len(row)} cells but the header on "
-                    f"{self._grid.place(self._header)} has {width}; put quotes around values that contain "
-                    f"{self._grid.delimiter!r}, or check --delimiter and --header"
-                )
 
     @contextmanager
     def _located(self, column: int) -> Iterator[None]:

@@ -1,8 +1,10 @@
-"""TIFF, with ImageJ and OME stacks, through tifffile."""
+"""Reading TIFF, with ImageJ and OME stacks and GeoTIFF, through tifffile."""
 
 import contextlib
 import io
+import json
 import logging
+import math
 import re
 import threading
 from collections.abc import Iterator
@@ -13,12 +15,16 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
-from .picture import Picture, check_size
+from . import exif, ome, palettes, tiff_tags
+from .picture import Picture, check_array, check_size
+from .tiff_tags import COLOUR_MAP, HISTORY, NODATA, Tag, convention
+from .tiff_writing import Layout, Page, encode, prepare
 
-SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-SUFFIXES = (".tif", ".tiff")
+__all__ = ["SUFFIXES", "decode", "encode", "history", "prepare", "recognises"]
+
+SUFFIXES = (".tif", ".tiff", ".ome.tif", ".ome.tiff")
 
 _COLOURS: dict[int, Literal["grey", "RGB", "CMYK"]] = {
     PHOTOMETRIC.MINISWHITE: "grey",
@@ -27,70 +33,58 @@ _COLOURS: dict[int, Literal["grey", "RGB", "CMYK"]] = {
     PHOTOMETRIC.RGB: "RGB",
     PHOTOMETRIC.SEPARATED: "CMYK",
 }
-_PHOTOMETRICS = {"grey": PHOTOMETRIC.MINISBLACK, "RGB": PHOTOMETRIC.RGB, "CMYK": PHOTOMETRIC.SEPARATED}
 _LOSSLESS = {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ZSTD}
-_ORIENTATION, _HISTORY, _NODATA = 274, 37395, 42113
-#: Tags that stay true when the pixels change.
-_CARRIED = {
-    *(269, 271, 272, _ORIENTATION, 285, 286, 287, 306, 315, 316, 33432),  # names, position, date, author
-    *(301, 318, 319, 700, 33723),  # colorimetry, XMP, IPTC
-    *(33550, 33922, 34264, 34735, 34736, 34737, _NODATA),  # GeoTIFF
-    *(50838, 50839),  # ImageJ's lookup tables, labels and overlays
-}
-_UNITS_PER_INCH = {2: 1.0, 3: 2.54, 4: 25.4, 5: 25400.0}
-#: Display tables such as Fire change by under 2% an entry, and the palettes of photographs by over 5%.
-_MAX_LOOKUP_STEP = 0.03
-_TIFF_DATA = re.compile(r"(?:<(\w+:|)TiffData\b[^>]*?(?:/>|>.*?</\1TiffData>)\s*)+", re.DOTALL)
+#: For tifffile's kinds of series, the description that states their axes. Any other kind is a maker's own.
+_CONVENTIONS = {"ome": "OME", "imagej": "ImageJ", "shaped": "tifffile", "generic": None, "uniform": None}
 
 
-def decode(data: bytes, max_pixels: int) -> Picture:
+def recognises(data: bytes) -> bool:
+    return data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
+
+
+def decode(data: bytes, max_pixels: int, name: str) -> Picture:
     with _logged_errors_raised(), contextlib.ExitStack() as stack:
         file = stack.enter_context(tifffile.TiffFile(io.BytesIO(data)))
-        if _is_part_of_ome_set(file):
-            file = stack.enter_context(tifffile.TiffFile(io.BytesIO(data), is_ome=False, is_mmstack=False))
-        images = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+        xml, notes = None, []
+        if file.ome_metadata:
+            xml, is_part = ome.own_part(file.ome_metadata, name, len(file.pages))
+            notes += ["It is one of a set of OME files; the result describes its own planes only."] * is_part
+            # The result has only the XML to say which plane is which, so that is what the planes are read by.
+            others: Any = {"is_mmstack": False, "is_shaped": False}
+            file = stack.enter_context(tifffile.TiffFile(io.BytesIO(data), omexml=xml, **others))
+        whole = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+        images = [series for series in whole if not series.keyframe.is_mask] or whole
         first, page = images[0], images[0].keyframe
-        colours = min(page.samplesperpixel, 4)
-        check_size(sum(series.size for series in images) // colours, max_pixels)
+        check_array(page.shape, first.dtype, math.prod(page.shape))
+        check_size(sum(series.size for series in images) // min(page.samplesperpixel, 4), max_pixels)
         if any((series.shape, series.dtype) != (first.shape, first.dtype) for series in images):
             raise InputError(f"it holds {len(images)} images of different sizes; save each to its own file")
         _check_complete(file, images, len(data))
+        nodata = _nodata(page)
+        for series in images:
+            series.keyframe.nodata = nodata or 0  # what tiles that the file leaves out are filled with
         samples, axes = first.asarray(), first.axes
+        if samples.ndim < len(page.axes):
+            samples, axes = samples.reshape(page.shape), page.axes
         if len(images) > 1:
-            samples = np.stack([samples, *(series.asarray() for series in images[1:])])
-            axes = ("R" if file.is_ome else "I") + axes
-        picture = _describe(file, page, samples, axes)
-        picture.native.update(_native(file, images), series=len(images))
-    return _interpret(picture)
+            samples = np.stack([samples, *(series.asarray().reshape(samples.shape) for series in images[1:])])
+            axes = ("R" if xml else "I") + axes
+        picture = replace(_describe(page, samples, axes), nodata=nodata, notes=tuple(notes))
+        masks = [series for series in whole if series not in images]
+        picture = replace(picture, masked=_masked(picture, page, masks), dpi=tiff_tags.dpi(file, page, xml))
+        return _with_metadata(_with_colour_map(picture, page), file, images, data, xml)
 
 
-def check(picture: Picture) -> None:
-    """TIFF holds every picture."""
-
-
-def encode(picture: Picture) -> bytes:
-    native = picture.native or {"options": _new_options(picture), "tags": [], "series": 1, "file": {}}
-    options: dict[str, Any] = dict(native["options"], iccprofile=picture.icc)
-    samples = picture.samples
-    if options["photometric"] == PHOTOMETRIC.MINISWHITE:
-        samples = _inverted(picture)
-    if picture.bits == 1:
-        samples = samples.astype(bool)
-    elif picture.bits != 8 * samples.itemsize and samples.dtype.kind == "u":
-        options.update(bitspersample=picture.bits, compression=None)
-    tags = native["tags"] + ([(_HISTORY, "s", 0, picture.history, True)] if picture.history else [])
-    buffer = io.BytesIO()
-    with tifffile.TiffWriter(buffer, **native["file"]) as writer:
-        for image in samples if native["series"] > 1 else [samples]:
-            writer.write(image, software="rgcv", extratags=tags, **options)
-            options["description"], tags = None, native["tags"]
-    return buffer.getvalue()
+def history(data: bytes) -> str:
+    with _logged_errors(), tifffile.TiffFile(io.BytesIO(data)) as file:
+        return str(file.pages.first.tags.valueof(HISTORY, ""))
 
 
 @contextlib.contextmanager
-def _logged_errors_raised() -> Iterator[None]:
-    """tifffile only logs a broken chain of pages, and goes on with part of the stack."""
-    errors, thread = [], threading.get_ident()
+def _logged_errors() -> Iterator[list[str]]:
+    """Collect what tifffile logs as errors, and keep all of its remarks off the terminal."""
+    errors: list[str] = []
+    thread = threading.get_ident()
 
     def intercept(record: logging.LogRecord) -> bool:
         if record.thread == thread and record.levelno >= logging.ERROR:
@@ -99,21 +93,24 @@ def _logged_errors_raised() -> Iterator[None]:
 
     tifffile.logger().addFilter(intercept)
     try:
-        yield
+        yield errors
     finally:
         tifffile.logger().removeFilter(intercept)
+
+
+@contextlib.contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """tifffile only logs a broken chain of pages, and goes on with part of the stack."""
+    with _logged_errors() as errors:
+        yield
     if errors:
         raise ValueError(re.sub(r"<.*> ", "", errors[0]))
 
 
-def _is_part_of_ome_set(file: tifffile.TiffFile) -> bool:
-    xml = file.ome_metadata or ""
-    return "BinaryOnly" in xml or len(set(re.findall(r'FileName="([^"]*)"', xml))) > 1
-
-
 def _check_complete(file: tifffile.TiffFile, images: list[Any], size: int) -> None:
     pages = [page for series in images for page in series]
-    stated = (file.imagej_metadata or {}).get("images", 1)
+    # Beside OME-XML, ImageJ's count may be that of a whole set of files.
+    stated = 1 if images[0].kind == "ome" else (file.imagej_metadata or {}).get("images", 1)
     if any(page is None for page in pages) or sum(s.size for s in images) < stated * images[0].keyframe.size:
         raise EOFError("some of its slices are missing")
     for page in pages:
@@ -123,19 +120,47 @@ def _check_complete(file: tifffile.TiffFile, images: list[Any], size: int) -> No
             raise EOFError("the file ends too early")
 
 
-def _photometric(page: tifffile.TiffPage) -> int:
+def _nodata(page: tifffile.TiffPage) -> Any:
+    """GDAL's no-data value in the samples' type; None if no sample can have it."""
+    if NODATA not in page.tags or page.dtype is None:
+        return None
+    text = str(page.tags.valueof(NODATA)).strip().replace(",", ".")
+    try:
+        value = int(text) if text.lstrip("-").isdecimal() else float("nan" if "#" in text else text)
+    except ValueError:
+        raise InputError(f"its no-data value, {text!r}, is not a number; correct it with gdal_edit") from None
+    if page.dtype.kind != "f":
+        limits = np.iinfo(np.uint8 if page.dtype.kind == "b" else page.dtype)
+        return int(value) if limits.min <= value <= limits.max and value % 1 == 0 else None
+    largest = float(np.finfo(page.dtype).max)
+    # The largest float is often written with too few digits.
+    return math.copysign(largest, value) if abs(abs(value) / largest - 1) < 1e-5 else _cast(value, page.dtype)
+
+
+def _cast(value: float, dtype: Any) -> float:
+    with np.errstate(over="ignore"):
+        return float(dtype.type(value))
+
+
+def _masked(picture: Picture, page: tifffile.TiffPage, masks: list[Any]) -> Mask | None:
+    """What lies outside a raster's footprint, by GDAL's internal mask or a map's transparency."""
+    shape = [
+        1 if axis == "S" else length for axis, length in zip(picture.axes, picture.samples.shape, strict=True)
+    ]
+    if masks:
+        if len(masks) > 1 or masks[0].size != math.prod(shape):
+            raise InputError("its masks do not match its pixels one to one; mark the gaps by a no-data value")
+        return np.asarray(masks[0].asarray().reshape(shape) == 0)
+    if picture.alpha and page.is_geotiff:
+        return np.asarray(picture.samples.take(picture.alpha[:1], picture.axes.index("S")) == 0)
+    return None
+
+
+def _describe(page: tifffile.TiffPage, samples: Array, axes: str) -> Picture:
     decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    return PHOTOMETRIC.RGB if decoded_to_rgb else page.photometric
-
-
-def _describe(file: tifffile.TiffFile, page: tifffile.TiffPage, samples: Array, axes: str) -> Picture:
-    if (colour := _COLOURS.get(_photometric(page))) is None:
+    if (colour := _COLOURS.get(PHOTOMETRIC.RGB if decoded_to_rgb else page.photometric)) is None:
         space = getattr(page.photometric, "name", page.photometric)
         raise InputError(f"its colour space, {space}, is not supported; save it as RGB or grey")
-    if samples.dtype.kind == "c":
-        raise InputError("it holds complex numbers; save their real and imaginary parts as channels")
-    if samples.ndim < len(page.axes):
-        samples, axes = samples.reshape(page.shape), page.axes
     if "X" not in axes or "Y" not in axes:
         axes = "Q" * (samples.ndim - len(page.axes)) + page.axes
     extras = list(enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples)))
@@ -144,101 +169,112 @@ def _describe(file: tifffile.TiffFile, page: tifffile.TiffPage, samples: Array, 
         alpha = (3,)
     if alpha and "S" not in axes:
         axes = axes[:-1] + "S" if page.planarconfig == 1 else axes[:-3] + "S" + axes[-2:]
-    per_inch = _UNITS_PER_INCH.get(page.resolutionunit) if "XResolution" in page.tags else None
-    if (file.imagej_metadata or {}).get("unit") in ("micron", "um", "\\u00B5m", "\N{MICRO SIGN}m"):
-        per_inch = 25400.0
+    orientation = page.tags.valueof(exif.ORIENTATION)
     return Picture(
         format="TIFF",
         samples=samples.astype(np.uint8) if samples.dtype == bool else samples,
         axes=axes,
         bits=page.bitspersample if isinstance(page.bitspersample, int) else 8 * samples.itemsize,
         colour=colour,
+        inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
         alpha=alpha,
         premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
-        orientation=int(page.tags.valueof(_ORIENTATION, 1)),
-        dpi=(page.resolution[0] * per_inch, page.resolution[1] * per_inch) if per_inch else None,
+        orientation=int(orientation) if isinstance(orientation, int) else 1,
         icc=page.iccprofile,
-        nodata=page.nodata if _NODATA in page.tags else None,
-        history=str(page.tags.valueof(_HISTORY, "")),
+        history=str(page.tags.valueof(HISTORY, "")),
     )
 
 
-def _native(file: tifffile.TiffFile, images: list[Any]) -> dict[str, Any]:
-    series, page = images[0], images[0].keyframe
-    options = {
-        "photometric": _photometric(page),
-        "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
-        "extrasamples": page.extrasamples or None,
-        "colormap": page.colormap,
-        "compression": page.compression if page.compression in _LOSSLESS else COMPRESSION.ADOBE_DEFLATE,
-        "description": page.description.encode() or None,
-        "metadata": None,
-    }
-    if "XResolution" in page.tags and "YResolution" in page.tags:
-        options["resolution"] = (page.tags["XResolution"].value, page.tags["YResolution"].value)
-        options["resolutionunit"] = page.resolutionunit
-    if file.is_ome:
-        options["description"] = _planes_in_order(page.description, len(series)).encode()
-    elif series.kind == "shaped":
-        stated = (file.shaped_metadata or [{}])[0]
-        options["metadata"] = {key: stated[key] for key in stated.keys() - {"shape", "truncated"}}
-        options["metadata"] = dict(sorted(options["metadata"].items()))
-        options["description"] = (
-            None if page.description == page.shaped_description else options["description"]
-        )
-    elif series.kind not in ("imagej", "generic", "uniform"):
-        # A microscope maker's private tags held the axes, and cannot be copied.
-        options["metadata"] = {"axes": series.axes}
-    return {
-        "options": options,
-        "tags": [tag.astuple() for tag in page.tags if tag.code in _CARRIED],
-        "file": {"byteorder": file.byteorder, "bigtiff": file.is_bigtiff, "ome": False},
-    }
-
-
-def _planes_in_order(xml: str, planes: int) -> str:
-    """OME-XML that points at the pages as `encode` writes them, whatever the file is called."""
-    starts = iter(range(0, planes * len(xml), planes))
-    return _TIFF_DATA.sub(lambda run: f'<{run[1]}TiffData IFD="{next(starts)}" PlaneCount="{planes}"/>', xml)
-
-
-def _interpret(picture: Picture) -> Picture:
-    """Turn min-is-white values and palette indices into brightness."""
-    options = picture.native["options"]
-    if options["photometric"] == PHOTOMETRIC.MINISWHITE:
-        return replace(picture, samples=_inverted(picture))
-    if options["photometric"] != PHOTOMETRIC.PALETTE:
+def _with_colour_map(picture: Picture, page: tifffile.TiffPage) -> Picture:
+    if COLOUR_MAP not in page.tags:
         return picture
-    palette = options["colormap"].T / (65535 if options["colormap"].max() > 255 else 255)
-    steps = np.abs(np.diff(palette[picture.samples.min() : int(picture.samples.max()) + 1], axis=0))
-    if not steps.size or steps.max(axis=1).mean() < _MAX_LOOKUP_STEP:
-        return picture
-    if "S" in picture.axes:
-        raise InputError("it has both a palette and extra channels; save it as RGBA")
-    options.update(photometric=PHOTOMETRIC.RGB, colormap=None, metadata=None)
-    return replace(
-        picture,
-        samples=np.rint(255 * palette).astype(np.uint8)[picture.samples],
-        axes=picture.axes + "S",
-        bits=8,
-        colour="RGB",
-        notes=("Its palette cannot hold new colours, so the result is in full colour.",),
+    colours = np.asarray(page.colormap, np.uint16).reshape(3, -1).T
+    colours = colours if colours.max() > 255 else colours * 257
+    # ImageJ shows deeper samples through 256 colours, stretched over the display's range.
+    if page.photometric != PHOTOMETRIC.PALETTE or len(colours) < 2**picture.bits:
+        return replace(picture, palette=colours)
+    return palettes.interpret(picture, colours)
+
+
+def _with_metadata(picture: Picture, file: Any, images: list[Any], data: bytes, xml: str | None) -> Picture:
+    first, keyframe = images[0], images[0].keyframe
+    gained = picture.samples.size // sum(series.size for series in images)  # colours, for a palette's indices
+    shape = picture.samples.shape[len(images) > 1 :]
+    pages: list[Page] = []
+    dropped: list[str] = []
+    for number, series in enumerate(images):
+        stored = [page.aspage() for page in series]
+        tags = []
+        for page in stored:
+            copied, lost = tiff_tags.carried(page, data)
+            tags.append(copied)
+            dropped += lost
+        stated = (file.shaped_metadata or [])[number] if series.kind == "shaped" else {"axes": series.axes}
+        stated = stated | {"axes": stated["axes"] + "S"} if gained > 1 and "axes" in stated else stated
+        dropped += _restate_axes(tags, series.kind, tiff_tags.shape_tag(stated, shape))
+        own = [Page(copied, tiff_tags.resolution(page)) for copied, page in zip(tags, stored, strict=True)]
+        # A file may list only the first of its pages.
+        pages += own + [Page([], own[0].resolution)] * (series.size // keyframe.size - len(own))
+    if any(series.keyframe.is_reduced or series.is_pyramidal for series in file.series) or keyframe.subifds:
+        dropped += ["the reduced copies"] * (not keyframe.is_reduced)
+    texts = {
+        tag.code: tag.value for tag in pages[0].tags if tag.code in exif.CAPTIONS and not convention(tag)
+    }
+    captions = {
+        code: text.rstrip(b"\0").decode(errors="replace")
+        for code, text in texts.items()
+        if isinstance(text, bytes)
+    }
+    layout = Layout(
+        pages=pages,
+        page_shape=keyframe.shape + (gained,) * (gained > 1),
+        planar=keyframe.planarconfig == 2 and keyframe.samplesperpixel > 1,
+        volumetric=keyframe.imagedepth > 1,
+        extrasamples=keyframe.extrasamples,
+        compression=keyframe.compression if keyframe.compression in _LOSSLESS else COMPRESSION.ADOBE_DEFLATE,
+        byteorder=file.byteorder,
+        bigtiff=file.is_bigtiff,
+        dtype=picture.samples.dtype,
+        xml=xml,
+        images=len(images),
+        has_mask=any(series.keyframe.is_mask for series in file.series),
+        resolution_lost=first.kind not in _CONVENTIONS,
     )
+    names = tuple(_native_names(pages, first.kind, xml))
+    return picture.dropping(*dropped, captions=captions, native={"layout": layout}, native_names=names)
 
 
-def _inverted(picture: Picture) -> Array:
-    if picture.samples.dtype.kind != "u":
-        return picture.samples
-    inverted: Array = picture.with_values(2**picture.bits - 1 - picture.values()).samples
-    return inverted
+def _restate_axes(tags: list[list[Tag]], kind: str, shape: Tag) -> list[str]:
+    """Leave the pages of a series with one account of their axes, and return what that costs."""
+    own, dropped = _CONVENTIONS.get(kind), []
+    for index, page in enumerate(tags):
+        for tag in list(page):
+            if found := convention(tag):
+                if index or found != own or found != "ImageJ":
+                    page.remove(tag)
+                dropped += [f"the {found} description"] * (found not in (own, "OME", "tifffile"))
+            elif tag.code == exif.SOFTWARE and kind not in _CONVENTIONS:
+                page.remove(tag)  # by which readers would expect the maker's layout
+                dropped.append(tiff_tags.name(tag.code))
+    if kind == "shaped" or kind not in _CONVENTIONS:
+        tags[0].append(shape)
+    if kind == "imagej":
+        # ImageJ reads the planes as one block, which leaves no room for tags between them.
+        dropped += [
+            f"{tiff_tags.name(t.code)} of later pages" for page in tags[1:] for t in page if t not in tags[0]
+        ]
+        tags[1:] = [[] for _ in tags[1:]]
+    return dropped
 
 
-def _new_options(picture: Picture) -> dict[str, Any]:
-    return {
-        "photometric": _PHOTOMETRICS[picture.colour],
-        "planarconfig": "contig" if "S" in picture.axes else None,
-        "extrasamples": [EXTRASAMPLE.UNASSALPHA] * len(picture.alpha) or None,
-        "compression": COMPRESSION.ADOBE_DEFLATE,
-        "resolution": picture.dpi,
-        "metadata": None,
-    }
+def _native_names(pages: list[Page], kind: str, xml: str | None) -> Iterator[str]:
+    if xml or kind == "imagej":
+        yield "the OME metadata" if xml else "ImageJ's description"
+    for index, page in enumerate(pages):
+        for tag in page.tags:
+            if convention(tag) == "tifffile":
+                yield from ["tifffile's metadata"] * bool(json.loads(tag.value).keys() - {"shape", "axes"})
+            elif tag.code in exif.CAPTIONS:
+                yield from ["the pages' own captions"] * (index > 0 and tag not in pages[0].tags)
+            elif tag.code != exif.ORIENTATION:
+                yield tiff_tags.name(tag.code)

@@ -1,17 +1,24 @@
 """Excel workbooks as a grid of cells, and back."""
 
 import datetime
+import hashlib
 import io
 import math
+import re
 import warnings
 import zipfile
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.packaging.custom import StringProperty
 
 from ..contracts.errors import InputError
 from . import cells
+from .delimiters import is_comment, sample
 from .grid import Additions, Grid
 from .limits import MAX_CELLS, MAX_WORKBOOK_BYTES
 
@@ -19,6 +26,25 @@ SIGNATURE = b"PK\x03\x04"
 _MAX_ROWS, _MAX_COLUMNS = 1_048_576, 16_384
 #: Excel keeps 15 digits, so a longer number is an identifier.
 _MAX_DIGITS = 15
+#: The document property that holds a digest of the sheets, and the part of the file in which it is.
+_PROPERTY, _PROPERTIES, _UNSEALED = "rgcv", "docProps/custom.xml", "digest of the contents"
+#: What openpyxl may not write back, by where a workbook keeps it.
+_PARTS = {
+    "xl/charts/chart": "charts",
+    "xl/media/": "pictures",
+    "xl/pivotTables/pivot": "pivot tables",
+    "xl/slicers/": "slicers",
+    "xl/threadedComments/": "threaded comments",
+    "xl/embeddings/": "embedded objects",
+    "xl/ctrlProps/": "controls",
+    "xl/connections": "data connections",
+    "xl/vbaProject": "macros",
+}
+_MARKUP = {
+    rb"<(\w+:)?f[ >/]": "formulas, whose last values stay",
+    rb"<\w+:sparkline>": "sparklines",
+    rb"<xdr:sp[ >]": "shapes",
+}
 
 
 def read_workbook(data: bytes, sheet: str | None) -> Grid:
@@ -50,12 +76,24 @@ def read_workbook(data: bytes, sheet: str | None) -> Grid:
     title = max(
         read, key=lambda title: sum(cells.is_value(cell) for row in read[title][:1000] for cell in row)
     )
-    return Grid(rows=read[title], lines=list(range(1, len(read[title]) + 1)), sheet=title, source=data)
+    rows = read[title]
+    comments = {
+        i for i, row in enumerate(rows) if row and row[0][:1] == "#" and is_comment("\t".join(row), "\t")
+    }
+    return Grid(rows=rows, lines=list(range(1, len(rows) + 1)), comments=comments, sheet=title, source=data)
 
 
-def write_workbook(grid: Grid, additions: Additions, mark: str) -> bytes:
-    """The workbook, or a new one for a text file, with new cells to the right of the grid."""
-    width = max(map(len, grid.rows))
+def write_workbook(
+    grid: Grid, additions: Additions, header: int | None, marks: dict[int, str], prose: Collection[int]
+) -> bytes:
+    """The workbook, or a new one for a text file, with new cells to the right of the grid.
+
+    `marks` has the decimal mark of each column of numbers. The rows in `prose` are titles, notes and comments.
+    """
+    rows = [
+        [grid.texts[i]] if i in prose and grid.delimiter == " " else row for i, row in enumerate(grid.rows)
+    ]
+    width = max(map(len, rows))
     if len(grid.rows) > _MAX_ROWS or width + max(map(len, additions.values())) > _MAX_COLUMNS:
         raise InputError("the table is too large for a workbook; end the output's name in .csv")
     if grid.sheet:
@@ -66,15 +104,75 @@ def write_workbook(grid: Grid, additions: Additions, mark: str) -> bytes:
     else:
         book = openpyxl.Workbook()
         page = book.active
-        for index, row in enumerate(grid.rows):
+        codes = {
+            column
+            for column in marks
+            if not _has_fractions([row[column] for row in sample(rows) if column < len(row)])
+        }
+        for index, row in enumerate(rows):
             for column, cell in enumerate(row):
-                _put(page, index, column, _typed(cell, mark))
+                is_text = index == header or column not in marks or (column in codes and "e" in cell.lower())
+                _put(page, index, column, cell if is_text else _typed(cell, marks[column]))
     for index, added in additions.items():
         for offset in range(len(added)):
             _put(page, index, width + offset, added[offset])
+    if _PROPERTY in book.custom_doc_props.names:
+        del book.custom_doc_props[_PROPERTY]
+    book.custom_doc_props.append(StringProperty(name=_PROPERTY, value=_UNSEALED))
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()
+
+
+def sealed(data: bytes) -> bytes:
+    """What `write_workbook` wrote, with a digest of its other parts among its properties."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(buffer, "w") as target:
+        digest = _digest(source)
+        for member in source.infolist():
+            content = source.read(member)
+            target.writestr(
+                member,
+                content.replace(_UNSEALED.encode(), digest) if member.filename == _PROPERTIES else content,
+            )
+    return buffer.getvalue()
+
+
+def is_sealed(data: bytes) -> bool:
+    """Whether no program has saved this since it was sealed."""
+    with (
+        suppress(zipfile.BadZipFile, KeyError),
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+        archive.open(_PROPERTIES) as part,
+    ):
+        return _digest(archive) in part.read(2**20)
+    return False
+
+
+def losses(source: bytes, result: bytes) -> list[str]:
+    """The kinds of thing that a workbook had more of than the one written from it."""
+    return list(_inventory(source) - _inventory(result))
+
+
+def _inventory(data: bytes) -> Counter[str]:
+    found: Counter[str] = Counter()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for member in archive.namelist():
+            found.update(kind for start, kind in _PARTS.items() if member.startswith(start))
+            if member.startswith(("xl/worksheets/", "xl/drawings/")):
+                content = archive.read(member)
+                found.update(kind for pattern, kind in _MARKUP.items() if re.search(pattern, content))
+    return found
+
+
+def _digest(archive: zipfile.ZipFile) -> bytes:
+    sums = [(member.filename, member.CRC) for member in archive.infolist() if member.filename != _PROPERTIES]
+    return hashlib.sha256(ascii(sums).encode()).hexdigest().encode()
+
+
+def _has_fractions(column: list[str]) -> bool:
+    """Among whole numbers, 1E5 is more likely the name of a well or a clone than a number."""
+    return any(re.search(r"\d[.,]\d|\d[eE][-+]\d", cell) for cell in column)
 
 
 def _open(data: bytes, **options: bool) -> Any:
@@ -110,7 +208,7 @@ def _text(value: Any) -> str:
 
 def _without_formulas(data: bytes) -> Any:
     """The workbook with each formula's last result, which saving the formula itself would discard."""
-    book = _open(data, data_only=True)
+    book = _open(data, data_only=True, rich_text=True)
     for page in _open(data, read_only=True).worksheets:
         page.reset_dimensions()
         for row in page.iter_rows():

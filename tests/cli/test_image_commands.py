@@ -97,13 +97,13 @@ def test_frames_and_channels_are_not_smeared_together(rgcv_command, clean, state
     assert error(tifffile.imread("a_denoised.tif"), truth) < 4
 
 
-def test_slices_are_smoothed_together_and_nan_is_filled(rgcv_command, clean):
+def test_slices_are_smoothed_together_and_nan_is_filled_on_request(rgcv_command, clean):
     truth = np.stack([clean[:24, :24]] * 5)
     noisy = (truth + np.random.default_rng(0).normal(0, 12, truth.shape)).astype(np.float32)
     noisy[2, 9, 9] = np.nan
     tifffile.imwrite("a.tif", noisy, imagej=True, metadata={"axes": "ZYX"})
     summary = json.loads(
-        rgcv_command("denoise", "a.tif", "--family", "kernel", "--replicates", 0, "--json").stdout
+        rgcv_command("denoise", "a.tif", "--family", "kernel", "--replicates", 0, "--fill", "--json").stdout
     )
     assert (summary["shape"], summary["missing"]) == ([5, 24, 24], 1)
     assert error(tifffile.imread("a_denoised.tif"), truth) < 4

@@ -9,38 +9,13 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 
+from image_support import as_tiff, noise, opened, rewritten, with_pillow
 from rgcv_framework import InputError
 from rgcv_framework.files import images
 from support import SHARED, needs_shared
 
 FORMATS = sorted((SHARED / "formats").glob("*"))
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-
-
-def noise(*shape, dtype=np.uint8):
-    return np.random.default_rng(0).integers(0, 256, shape).astype(dtype)
-
-
-def as_tiff(array, **options):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, array, **options)
-    return buffer.getvalue()
-
-
-def with_pillow(image, format, **options):
-    buffer = io.BytesIO()
-    image.save(buffer, format, **options)
-    return buffer.getvalue()
-
-
-def rewritten(data, format=None, change=lambda values: values):
-    picture = images.decode(data)
-    picture = images.convert(picture, format or picture.format)
-    return images.encode(picture.with_values(change(picture.values().astype(float))))
-
-
-def opened(data):
-    return Image.open(io.BytesIO(data))
 
 
 @needs_shared

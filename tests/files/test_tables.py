@@ -8,19 +8,8 @@ import pytest
 
 from rgcv_framework import InputError
 from rgcv_framework.files import grid, tables, workbook
-from rgcv_framework.files.tables import Reading, read_table
 
 X, Y = [1, 2, 3, 4], [0.5, -1234.25, np.nan, 8]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, wanted=(), **reading):
-        path = tmp_path / "table"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, Reading(**reading), wanted)
-
-    return read
 
 
 def as_workbook(*sheets):

@@ -1,0 +1,62 @@
+"""Tables whose cells are set apart by spaces, which cannot mark an empty cell."""
+
+import re
+from collections.abc import Callable
+
+from . import cells
+
+_CELL = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|(#[ \t].*|[^ \t]+)')
+_MOST_CELLS_PER_VALUE = 4
+_LOOSE_SIGN = re.compile(r"(?<!\S)[-+] \.?\d")
+_SIGNED_CELL = re.compile(_CELL.pattern.replace("|[^ ", r"|[-+] \.?\d[^ \t]*|[^ "))
+
+
+def split(line: str, pattern: re.Pattern[str] = _CELL) -> list[str]:
+    """A comment at the end of the line is one cell."""
+    if pattern is _CELL and line.isascii() and '"' not in line and "#" not in line:
+        return line.split()
+    return [bare or quoted.replace('""', '"') for quoted, bare in pattern.findall(line)]
+
+
+def splitter(lines: list[str]) -> Callable[[str], list[str]]:
+    """In "1 - 2", the dash is a sign if that makes the rows more alike in length, and else a missing value."""
+    lines = [line.rstrip("\r\n") for line in lines[len(lines) // 4 :][:2000]]
+    if not any(map(_LOOSE_SIGN.search, lines)):
+        return split
+
+    def agreement(pattern: re.Pattern[str]) -> int:
+        lengths = [len(split(line, pattern)) for line in lines]
+        return max(map(lengths.count, set(lengths)))
+
+    chosen = max((_SIGNED_CELL, _CELL), key=agreement)
+    return lambda line: split(line, chosen)
+
+
+def without_comment(row: list[str]) -> list[str]:
+    return row[:-1] if len(row) > 1 and row[-1][:2] in ("# ", "#\t") else row
+
+
+def without_sentences(rows: list[list[str]]) -> list[list[str]]:
+    """The rows that are not mostly words, unless the table itself is."""
+    terse = [row for row in rows if len(row) <= _MOST_CELLS_PER_VALUE * sum(map(cells.is_value, row))]
+    return terse if len(terse) > 2 else rows
+
+
+def with_gaps(lines: list[str], width: int) -> list[list[str]] | None:
+    """The rows with `width` cells each, if the spacing shows where the empty ones are."""
+    rows = [line.split(" ") for line in lines]
+    if all(len(row) == width for row in rows):
+        return rows
+    lines = [line.expandtabs() for line in lines]
+    used = 0
+    for line in lines:
+        used |= int("0" + re.sub(r"\S", "1", line[::-1]).replace(" ", "0"), 2)
+    spans = [match.span() for match in re.finditer("1+", f"{used:b}"[::-1])]
+    rows = [[line[start:stop].strip() for start, stop in spans] for line in lines]
+    # Two values in one span mean that the columns are not aligned after all.
+    crowded = (cell.split() for row in rows for cell in row if " " in cell)
+    return (
+        rows
+        if len(spans) == width and not any(all(map(cells.is_value, words)) for words in crowded)
+        else None
+    )
