@@ -33,7 +33,7 @@ def with_pillow(image, format, **options):
 def result_of(data, format=None, change=lambda values: values, dtype=None, name=""):
     """The picture that is written for this file, had the fit made this change."""
     picture = images.decode(data, name=name)
-    changed = picture.as_type(dtype or picture.samples.dtype).with_values(
+    changed = (picture.as_type(dtype) if dtype else picture).with_values(
         change(picture.values().astype(float))
     )
     return images.convert(changed, format or picture.format)

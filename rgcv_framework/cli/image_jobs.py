@@ -14,6 +14,7 @@ import rgcv_framework as rgcv
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images as image_files
+from ..files import sidecars
 from ..files.disk import check_targets
 from ..files.ownership import check_replaceable, check_writable
 from . import console, targets
@@ -84,7 +85,7 @@ def _job(item: Item, report: Path | None, max_pixels: int, dtype: str, **options
     return Job(
         name=item.source.name,
         data=image_files.load(item.source, max_pixels),
-        sidecars=image_files.sidecars(item.source),
+        sidecars=sidecars.read(item.source),
         output=Output(image_files.suffix_of(item.target), dtype, may_be_tiff=item.tiff is not None),
         max_pixels=max_pixels,
         command=console.command_line() if report else None,

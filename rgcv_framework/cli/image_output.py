@@ -72,9 +72,16 @@ class Output:
             record = record | {"pixels": pixel_digest(ready.samples)}
         if source.history and record_in(source.history) is None:
             ready = ready.dropping("the image's history")
-        data = images.encode(replace(ready, history=json.dumps(record)), self.suffix)
-        if format == "JPEG":
-            notes += _compression_notes(data, ready, picture, fit)
+        ready = replace(ready, history=json.dumps(record))
+        data = images.encode(ready, self.suffix)
+        # Few bits are stretched to JPEG's eight, and their error with them.
+        error = float(fit.errors.max()) * (255 / (2**picture.bits - 1)) ** 2
+        if format == "JPEG" and error and _compression_error(data, ready) > MAX_ADDED_ERROR * error:
+            data = images.encode(replace(ready, finest=True))
+            if (share := _compression_error(data, ready) / error) > MAX_ADDED_ERROR:
+                notes.append(
+                    f"JPEG's compression adds {share:.0%} to the fit's squared error; -o NAME.png avoids that."
+                )
         if self.suffix.startswith(".ome") and not ready.native["layout"].xml:
             notes.append("The input has no OME metadata, so the result is a plain TIFF.")
         notes += ready.notes[len(source.notes) :]
@@ -89,11 +96,6 @@ class Output:
         return source if self.dtype in ("auto", "same") else source.as_type(self.dtype)
 
 
-def _compression_notes(data: bytes, ready: Picture, picture: Picture, fit: Fit) -> list[str]:
-    change = images.decode(data, ready.samples.size).samples.astype("f4") - ready.samples
-    error = float(fit.errors.max()) * ((2**ready.bits - 1) / (2**picture.bits - 1)) ** 2
-    if not error or (share := float((change**2).mean()) / error) <= MAX_ADDED_ERROR:
-        return []
-    return [
-        f"JPEG's compression adds {share:.0%} to the fit's squared error; a name that ends in .png avoids that."
-    ]
+def _compression_error(data: bytes, picture: Picture) -> float:
+    change = images.decode(data, picture.samples.size).samples.astype("f4") - picture.samples
+    return float((change**2).mean())

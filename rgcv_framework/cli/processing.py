@@ -12,7 +12,7 @@ import rgcv_framework as rgcv
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Verdict
-from ..files import images
+from ..files import images, sidecars
 from ..files.ownership import record_in
 from ..files.picture import Picture
 from ..files.storing import Fit
@@ -37,14 +37,14 @@ class Job:
     """One image to denoise, or to deconvolve if there is a `psf`.
 
     Attributes:
-        sidecars: The names of the files that hold more of its metadata.
+        sidecars: The files beside it that hold more of its metadata.
         fill: Whether missing pixels get the fit's values.
         command: The command line to show in the report; None if no report is wanted.
     """
 
     name: str
     data: bytes
-    sidecars: tuple[str, ...]
+    sidecars: dict[str, bytes]
     output: Output
     fill: bool
     settings: Settings
@@ -56,7 +56,7 @@ class Job:
 
     def fingerprint(self) -> str:
         """Changes with anything that would change the result."""
-        choices = replace(self.settings, workers=None), self.axes, self.output, self.fill
+        choices = replace(self.settings, workers=None), self.axes, self.output, self.fill, self.sidecars
         digest = hashlib.sha256(self.data)
         digest.update(ascii((choices, self.command is None, version(DISTRIBUTION))).encode())
         if self.psf is not None:
@@ -70,7 +70,7 @@ class Job:
 
     def run(self) -> Product:
         source = images.decode(self.data, self.max_pixels, self.name)
-        source = source.dropping(*(f"the file {name}" for name in self.sidecars))
+        source = sidecars.applied(source, self.sidecars, self.max_pixels)
         values = source.values()
         self.output.check(source, np.nan_to_num(values) if self.fill else values)
         axes = _named_axes(self.axes, source.axes)
@@ -85,7 +85,7 @@ class Job:
         if self.command is not None:
             from ..report.page import render
 
-            colour = source.colour if "S" in axes else "channels"
+            colour = source.colour if "S" in axes and values.shape[axes.index("S")] > 1 else "channels"
             shown = [*notes, *image.notes]
             report = render(selection, title=self.name, notes=shown, command=self.command, colour=colour)
         return Product(image, report, summary, notes)

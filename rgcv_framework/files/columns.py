@@ -60,11 +60,13 @@ def _reading(index: int, readings: dict[str, float], mark: str | None) -> float:
 
 def from_origin(column: Sequence[str], values: Array, mark: str | None) -> tuple[Array, Decimal] | None:
     """Differences from the least value, if the cells have more digits than floats can tell apart."""
+    if max(map(len, column)) <= sys.float_info.dig:
+        return None
     present = np.flatnonzero(~np.isnan(values))
     rounding = np.spacing(np.abs(values[present]).max(initial=0))
     if not present.size or rounding * len(present) <= _FINEST_SHARE * np.ptp(values[present]):
         return None
-    spellings = [number.spellings for i in present if (number := cells.number(column[i]))]
+    spellings = [number.spellings for i in present.tolist() if (number := cells.number(column[i]))]
     exact = [Decimal(found[mark] if mark in found else min(found.values())) for found in spellings]
     if len(exact) < len(present) or all(
         len(value.as_tuple().digits) <= sys.float_info.dig for value in exact

@@ -1,5 +1,6 @@
 """Whole columns of text as instants. What could be read in two ways is refused."""
 
+import contextlib
 import datetime
 import re
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from .cells import CellError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = 86_400
+#: What NumPy reads by itself, and far faster.
+_PLAIN = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?)?")
 #: Hours east of Greenwich, for the abbreviations that have one meaning in practice.
 _ZONES = {
     **dict.fromkeys(("Z", "UT", "UTC", "GMT", "WET"), 0),
@@ -42,6 +45,9 @@ def dates(column: Sequence[str], order: str | None) -> tuple[Array, list[str]]:
 
     `order` is "dmy", "mdy" or "ymd" for dates such as 01/02/24. Times with a zone are moved to UTC.
     """
+    if all(map(_PLAIN.fullmatch, column)):
+        with contextlib.suppress(ValueError):  # the long way round names the cell
+            return np.array([cell.removesuffix("Z") for cell in column], "M8[us]"), []
     texts = {index: cells.tidy(cell) for index, cell in enumerate(column) if not cells.is_missing(cell)}
     is_clock = bool(cells.CLOCK.fullmatch(next(iter(texts.values()))))
     parts = {index: _parts(index, text, is_clock) for index, text in texts.items()}
@@ -59,7 +65,7 @@ def dates(column: Sequence[str], order: str | None) -> tuple[Array, list[str]]:
     notes += _settle_centuries(parts)
     days = np.array([_ordinal(index, found) for index, found in parts.items()]) + np.datetime64("0000-12-31")
     unit = "ns" if (times % 1000).any() else "us"
-    values = np.full(len(column), np.datetime64("NaT", unit))
+    values = np.full(len(column), "NaT", f"M8[{unit}]")
     values[list(parts)] = days + (times.astype("m8[ns]") - offsets.astype("m8[s]")).astype(f"m8[{unit}]")
     return values, notes
 

@@ -44,7 +44,9 @@ def sniff(lines: list[str]) -> str:
     lines = [line.rstrip("\r\n")[:10_000] for line in sample(plain)]
     found = {delimiter: _yield([_split(line, delimiter) for line in lines]) for delimiter in _DELIMITERS}
     best = max(_DELIMITERS, key=lambda delimiter: found[delimiter].values)
-    spaces = _yield(spaced.without_sentences([spaced.split(line) for line in lines]))
+    spaces = _yield(
+        [row for row in map(spaced.split, lines) if spaced.is_terse(row) or not found[best].values]
+    )
     # Other delimiters may occur only in the notes above a table, and commas only within its numbers.
     has_decimal_commas = best == "," and not any(
         ", " in line or " ," in line for line in lines[len(lines) // 2 :]

@@ -113,7 +113,7 @@ def _fill(grid: Grid, source: list[str]) -> None:
     split = spaced.splitter(source) if grid.delimiter == " " else None
     while (start := position) < len(source):
         line = source[start].rstrip("\r\n")
-        if is_comment(line, grid.delimiter):
+        if "#" in line and is_comment(line, grid.delimiter):
             grid.comments.add(len(grid.rows))
             row, position = [line] if split else line.split(grid.delimiter), start + 1
         elif split:

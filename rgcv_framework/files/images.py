@@ -27,8 +27,6 @@ _FOREIGN = [
     (".nd2", "Nikon ND2", 0, b"\xda\xce\xbe\x0a", _BIO_FORMATS),
     (".lif", "Leica LIF", 0, b"\x70\0\0\0", _BIO_FORMATS),
 ]
-#: Files in which GIS programs keep a raster's position, mask or no-data value.
-_SIDECARS = (".tfw", ".tifw", ".pgw", ".jgw", ".wld", ".prj", ".rpb", ".RPB", ".xmp")
 
 # libpng logs a remark on every interlaced file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -44,12 +42,6 @@ def refuse_foreign(name: str, data: bytes = b"") -> None:
     for suffix, format, start, signature, advice in _FOREIGN:
         if name.lower().endswith(suffix) or data.startswith(signature, start):
             raise InputError(f"it is a {format} file, which rgcv does not read; {advice}")
-
-
-def sidecars(path: Path) -> tuple[str, ...]:
-    """The names of the files beside an image that hold metadata of it."""
-    beside = [f"{path.name}.aux.xml", f"{path.name}.msk", *(path.stem + suffix for suffix in _SIDECARS)]
-    return tuple(name for name in beside if (path.parent / name).is_file())
 
 
 def decode(data: bytes, max_pixels: int = MAX_PIXELS, name: str = "") -> Picture:

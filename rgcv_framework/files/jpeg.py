@@ -102,7 +102,14 @@ def encode(picture: Picture) -> bytes:
         for marker, body in segments
     )
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=_QUALITY, subsampling="4:4:4", extra=extra, **options)
+    image.save(
+        buffer,
+        "JPEG",
+        quality=100 if picture.finest else _QUALITY,
+        subsampling="4:4:4",
+        extra=extra,
+        **options,
+    )
     return buffer.getvalue()
 
 

@@ -27,6 +27,7 @@ _DECLARATIONS = [
         rf"({_NUMBER}|\b\w)[\"']?\s*(?:=|(?:means|denotes|indicates|marks)\b)\s*(?:an? )?{_WORDS}",
     )
 ]
+_REPEATED = re.compile(r"-(1|9+|(\d)\2\2+)(\.0*)?|-9+\.9+0*|-999+\.\d+|(9\.?){3,}0*")
 _NINES = re.compile(r"-99+(\.9*)?0*|9999+(\.9*)?0*")
 #: An undeclared code lies this many times the range of the other values beyond them.
 _FAR = 3
@@ -45,7 +46,7 @@ def _looks_like_code(text: str) -> bool:
     """Unlike a year or a count, which may stand in the same sentence."""
     value = float(text.replace(",", "."))
     is_limit = abs(value) >= 1e20 or abs(value) in (32767, 32768, 65535)
-    return is_limit or value == -1 or bool(re.fullmatch(r"-9[9.,]*0*|9[.,]?9[.,]?9[9.,]*0*", text))
+    return is_limit or bool(_REPEATED.fullmatch(text.replace(",", ".")))
 
 
 def as_numbers(codes: Iterable[str]) -> list[float]:

@@ -54,7 +54,8 @@ def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Out
         )
     rows = [i for i in plain if i >= start]
     if header is not None and bulk.role(header) is not Role.DATA:  # joined files repeat the names
-        rows = [i for i in rows if grid.rows[i] != grid.rows[header]]
+        end = 2 + next((k for k, name in enumerate(grid.rows[header]) if name), 0)
+        rows = [i for i in rows if grid.rows[i][:end] != grid.rows[header][:end]]
     body = _without_footer(grid, bulk, rows)
     if not body:
         raise InputError("it holds no rows of data")
@@ -80,7 +81,9 @@ def _may_be_data(grid: Grid, bulk: Bulk, index: int) -> bool:
 
 
 def _is_rule(row: list[str]) -> bool:
-    return all(len(cell.strip()) > 1 and not cell.strip(" -") for cell in row if cell)
+    """Dashes under the names, as a line or for "no unit"."""
+    text = "".join(row).replace(" ", "")
+    return (len(row) > 1 or len(text) > 1) and not text.strip("-")
 
 
 def _without_footer(grid: Grid, bulk: Bulk, body: list[int]) -> list[int]:

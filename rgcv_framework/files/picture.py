@@ -44,6 +44,7 @@ class Picture:
         captions: Text that most formats can hold, by the TIFF tags of `exif.CAPTIONS`.
         nodata: A sample that marks missing pixels, besides NaN.
         masked: Pixels that a mask marks as missing; it broadcasts against `samples`.
+        finest: Whether a lossy format is to lose as little as it can.
         history: What rgcv recorded when it wrote this file.
         native: Metadata that only `format` can hold.
         native_names: What the user would call that metadata.
@@ -67,6 +68,7 @@ class Picture:
     captions: dict[int, str] = field(default_factory=dict)
     nodata: float | None = None
     masked: Mask | None = None
+    finest: bool = False
     history: str = ""
     native: dict[str, Any] = field(default_factory=dict)
     native_names: tuple[str, ...] = ()
@@ -103,7 +105,7 @@ class Picture:
     def as_type(self, dtype: Any) -> Self:
         """The same values in another type, as nearly as it holds them. What is missing stays so."""
         dtype = np.dtype(dtype)
-        if dtype.name == self.samples.dtype.name:
+        if (dtype.name, 8 * dtype.itemsize) == (self.samples.dtype.name, self.bits):
             return self
         marked, nodata = self._marked(), self.nodata if self.scaling == UNSCALED else None
         typed = replace(
@@ -170,7 +172,9 @@ class Picture:
         """With unscaled samples in a floating-point type that holds them all."""
         if self.samples.dtype.kind == "f":
             return (
-                self if self.scaling == UNSCALED else replace(self, samples=self._scaled(), scaling=UNSCALED)
+                self
+                if self.scaling == UNSCALED
+                else replace(self, samples=self._scaled(), bits=64, scaling=UNSCALED)
             )
         return self.as_type(np.result_type(self.samples.dtype, np.float32))
 

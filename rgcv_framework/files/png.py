@@ -22,7 +22,7 @@ _PALETTE = 3
 _HISTORY = b"rgcv\0"
 _PIXELS = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS"}
 #: A chunk whose last letter is a capital depends on the pixels. Of those, these stay true.
-_STILL_TRUE = {b"cHRM", b"cICP", b"gAMA", b"iCCP", b"mDCV", b"pCAL", b"sCAL", b"sRGB"}
+_STILL_TRUE = {b"cHRM", b"cICP", b"gAMA", b"iCCP", b"mDCV", b"pCAL", b"sCAL", b"sRGB", b"tIME"}
 _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 _TAGS = {keyword.encode(): code for code, keyword in exif.CAPTIONS.items()}
 _MAX_PROFILE_BYTES = 2**24

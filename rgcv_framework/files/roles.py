@@ -33,7 +33,8 @@ class Bulk:
         self._grid = grid
         rows = [spaced.without_comment(grid.rows[i]) for i in sample(plain[(len(plain) + 2) // 4 :])]
         rows = [row for row in rows if any(map(cells.is_value, row))]
-        self.rows = spaced.without_sentences(rows) if grid.delimiter == " " else rows
+        terse = list(filter(spaced.is_terse, rows)) if grid.delimiter == " " else []
+        self.rows = terse if len(terse) > 2 else rows
         self.widths = [width for width, _ in Counter(map(len, self.rows)).most_common()]
         self.dated: dict[int, bool] = {}
         for column in range(max(self.widths[:1] if grid.delimiter == " " else self.widths, default=0)):

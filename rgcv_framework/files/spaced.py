@@ -36,10 +36,9 @@ def without_comment(row: list[str]) -> list[str]:
     return row[:-1] if len(row) > 1 and row[-1][:2] in ("# ", "#\t") else row
 
 
-def without_sentences(rows: list[list[str]]) -> list[list[str]]:
-    """The rows that are not mostly words, unless the table itself is."""
-    terse = [row for row in rows if len(row) <= _MOST_CELLS_PER_VALUE * sum(map(cells.is_value, row))]
-    return terse if len(terse) > 2 else rows
+def is_terse(row: list[str]) -> bool:
+    """Unlike a sentence with a number in it."""
+    return len(row) <= _MOST_CELLS_PER_VALUE * sum(map(cells.is_value, row))
 
 
 def with_gaps(lines: list[str], width: int) -> list[list[str]] | None:

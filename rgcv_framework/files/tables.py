@@ -56,7 +56,7 @@ def is_table_name(path: Path) -> bool:
 
 def is_result(data: bytes) -> bool:
     """Whether this is a table just as `Table.encode` sealed it."""
-    return (workbook if data.startswith(workbook.SIGNATURE) else text_output).is_sealed(data)
+    return workbook.is_sealed(data) if data.startswith(workbook.SIGNATURE) else text_output.is_sealed(data)
 
 
 def check_output_name(path: Path) -> None:

@@ -14,7 +14,8 @@ _HARMLESS = re.compile(
     r"(?:(?: ?(?:[^\W\d]|°)| \(?\d)(?!.*[^\W\d][\w.]*\s*\()[^|!=]*)?)\s*",  # with no call and no reference
     re.IGNORECASE,
 )
-_STARTS_FORMULA = re.compile(r"[-=+@\s]")
+#: Spares most cells the tests above.
+_MAY_RUN = re.compile(r"[=+@\s]|-(?![\d.,]*$)")
 #: A text file has no room for metadata, so one number carries a checksum, in digits past any float's precision.
 _CHECK_DIGITS = 8
 _SEAL = re.compile(rb"(\d[.,]\d{20})(\d{%d})(?=e[-+]\d)" % _CHECK_DIGITS)
@@ -42,12 +43,11 @@ def write_text(
             continue
         line = _as_written(grid, index, delimiter)
         if index in additions or len(row) == width:
-            added = [_spelled(value, mark) for value in additions.get(index, blank)]
+            added = [_spelled(value, delimiter, mark) for value in additions.get(index, blank)]
             if index == sealed:
-                added[-1] = f"{additions[index][-1]:.20e}".replace("e", "0" * _CHECK_DIGITS + "e").replace(
-                    ".", mark
-                )
-            line += delimiter * (width - len(row) + 1) + joined(added, delimiter)
+                digits = f"{additions[index][-1]:.20e}".replace("e", "0" * _CHECK_DIGITS + "e")
+                added[-1] = joined([digits.replace(".", mark)], delimiter)
+            line += delimiter * (width - len(row) + 1) + delimiter.join(added)
         lines.append(line)
 
     def encoded() -> bytes:
@@ -77,7 +77,7 @@ def _checksum(text: bytes) -> bytes:
 
 def _as_written(grid: Grid, index: int, delimiter: str) -> str:
     row = grid.rows[index]
-    runs = any(_would_run(cell) for cell in row if _STARTS_FORMULA.match(cell))
+    runs = any(map(_would_run, filter(_MAY_RUN.match, row)))
     # A quote that is left open would take in the new cells.
     if (
         grid.texts
@@ -95,10 +95,11 @@ def joined(row: list[str], delimiter: str) -> str:
     )
 
 
-def _spelled(value: str | float, mark: str) -> str:
+def _spelled(value: str | float, delimiter: str, mark: str) -> str:
     if isinstance(value, str):
-        return _defused(value)
-    return "" if math.isnan(value) else repr(value).replace(".", mark)
+        return joined([_defused(value)], delimiter)
+    text = "" if math.isnan(value) else repr(value).replace(".", mark)
+    return f'"{text}"' if delimiter in text else text
 
 
 def _would_run(cell: str) -> bool:

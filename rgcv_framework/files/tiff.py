@@ -22,7 +22,7 @@ from .picture import Picture, check_array, check_size
 from .tiff_tags import COLOUR_MAP, HISTORY, NODATA, Tag, convention
 from .tiff_writing import Layout, Page, encode, prepare
 
-__all__ = ["SUFFIXES", "decode", "encode", "history", "prepare", "recognises"]
+__all__ = ["SUFFIXES", "decode", "encode", "history", "nodata_in", "prepare", "recognises"]
 
 SUFFIXES = (".tif", ".tiff", ".ome.tif", ".ome.tiff")
 
@@ -55,12 +55,13 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
         whole = [series for series in file.series if not series.keyframe.is_reduced] or file.series
         images = [series for series in whole if not series.keyframe.is_mask] or whole
         first, page = images[0], images[0].keyframe
+        xml = xml if first.kind == "ome" else None
         check_array(page.shape, first.dtype, math.prod(page.shape))
         check_size(sum(series.size for series in images) // min(page.samplesperpixel, 4), max_pixels)
         if any((series.shape, series.dtype) != (first.shape, first.dtype) for series in images):
             raise InputError(f"it holds {len(images)} images of different sizes; save each to its own file")
         _check_complete(file, images, len(data))
-        nodata = _nodata(page)
+        nodata = nodata_in(str(page.tags[NODATA].value), first.dtype) if NODATA in page.tags else None
         for series in images:
             series.keyframe.nodata = nodata or 0  # what tiles that the file leaves out are filled with
         samples, axes = first.asarray(), first.axes
@@ -69,6 +70,7 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
         if len(images) > 1:
             samples = np.stack([samples, *(series.asarray().reshape(samples.shape) for series in images[1:])])
             axes = ("R" if xml else "I") + axes
+        nodata = _unstated_nodata(samples) if nodata is None else nodata
         picture = replace(_describe(page, samples, axes), nodata=nodata, notes=tuple(notes))
         masks = [series for series in whole if series not in images]
         picture = replace(picture, masked=_masked(picture, page, masks), dpi=tiff_tags.dpi(file, page, xml))
@@ -120,26 +122,27 @@ def _check_complete(file: tifffile.TiffFile, images: list[Any], size: int) -> No
             raise EOFError("the file ends too early")
 
 
-def _nodata(page: tifffile.TiffPage) -> Any:
+def nodata_in(text: str, dtype: Any) -> Any:
     """GDAL's no-data value in the samples' type; None if no sample can have it."""
-    if NODATA not in page.tags or page.dtype is None:
-        return None
-    text = str(page.tags.valueof(NODATA)).strip().replace(",", ".")
+    text = text.strip().replace(",", ".")
     try:
-        value = int(text) if text.lstrip("-").isdecimal() else float("nan" if "#" in text else text)
+        value = int(text) if text.lstrip("-").isdecimal() else float("nan" if "#" in text else text or "nan")
     except ValueError:
         raise InputError(f"its no-data value, {text!r}, is not a number; correct it with gdal_edit") from None
-    if page.dtype.kind != "f":
-        limits = np.iinfo(np.uint8 if page.dtype.kind == "b" else page.dtype)
+    if dtype.kind != "f":
+        limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
         return int(value) if limits.min <= value <= limits.max and value % 1 == 0 else None
-    largest = float(np.finfo(page.dtype).max)
-    # The largest float is often written with too few digits.
-    return math.copysign(largest, value) if abs(abs(value) / largest - 1) < 1e-5 else _cast(value, page.dtype)
-
-
-def _cast(value: float, dtype: Any) -> float:
+    largest = float(np.finfo(dtype).max)
+    if abs(abs(value) / largest - 1) < 1e-5:  # it is often written with too few digits
+        return math.copysign(largest, value)
     with np.errstate(over="ignore"):
         return float(dtype.type(value))
+
+
+def _unstated_nodata(samples: Array) -> float | None:
+    """Nothing that was measured is as low as the lowest float32."""
+    lowest = float(np.fmin.reduce(samples, axis=None)) if samples.dtype.kind == "f" else 0.0
+    return lowest if lowest < -3.4e38 else None
 
 
 def _masked(picture: Picture, page: tifffile.TiffPage, masks: list[Any]) -> Mask | None:
@@ -202,14 +205,18 @@ def _with_metadata(picture: Picture, file: Any, images: list[Any], data: bytes, 
     shape = picture.samples.shape[len(images) > 1 :]
     pages: list[Page] = []
     dropped: list[str] = []
-    for number, series in enumerate(images):
-        stored = [page.aspage() for page in series]
+    for series in images:
+        stored = [page.aspage() for page in series if not page.is_virtual]
         tags = []
         for page in stored:
             copied, lost = tiff_tags.carried(page, data)
             tags.append(copied)
             dropped += lost
-        stated = (file.shaped_metadata or [])[number] if series.kind == "shaped" else {"axes": series.axes}
+        stated = (
+            json.loads(text)
+            if (text := series.keyframe.shaped_description or "")[:1] == "{"
+            else {"axes": series.axes}
+        )
         stated = stated | {"axes": stated["axes"] + "S"} if gained > 1 and "axes" in stated else stated
         dropped += _restate_axes(tags, series.kind, tiff_tags.shape_tag(stated, shape))
         own = [Page(copied, tiff_tags.resolution(page)) for copied, page in zip(tags, stored, strict=True)]
@@ -252,7 +259,7 @@ def _restate_axes(tags: list[list[Tag]], kind: str, shape: Tag) -> list[str]:
             if found := convention(tag):
                 if index or found != own or found != "ImageJ":
                     page.remove(tag)
-                dropped += [f"the {found} description"] * (found not in (own, "OME", "tifffile"))
+                dropped += [f"the {found} description"] * (found not in (own, "tifffile"))
             elif tag.code == exif.SOFTWARE and kind not in _CONVENTIONS:
                 page.remove(tag)  # by which readers would expect the maker's layout
                 dropped.append(tiff_tags.name(tag.code))

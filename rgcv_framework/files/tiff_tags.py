@@ -87,12 +87,12 @@ def _may_be_offset(tag: tifffile.TiffTag, raw: bytes, size: int) -> bool:
         return True
     if tag.dtype not in (DATATYPE.LONG, DATATYPE.LONG8) or tag.code < 2**15 or tag.code in _NAMES:
         return False
-    values = np.frombuffer(raw, f"{tag.parent.byteorder}u{4 if tag.dtype == DATATYPE.LONG else 8}")
+    values = np.frombuffer(raw, f"{tag.parent.tiff.byteorder}u{4 if tag.dtype == DATATYPE.LONG else 8}")
     return bool(np.all((values >= 8) & (values < size) & (values % 2 == 0)))
 
 
 def name(code: int) -> str:
-    known = tifffile.TIFF.TAGS.get(code)
+    known = tifffile.TIFF.TAGS.get(code, None)
     return _NAMES.get(code, f"the TIFF tag {code}" + (f" ({known})" if known else ""))
 
 

@@ -90,9 +90,8 @@ def write_workbook(
 
     `marks` has the decimal mark of each column of numbers. The rows in `prose` are titles, notes and comments.
     """
-    rows = [
-        [grid.texts[i]] if i in prose and grid.delimiter == " " else row for i, row in enumerate(grid.rows)
-    ]
+    whole = set(prose if grid.delimiter == " " else grid.comments.intersection(prose) if grid.texts else ())
+    rows = [[grid.texts[index]] if index in whole else row for index, row in enumerate(grid.rows)]
     width = max(map(len, rows))
     if len(grid.rows) > _MAX_ROWS or width + max(map(len, additions.values())) > _MAX_COLUMNS:
         raise InputError("the table is too large for a workbook; end the output's name in .csv")

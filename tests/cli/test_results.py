@@ -254,3 +254,12 @@ os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGTERM)
 write_whole(pathlib.Path(sys.argv[1]), b"data")"""
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "out"]).returncode == -signal.SIGTERM
     assert not list(tmp_path.iterdir())
+
+
+def test_jpeg_is_compressed_less_where_the_fit_is_fine(rgcv_command, clean):
+    for name, sigma in [("coarse", 40), ("fine", 3)]:
+        noisy = clean[..., None] + np.random.default_rng(0).normal(0, sigma, (*clean.shape, 3))
+        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(f"{name}.png")
+        said = rgcv_command("denoise", f"{name}.png", *FAST, "-o", f"{name}.jpg").stderr
+        assert (max(Image.open(f"{name}.jpg").quantization[0]) == 1) == (name == "fine")
+        assert ("JPEG's compression adds" in said) == (name == "fine")

@@ -224,6 +224,7 @@ def test_jpeg_segments_are_copied():
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
 @pytest.mark.parametrize("block", [b"garbage!", b"II*\0\xff\xff\xff\x7f", b"MM\0*\0\0\0\x08\0\x05\x01"])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_malformed_exif_does_not_cost_the_pixels(format, block):
     data = with_pillow(Image.fromarray(np.full((8, 9), 7, np.uint8)), format, exif=b"Exif\0\0" + block)
     assert (np.asarray(opened(rewritten(data))) == 7).all()
@@ -235,3 +236,21 @@ def test_a_resolution_of_zero_is_none(ratio, format):
     data = as_tiff(noise(8, 9), resolution=((77, 13), (77, 13)))
     data = data.replace(struct.pack("<II", 77, 13), struct.pack("<II", *ratio))
     assert images.decode(rewritten(data, format)).dpi is None
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {}])
+def test_a_stack_that_lists_only_its_first_page(options):
+    data = as_tiff(noise(2, 5, 8, 9), truncate=True, metadata={"axes": "TZYX"}, **options)
+    result = reopened(rewritten(data))
+    assert (result.series[0].axes, len(result.pages)) == ("TZYX", 10)
+    np.testing.assert_array_equal(result.asarray(), noise(2, 5, 8, 9))
+
+
+def test_a_makers_stack_keeps_its_axes_without_the_makers_layout():
+    data = as_tiff(
+        noise(5, 8, 9), metadata=None, description="state.configPath='a'", software="SI.1", bigtiff=True
+    )
+    old, new = reopened(data).series[0], reopened(rewritten(data)).series[0]
+    assert (old.kind, new.axes) == ("scanimage", old.axes)
+    assert new.keyframe.description == old.keyframe.description
+    assert result_of(data).dropped == ("the TIFF tag 305 (Software)",)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import rasterio
 from rasterio.rpc import RPC
 
 from image_support import PLACE, as_geotiff, as_tiff, in_gdal, noise, result_of, rewritten
 from rgcv_framework import InputError
-from rgcv_framework.files import images
+from rgcv_framework.files import images, sidecars
 
 OUTSIDE = np.add.outer(np.arange(32), np.arange(48)) < 20
 
@@ -108,3 +109,24 @@ def test_gaps_survive_a_conversion_or_stop_it():
     with pytest.raises(InputError, match="--fill"):
         rewritten(data, "PNG")
     assert "the georeferencing" in result_of(data, "PNG", np.nan_to_num).dropped
+
+
+def test_the_lowest_float_is_no_data_even_if_the_file_does_not_say():
+    heights = np.where(OUTSIDE, np.finfo("f4").min, 5).astype(np.float32)
+    np.testing.assert_array_equal(np.isnan(images.decode(as_tiff(heights)).values()), OUTSIDE)
+
+
+@pytest.mark.parametrize("kind", ["mask", "no-data"])
+def test_gaps_that_are_stated_beside_the_file_move_into_it(tmp_path, kind):
+    path = tmp_path / "a.tif"
+    path.write_bytes(as_geotiff(np.where(OUTSIDE, -9999, 5).astype(np.int16)[None]))
+    if kind == "mask":
+        with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(path, "r+") as raster:
+            raster.write_mask(~OUTSIDE)
+    else:
+        band = '<PAMRasterBand band="1"><NoDataValue>-9.999E+03</NoDataValue></PAMRasterBand>'
+        (tmp_path / "a.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    picture = sidecars.applied(images.decode(path.read_bytes()), sidecars.read(path), 10**6)
+    np.testing.assert_array_equal(np.isnan(picture.values()), OUTSIDE)
+    with rasterio.open(path) as before, in_gdal(images.encode(picture)) as after:
+        np.testing.assert_array_equal(after.read_masks(), before.read_masks())

@@ -42,6 +42,7 @@ HEADED = {
     "a sentence between": "time level spread\n# measured near Bern\n" + rows(" "),
     "units in a comment": "# time level spread\n# (s) (m) (m)\n" + rows(" "),
     "formats": "# US data\ntime\tlevel\tspread\n5s\t16N\t14n\n" + rows("\t"),
+    "no units": "time,level,spread\n,-,-\n" + rows(","),
     "a rule": "time  level  spread\n----  -----  ------\n" + rows("   "),
     "write.table": '"time" "level" "spread"\n' + rows(" ", names=QUOTED),
     "write.table with commas": '"time","level","spread"\n' + rows(",", names=QUOTED),
