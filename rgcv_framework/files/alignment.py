@@ -21,7 +21,11 @@ def aligned(grid: Grid, found: Outline, delimiter_is_given: bool) -> Grid:
     width = len(found.names.cells)
     for index in found.body:
         row = spaced.without_comment(grid.rows[index])
-        if len(row) > width and "".join(row[width:]).strip():
+        if (
+            len(row) > width
+            and "".join(row[width:]).strip()
+            and not (grid.delimiter == " " and _is_remark(row, width))
+        ):
             raise InputError(
                 f"{grid.place(index)} has {len(row)} cells but the header on {grid.place(found.header)} has "
                 f"{width}; put quotes around values that contain {grid.delimiter!r}, or check --delimiter and --header"
@@ -34,10 +38,9 @@ def _with_even_rows(grid: Grid, found: Outline) -> Grid:
     width = len(found.names.cells) or max(map(len, rows))
     if max(map(len, rows)) > width:
         rows = list(map(_with_times_joined, rows))
-    uneven = [k for k, row in enumerate(rows) if len(row) != width]
-    if uneven:
+    if any(len(row) != width for row in rows):
         lines = [grid.texts[index].partition(" # ")[0] for index in found.body]
-        if mended := spaced.with_gaps(lines, width):
+        if mended := spaced.with_gaps(lines, rows, width):
             rows = mended
         else:
             _check_short_rows(grid, found, rows, width)
@@ -46,6 +49,11 @@ def _with_even_rows(grid: Grid, found: Outline) -> Grid:
         comment = evened[index][len(spaced.without_comment(evened[index])) :]
         evened[index] = row + [""] * (width - len(row)) + comment
     return replace(grid, rows=evened)
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    """Whether the cells past the last name are words that follow a value, which cannot have shifted any."""
+    return not cells.is_text(row[width - 1]) and all(map(cells.is_text, row[width:]))
 
 
 def _with_times_joined(row: list[str]) -> list[str]:

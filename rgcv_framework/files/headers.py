@@ -40,6 +40,14 @@ class HeaderSearch:
             self._refuse_unmatched([index for index in self._opening[-3:] if index not in merits])
         return best
 
+    def given(self, index: int) -> Names:
+        """The names on a row that is known to be the header."""
+        if names := self.names(index):
+            return names
+        if self._grid.delimiter == " " and len(self._grid.rows[index]) != self._bulk.width:
+            raise self._unmatched(index)
+        return Names(self._grid.rows[index])
+
     def names(self, index: int) -> Names | None:
         """The names that a row gives, with an empty one put over row names."""
         grid, bulk = self._grid, self._bulk
@@ -107,10 +115,13 @@ class HeaderSearch:
             if self._wanted and self._wanted <= set(
                 map(loose_key, re.split(r"[\s,;|]+", self._grid.text(index)))
             ):
-                raise InputError(
-                    f"the names on {self._grid.place(index)} do not match the {self._bulk.width} cells of a row "
-                    "one to one; write one name for each column, or give the columns' numbers"
-                )
+                raise self._unmatched(index)
+
+    def _unmatched(self, index: int) -> InputError:
+        return InputError(
+            f"the names on {self._grid.place(index)} do not match the {self._bulk.width} cells of a row one to "
+            "one; write one name for each column, or give the columns' numbers"
+        )
 
 
 def numbers_the_columns(grid: Grid, plain: list[int]) -> bool:

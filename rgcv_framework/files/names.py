@@ -11,6 +11,8 @@ _MARKER = re.compile(r"\s*(?:#+|%+|//|!|;+)[ \t]*")
 _LABEL = re.compile(r"(?:columns?|fields?|names?|format|variables?)\s*[:=]\s*", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[^\s(\[]+(?:\s*(?:\([^)]*\)|\[[^\]]*\]))?")
 _UNIT = re.compile(r"[(\[].*[)\]]|units?|[kmµμn]?[gmslVAW]|km/h|m/s|°?[CF]|%|min|Hz|\d+[sdnSDN]|[-=_]+|")
+#: Unlike "m" or "V", these are never a column's name.
+_PLAIN_UNIT = re.compile(r"[a-zµμW]{1,3}/[a-zL]{1,3}[23²³]?|(?:°|[Dd]eg ?)[CF]")
 #: Words by which a sentence is known, and which nobody calls a column.
 _VERBS = {"is", "are", "was", "were"}
 _PROSE = _VERBS | {"the", "of", "and", "with", "for", "against", "versus", "vs", "vs."}
@@ -50,7 +52,8 @@ def names_in(grid: Grid, index: int, width: int) -> Names | None:
 
 def is_units(names: list[str]) -> bool:
     """Also for a row of formats, such as 5s 16N, or of rules."""
-    return all(_UNIT.fullmatch(name.strip()) for name in names)
+    names = [name.strip() for name in names]
+    return all(map(_UNIT.fullmatch, names)) or any(map(_PLAIN_UNIT.fullmatch, names))
 
 
 def loose_key(name: str) -> str:

@@ -48,14 +48,15 @@ def outline(grid: Grid, wanted: Collection[str], header_line: int | None) -> Out
         names, above = Names([]), reversed([i for i in plain if i < first])
         start = min(itertools.takewhile(lambda i: _may_be_data(grid, bulk, i), above), default=first)
     else:
-        names, below = search.names(header) or Names(grid.rows[header]), (i for i in plain if i > header)
+        names, below = search.given(header), (i for i in plain if i > header)
         start = next(
             (i for i in below if bulk.role(i) is not Role.TEXT and not _is_rule(grid.rows[i])), len(grid.rows)
         )
     rows = [i for i in plain if i >= start]
     if header is not None and bulk.role(header) is not Role.DATA:  # joined files repeat the names
         end = 2 + next((k for k, name in enumerate(grid.rows[header]) if name), 0)
-        rows = [i for i in rows if grid.rows[i][:end] != grid.rows[header][:end]]
+        opening = "\t".join(grid.rows[header][:end])
+        rows = [i for i in rows if "\t".join(grid.rows[i][:end]).lstrip("\ufeff") != opening]
     body = _without_footer(grid, bulk, rows)
     if not body:
         raise InputError("it holds no rows of data")

@@ -208,7 +208,7 @@ class Picture:
             raise self.cannot_hold("premultiplied alpha")
         if self.bits > max_bits:
             raise self.cannot_hold(f"{self.bits}-bit values")
-        if not self.alpha and self.missing().any():
+        if (self._marked() if self.alpha else self.missing()).any():
             raise self.cannot_hold("no-data pixels, unless you add --fill")
         plain = replace(self, nodata=None, masked=None, inverted=False)
         return plain.with_values(self._range()[1] - plain.values()) if self.inverted else plain

@@ -41,21 +41,23 @@ def is_terse(row: list[str]) -> bool:
     return len(row) <= _MOST_CELLS_PER_VALUE * sum(map(cells.is_value, row))
 
 
-def with_gaps(lines: list[str], width: int) -> list[list[str]] | None:
-    """The rows with `width` cells each, if the spacing shows where the empty ones are."""
-    rows = [line.split(" ") for line in lines]
-    if all(len(row) == width for row in rows):
-        return rows
+def with_gaps(lines: list[str], rows: list[list[str]], width: int) -> list[list[str]] | None:
+    """The rows of these lines with `width` cells each, if the spacing shows which cell is which."""
+    singly = [line.split(" ") for line in lines]
+    if all(len(row) == width for row in singly):
+        return singly
     lines = [line.expandtabs() for line in lines]
     used = 0
     for line in lines:
         used |= int("0" + re.sub(r"\S", "1", line[::-1]).replace(" ", "0"), 2)
     spans = [match.span() for match in re.finditer("1+", f"{used:b}"[::-1])]
-    rows = [[line[start:stop].strip() for start, stop in spans] for line in lines]
-    # Two values in one span mean that the columns are not aligned after all.
-    crowded = (cell.split() for row in rows for cell in row if " " in cell)
-    return (
-        rows
-        if len(spans) == width and not any(all(map(cells.is_value, words)) for words in crowded)
-        else None
+    if len(spans) != width:
+        return None
+    sliced = [[line[start:stop].strip() for start, stop in spans] for line in lines]
+    # Columns that only seem aligned would run a number together with its neighbour.
+    is_intact = (
+        list(filter(cells.is_value, old)) == list(filter(cells.is_value, new))
+        for old, new in zip(rows, sliced, strict=True)
+        if old != new
     )
+    return sliced if all(is_intact) else None

@@ -77,7 +77,8 @@ class Table:
         self._outline = found = outline(grid, wanted, reading.header)
         self._grid = grid = aligned(grid, found, delimiter_is_given=reading.delimiter is not None)
         self._header, self._body, skipped = found.header, found.body, found.skipped
-        self._codes = reading.missing or missing.declared(map(grid.text, found.prose))
+        codes = reading.missing or missing.declared(map(grid.text, found.prose))
+        self._codes = [code for code in codes if code.lower() != "none"]
         self._rows = [grid.rows[index] for index in self._body]
         self.notes = [f"Read the sheet {grid.sheet!r}."] if grid.sheet else []
         if skipped:

@@ -79,7 +79,7 @@ def encode(picture: Picture) -> bytes:
     with tifffile.TiffWriter(buffer, byteorder=layout.byteorder, bigtiff=bigtiff, ome=False) as writer:
         for start, stop in zip(starts, [*starts[1:], len(planes)], strict=True):
             tags, resolution = pages[start]
-            if picture.dpi and layout.resolution_lost:
+            if picture.dpi and layout.resolution_lost and not resolution:
                 resolution = _resolution(picture.dpi)
             software = "rgcv" if not start and all(tag.code != SOFTWARE for tag in tags) else False
             writer.write(planes[start:stop], extratags=tags, software=software, **resolution, **options)

@@ -263,3 +263,10 @@ def test_jpeg_is_compressed_less_where_the_fit_is_fine(rgcv_command, clean):
         said = rgcv_command("denoise", f"{name}.png", *FAST, "-o", f"{name}.jpg").stderr
         assert (max(Image.open(f"{name}.jpg").quantization[0]) == 1) == (name == "fine")
         assert ("JPEG's compression adds" in said) == (name == "fine")
+
+
+def test_integers_too_large_for_float32_give_float64(rgcv_command, photons):
+    np.save("a.npy", photons + np.int64(2**30))
+    rgcv_command("denoise", "a.npy", *FAST, "--sigma", 0.55)
+    expected = rgcv.denoise(photons, "tikhonov", replicates=0, sigma=0.55).fit
+    np.testing.assert_allclose(np.load("a_denoised.npy") - 2**30, expected, atol=0.01)

@@ -43,6 +43,12 @@ HEADED = {
     "units in a comment": "# time level spread\n# (s) (m) (m)\n" + rows(" "),
     "formats": "# US data\ntime\tlevel\tspread\n5s\t16N\t14n\n" + rows("\t"),
     "no units": "time,level,spread\n,-,-\n" + rows(","),
+    "units that could be names": "#time level spread\n#sec volts m/s\n" + rows(" "),
+    "words after the values": "time level spread\n" + rows(" ").replace("0.5\n", "0.5 only provisional\n"),
+    "joined with a mark": "\ufefftime,level,spread\n"
+    + rows(",", DATA[:4])
+    + "\ufefftime,level,spread\n"
+    + rows(",", DATA[4:]),
     "a rule": "time  level  spread\n----  -----  ------\n" + rows("   "),
     "write.table": '"time" "level" "spread"\n' + rows(" ", names=QUOTED),
     "write.table with commas": '"time","level","spread"\n' + rows(",", names=QUOTED),
@@ -130,6 +136,7 @@ def test_the_second_column(read, content, expected):
         ("Elapsed time level spread\n" + rows(" "), "names on line 1 do not match"),
         ("time,level\n1,2,5\n2,3,25\n3,1,5\n", "line 2 has 3 cells"),
         ("time level spread\n1 10.5 3\n20 4\n300 1.25 5\n4 1 1\n", "line 3 has 2 cells"),
+        ("city time level\nNew York 1 2\nBern 2 3\nRome 3 4\n", "line 2 has 4 cells"),
         ("1,5\n0,25\n1,75\n", "line 1.*decimal comma"),
         ("level\n1,5\n2,25\n3,75\n", "line 2 has 2 cells"),
         ("time,level\n1,oops\n2,2\n3,3\n4,4\n5,5\n", "line 2.*'oops'"),
@@ -252,3 +259,8 @@ def test_a_sealed_table_is_known_until_a_cell_changes(read, encoding):
     assert is_result(result)
     assert not is_result(result.decode(encoding).replace("2,5", "2,6").encode(encoding))
     assert is_result(read(result).encode({"fit": fit[::-1]}, ".csv", seal=True))
+
+
+def test_codes_can_be_turned_off(read):
+    table = read("drug,y\nnone,-999\na,1\nb,2\na,3\n", missing=("none",))
+    assert (table.categories(0)[0], table.numbers(1)[0]) == ("none", -999)
