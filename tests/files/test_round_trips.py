@@ -183,9 +183,9 @@ def test_geotiffs_from_gdal():
             {"bigtiff": "yes"},
             {"endianness": "big"},
         )
-        layout |= pick(
-            rng, {}, {"compress": "lzw", "predictor": 2 + ("float" in dtype)}, {"compress": "deflate"}
-        )
+        # Older GDALs garble big-endian floats with their own predictor.
+        predictor = 3 if "float" in dtype and "endianness" not in layout else 1 if "float" in dtype else 2
+        layout |= pick(rng, {}, {"compress": "lzw", "predictor": predictor}, {"compress": "deflate"})
         layout |= {"interleave": pick(rng, "band", "pixel"), "photometric": "minisblack"}
         data = as_geotiff(bands, prepare, nodata=nodata, **layout)
         picture = result_of(data, change=lambda values: values + 1, dtype=pick(rng, None, "float32"))
