@@ -53,9 +53,31 @@ class Layout:
 
     def order(self, y: Array | None = None) -> Array:
         """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them."""
-        assert self.x is not None
-        columns = self.x.reshape(len(self.x), -1).T
-        order = np.argsort(columns[0])
-        if np.diff(columns[0, order]).all():
-            return order
-        return np.lexsort((*(key for key in (self.weights, y) if key is not None), *columns[::-1]))
+        if self.x is None:
+            return np.arange(self.size)
+        first, *others = self.x.reshape(self.size, -1).T
+        order, values = _in_order(first)
+        same = values[1:] == values[:-1]
+        keys = [key.ravel() for key in (self.weights, y, *others[::-1]) if key is not None]
+        if keys and same.any():
+            tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+            groups, rows = np.cumsum(np.append(0, ~same))[tied], order[tied]
+            by_key = np.lexsort([key[rows] for key in keys]) if keys[1:] else np.argsort(keys[0][rows])
+            # Sorting these integers puts the rows back in their groups, and keeps that order within each.
+            order[tied] = rows[by_key[np.sort(groups[by_key] * len(tied) + np.arange(len(tied))) % len(tied)]]
+        return order
+
+
+def _in_order(x: Array) -> tuple[Array, Array]:
+    """`argsort(x)` and the sorted x. Sorting integers that carry their row is several times faster."""
+    row_bits, low = len(x).bit_length(), x.min()
+    keys = ((x - low) / (x.max() - low or 1.0) * 2.0 ** (62 - row_bits)).astype(np.int64)
+    keys <<= row_bits
+    keys |= np.arange(len(x))
+    keys.sort()
+    keys &= 2**row_bits - 1
+    x = x.take(keys)
+    if np.all(x[1:] >= x[:-1]):
+        return keys, x
+    rest = np.argsort(x, kind="stable")
+    return keys.take(rest), x.take(rest)

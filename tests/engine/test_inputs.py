@@ -91,3 +91,15 @@ def test_progress_goes_to_standard_error(capsys):
     rgcv.select(Y, ndimage.gaussian_filter, bounds=(0.5, 20), replicates=60, progress=True)
     printed = capsys.readouterr()
     assert (printed.out, "probing" in printed.err) == ("", True)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_order_of_rows_is_lexical(columns, weighted):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 9, (300, columns)) * 1e-3, rng.integers(0, 4, 300) * 1.0
+    x[:3, 0] = 1e17, 1e-20, 0.0025
+    weights = rng.uniform(1, 2, 300) if weighted else None
+    table = np.column_stack([x, y, np.ones(300) if weights is None else weights])
+    order = rgcv.Layout(shape=y.shape, x=x.squeeze(), weights=weights).order(y)
+    assert table[order].tolist() == sorted(table.tolist())
