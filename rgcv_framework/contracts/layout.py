@@ -40,6 +40,13 @@ class Layout:
         return tuple(i for i, length in enumerate(self.shape) if i != self.channel_axis and length > 1)
 
     @property
+    def is_curve(self) -> bool:
+        """Whether there is one x for each sample, or a grid with one axis and no channels."""
+        if self.x is not None:
+            return self.x.size == self.size
+        return len(self.axes) == 1 and self.shape[self.axes[0]] == self.size
+
+    @property
     def is_image(self) -> bool:
         """Whether this is a grid of two or more dimensions."""
         return self.x is None and len(self.axes) >= 2

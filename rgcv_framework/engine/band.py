@@ -26,8 +26,8 @@ def _sample_shares(accuracy: Accuracy) -> Array:
     shape = np.broadcast_to(design.noise.variance() / design.noise.sigma**2, design.shape).astype(float)
     if diagonal := problem.capabilities.diagonal:
         shape *= np.abs(diagonal(problem.h(accuracy.log_h)))
-        if design.weights is not None:
-            shape = np.divide(shape, design.weights, out=np.zeros(design.shape), where=design.weights > 0)
+    if design.weights is not None:
+        shape = np.divide(shape, design.weights, out=np.zeros(design.shape), where=design.weights > 0)
     if design.mask is not None:
         # Nothing was observed there, so the fit is no surer than anywhere else.
         shape[~design.mask] = shape[design.mask].max()

@@ -25,7 +25,7 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     """
     # A fitted noise model is trusted over a level that GCV left; among those, a poor fit leaves too much.
     judge = min(fits, key=lambda fit: (not fit.noise.known, 0.0 if fit.noise.known else fit.score))
-    problem, variance = judge.study.problem, judge.sigma**2
+    problem, variance = judge.study.problem.plain, judge.sigma**2
     scale = judge.sigma / judge.noise.sigma
     count = int(np.clip(PROBE_VALUES // problem.design.size, 1, MOST_PROBES))
     probes = scale * np.stack([problem.probe(index, Stream.CHECK) for index in range(count)])

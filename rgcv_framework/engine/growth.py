@@ -47,7 +47,9 @@ class Residuals:
         if self.noiseless:
             return 0
         roots, noise = 1.0 if self._weights is None else np.sqrt(self._weights), self._design.noise
-        rows = [self._weights, self._weighted / math.sqrt(self.variance)]
+        # A pattern too fine for the basis would otherwise pass for the noise against which it is judged.
+        variance = min(self.variance, noise.sigma**2) if noise.known else self.variance
+        rows = [self._weights, self._weighted / math.sqrt(variance)]
         if not noise.independent:
             rows.append(noise.draw(self._design.generator(PROBE_PURPOSE)).ravel() / noise.sigma * roots)
         sums = np.array([np.bincount(cells, row, count) for row in rows], dtype=float)

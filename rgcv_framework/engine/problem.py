@@ -40,6 +40,7 @@ class Problem:
         inflation: The factor by which loud patches of residuals raise the noise's variance under GCV.
         tile_margin: If y is a large image, h may be chosen on a sample of tiles with this margin; 0 forbids that.
         mosaic: If y is such a sample already, of an image that is not in memory, how it was cut.
+        unweighted: The design as it was given, if `design` has estimated precisions among its weights.
     """
 
     y: Array
@@ -60,6 +61,16 @@ class Problem:
     inflation: float = 1.0
     tile_margin: int = 0
     mosaic: Mosaic | None = None
+    unweighted: Design | None = None
+
+    @property
+    def given_design(self) -> Design:
+        return self.unweighted or self.design
+
+    @property
+    def plain(self) -> "Problem":
+        """With the user's own loss and noise, and this smoother."""
+        return self if self.unweighted is None else replace(self, design=self.unweighted, unweighted=None)
 
     def bound_to(self, design: Design) -> Smoother:
         """The family's smoother for another design, with as many parameters as this one."""
@@ -69,9 +80,11 @@ class Problem:
 
     def under(self, noise: Noise) -> "Problem":
         """The same problem under another reading of the noise."""
-        design = replace(self.design, noise=noise)
+        design = replace(self.given_design, noise=noise)
         criterion = registry.criterion("cl" if noise.known else "gcv") if self.automatic else self.criterion
-        return replace(self, design=design, smoother=self.bound_to(design), criterion=criterion)
+        return replace(
+            self, design=design, smoother=self.bound_to(design), criterion=criterion, unweighted=None
+        )
 
     @functools.cached_property
     def traits(self) -> Traits:
@@ -186,6 +199,11 @@ class Problem:
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order))
         return ranks
+
+    @functools.cached_property
+    def order(self) -> Array:
+        """A curve's rows in the order of x."""
+        return np.arange(self.design.size) if self.design.x is None else np.argsort(self.ranks)
 
     @functools.cached_property
     def _probe_scales(self) -> Array | None:

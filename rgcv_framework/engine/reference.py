@@ -35,6 +35,14 @@ class Reference:
         extremes = (self.level_factors.min(), self.level_factors.max()) if self.known else ()
         return sorted({1.0, *extremes})
 
+    @property
+    def rise_units(self) -> Array:
+        """Under GCV, a replicate that drew hidden correlation has its rise measured in its own, louder noise.
+
+        What it smooths away is signal to the fitted loss, but noise if that draw is the truth.
+        """
+        return np.ones_like(self.level_factors) if self.known else np.maximum(self.level_factors, 1.0)
+
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)
 

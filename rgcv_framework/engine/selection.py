@@ -76,7 +76,7 @@ class Selection:
     @property
     def design(self) -> Design:
         """The shape, x, weights, mask and channel axis that go with `data`."""
-        return self.study.problem.design
+        return self.study.problem.given_design
 
     @property
     def h(self) -> H:
@@ -91,12 +91,14 @@ class Selection:
     @property
     def sigma(self) -> float:
         """The root-mean-square noise level, at unit weight."""
-        return float(np.sqrt(self.study.outcome.variance))
+        return float(np.sqrt(self.study.outcome.variance)) * (
+            self.noise.sigma / self.study.problem.design.noise.sigma
+        )
 
     @property
     def noise(self) -> Noise:
         """The fitted noise model."""
-        return self.study.problem.design.noise
+        return self.design.noise
 
     @property
     def score(self) -> float:
@@ -194,12 +196,13 @@ class Selection:
     @property
     def risk(self) -> float:
         """The estimated mean squared error of the fit."""
-        return self._accuracy.risk
+        plain = self.study.plain
+        return max(plain.scale * self._accuracy.risk, plain.variance + plain.bias)
 
     @property
     def regret(self) -> float:
         """The part of the risk that is owed to not knowing the best h."""
-        return self._accuracy.regret
+        return self.study.plain.scale * self._accuracy.regret
 
     def excess(self, level: float = 0.98) -> float:
         """A bound on the loss over the best h's, relative to that loss, which holds with this probability."""

@@ -10,6 +10,7 @@ from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import Evaluator, pick_evaluator
 from .freedom import log_h_with
 from .outcome import Choices, Outcome
+from .precisions import PlainError, plain_error, weighted
 from .problem import Problem
 from .reference import Reference
 from .search import Search, bracket
@@ -26,6 +27,7 @@ class Study:
         variance_ratio: Girard's v1 / v2 at the reference choice.
         noise_free: Whether even the smoothest fit reproduces the data, so that there was nothing to choose.
         residuals: Whether what the chosen fit removed looks like the noise; `unevenness`, whether it is even.
+        plain: What turns errors under estimated precisions into the user's.
     """
 
     problem: Problem
@@ -35,6 +37,7 @@ class Study:
     noise_free: bool = False
     residuals: ResidualCheck = field(default_factory=ResidualCheck)
     unevenness: tuple[Unevenness, ...] = ()
+    plain: PlainError = field(default_factory=PlainError)
     _latest: dict[bytes, Array] = field(default_factory=dict, repr=False)
 
     def fit(self, h: H) -> Array:
@@ -67,13 +70,18 @@ def _choose(problem: Problem) -> Study:
         return study
     problem, outcome = study.problem, study.outcome
     fit = study.fit(problem.h(outcome.choice))
+    plain = plain_error(problem, problem.h(outcome.choice), fit, outcome.variance)
+    if plain.bias > plain.variance and problem.focus is None:
+        # Where the signal is roughest just where it is noisiest, as at a peak of counts, weights flatten it.
+        return _choose(problem.under(problem.given_design.noise))
     residuals = check_residuals(problem, fit, outcome.variance, Reference(problem).level_factors)
-    if residuals.rejects and (fallback := problem.design.noise.fallback()):
-        return _choose(problem.under(fallback))
+    if residuals.rejects and (fallback := problem.given_design.noise.fallback()):
+        other = problem.under(fallback)
+        return _choose(weighted(other) if problem.unweighted else other)
     unevenness = find_unevenness(problem, fit)
     if patchy := [each.inflation for each in unevenness if each.along == "place"]:
         study = _search(replace(problem, inflation=patchy[0]))
-    return replace(study, residuals=residuals, unevenness=unevenness)
+    return replace(study, residuals=residuals, unevenness=unevenness, plain=plain)
 
 
 def _search(problem: Problem) -> Study:

@@ -50,7 +50,7 @@ def compare(selections: Iterable[Selection] | Mapping[str, Selection]) -> Rankin
     fits = list(given) if isinstance(given, Iterable) else []
     if not fits or not all(isinstance(fit, Selection) for fit in fits):
         raise InputError("compare takes a list of the Selections that rgcv's tasks return")
-    first, *others = problems = [fit.study.problem for fit in fits]
+    first, *others = problems = [fit.study.problem.plain for fit in fits]
     for other in others:
         if not (
             np.array_equal(first.y, other.y) and np.array_equal(first.weigh(first.y), other.weigh(other.y))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from ..contracts.errors import InputError
+from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import run
 from .options import Options, make_problem
@@ -33,7 +34,7 @@ def select(
     """
     if x is None:
         problem = make_problem(y, family, None, weights, channel_axis, **options)
-        return present(run(problem), grid_view(y, "select"))
+        return present(run(weighted(problem)), grid_view(y, "select"))
     if channel_axis is not None:
         raise InputError("with x, y has shape (n,) and so no channel_axis")
     selection = smooth(x, y, family, weights, **options)

@@ -8,6 +8,7 @@ import numpy as np
 from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
+from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import run
 from .axes import Axis, as_pandas, is_pandas, row_values
@@ -104,7 +105,7 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         if list(view.x_names) == defaults:
             raise
         raise InputError(f"smoothing {view.y_name} on {', '.join(view.x_names)}: {error}") from error
-    return present(run(problem), view)
+    return present(run(weighted(problem)), view)
 
 
 def _rectangular(x: Any) -> Any:

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from scipy import linalg
 from scipy.signal import lfilter
 
 import rgcv_framework as rgcv
-from rgcv_plugins.curves import noise_serial
-from rgcv_plugins.curves.noise import fit_auto, fit_correlated
-from rgcv_plugins.curves.series import Series
+from rgcv_plugins.noise.series import fit_auto, fit_correlated
+from rgcv_plugins.noise.series.periodogram import Periodogram
+from rgcv_plugins.noise.series.samples import Series
 
 ROUGH = {
     "smooth": lambda x: np.sin(2 * np.pi * x),
@@ -48,24 +47,31 @@ def test_autoregression_is_recovered_and_drawn(ar):
     )
 
 
-def test_the_deviance_is_the_restricted_likelihood():
-    x, y = sample(60, 2, [0.5])
-    (segment,) = noise_serial.segments_of(Series.of(y, rgcv.Layout(shape=(60,), x=x)))
-    contrasts = linalg.null_space(segment.free.T)
-    z = contrasts.T @ segment.series.y
+def test_the_periodogram_holds_the_weighted_residuals_of_a_line_and_keeps_a_smooth_signal_low():
+    g = np.random.default_rng(2)
+    x, weights = g.random(300), g.uniform(0.2, 5, 300)
+    y = 100 * np.sin(4 * x) + g.normal(size=300) / np.sqrt(weights)
+    series = Series.of(y, rgcv.Layout(shape=y.shape, x=x, weights=weights))
+    data = Periodogram(series)
+    powers = data.powers * series.unit**2
+    assert powers @ data.counts == pytest.approx(np.polyfit(x, y, 1, w=np.sqrt(weights), full=True)[1][0])
+    fine = data.frequencies > 0.3
+    assert np.average(powers[fine], weights=data.counts[fine]) == pytest.approx(1, abs=0.25)
 
-    def deviance(coefficient):
-        noise = linalg.toeplitz(coefficient ** np.arange(60)) / (1 - coefficient**2)
-        covariances = [
-            contrasts.T @ (noise + ratio * segment.bends @ segment.bends.T) @ contrasts
-            for ratio in np.geomspace(1e-1, 1e7, 80)
-        ]
-        return min(58 * np.log(z @ np.linalg.solve(c, z)) + np.linalg.slogdet(c)[1] for c in covariances)
 
-    white, correlated = (noise_serial.read([segment], np.array(ar)).deviance for ar in ([], [0.5]))
-    assert white - correlated == pytest.approx(deviance(0.0) - deviance(0.5), abs=0.1)
-    best = noise_serial.most_likely([segment], np.array([0.8])).coefficients[0]
-    assert deviance(best) < min(deviance(best - 0.08), deviance(best + 0.08))
+@pytest.mark.parametrize("width", [3, 8])
+def test_a_moving_average_is_recovered(width):
+    x = np.linspace(0, 1, 2000)
+    noise = fitted(
+        x, np.sin(6 * x) + lfilter(np.ones(width), [10], np.random.default_rng(0).normal(size=2000))
+    )
+    assert noise.sigma == pytest.approx(np.sqrt(width) / 10, rel=0.1)
+    assert noise.parameters()["correlation"] == pytest.approx(1 - 1 / width, abs=0.03)
+
+
+def test_a_long_series_is_read_at_its_slow_scales_too():
+    noise = fitted(*sample(200_000, 8, [0.995]))
+    assert 1 - noise.parameters()["correlation"] == pytest.approx(0.005, rel=0.3)
 
 
 @pytest.mark.parametrize("ar", [[], [0.6]])

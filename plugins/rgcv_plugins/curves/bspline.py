@@ -20,6 +20,8 @@ def place_knots(values: Array, count: int) -> Array:
         return values
     root = np.sqrt((values[2:] - values[:-2]) / (values[-1] - values[0]))
     demand = root * np.sqrt(root)
+    # However densely points crowd, as they do at one end of a logarithmic scale, they get some knots.
+    np.maximum(demand, demand.mean() / 4, out=demand)
     # A point can hold only one knot, so what the sparsest points cannot use goes to the others.
     while demand.max() > 1.05 * (step := demand.sum() / (count - 2)):
         np.minimum(demand, step, out=demand)

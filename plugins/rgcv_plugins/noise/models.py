@@ -1,7 +1,7 @@
 """The registered noise models."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
 
@@ -12,8 +12,7 @@ from rgcv_framework.contracts.design import Layout
 from rgcv_framework.contracts.errors import InputError
 from rgcv_framework.contracts.noise import Noise, WhiteNoise
 
-from ..curves import noise as curves
-from . import counts, given
+from . import counts, given, series
 from .image import choice, findings
 from .image import given as checked
 from .image.laws import Line
@@ -28,8 +27,8 @@ class Auto:
     name: ClassVar[str] = "auto"
 
     def fit(self, y: Array, layout: Layout) -> Noise:
-        if _is_curve(layout):
-            return curves.fit_auto(y, layout)
+        if layout.is_curve:
+            return series.fit_auto(y, layout)
         survey = Survey.of(y, layout)
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
@@ -51,8 +50,8 @@ class White:
         _check("sigma", self.sigma, "a positive number", above=0.0)
 
     def fit(self, y: Array, layout: Layout) -> Noise:
-        if _is_curve(layout):
-            return _white_curve(y, layout, self.sigma)
+        if layout.is_curve:
+            return series.fit_white(y, layout, self.sigma)
         if self.sigma is not None:
             survey = Survey.of(y, layout, checked.TILES_TO_CHECK)
             sigma = float(self.sigma)
@@ -128,8 +127,8 @@ class Correlated:
             return given.with_covariance(
                 y, layout, given.centred(self.autocorrelation, "autocorrelation"), self.sigma
             )
-        if _is_curve(layout):
-            return curves.fit_correlated(y, layout)
+        if layout.is_curve:
+            return series.fit_correlated(y, layout)
         survey = Survey.of(y, layout)
         if survey is None:
             raise InputError(
@@ -137,26 +136,6 @@ class Correlated:
                 "for other grids give its covariance"
             )
         return choice.fit_asked_correlation(survey) if survey.noisy else _unread(y, layout, survey)
-
-
-def _is_curve(layout: Layout) -> bool:
-    if layout.x is not None:
-        return layout.x.size == layout.size
-    return len(layout.axes) == 1 and layout.shape[layout.axes[0]] == layout.size
-
-
-def _white_curve(y: Array, layout: Layout, sigma: float | None) -> Noise:
-    """White noise, with a warning if the default model would have been another."""
-    seen = curves.fit_auto(y, layout)
-    if isinstance(seen, WhiteNoise):
-        doubts = tuple(finding for finding in seen.findings if finding != curves.HIDDEN_CORRELATION)
-        if sigma is None and isinstance(seen, curves.SeeminglyWhite):
-            return replace(seen, findings=doubts, chances={})
-        doubts = tuple(finding for finding in doubts if finding != curves.JUMPS)
-    else:
-        doubts = (findings.IGNORED_UNEVENNESS if seen.independent else findings.IGNORED_CORRELATION,)
-    level = seen.sigma if sigma is None else float(sigma)
-    return WhiteNoise(shape=y.shape, sigma=level, known=sigma is not None, findings=doubts)
 
 
 def _unread(y: Array, layout: Layout, survey: Survey | None) -> Noise:

@@ -8,6 +8,7 @@ from ...contracts.arrays import Array
 from ...contracts.verdict import Finding, Verdict
 from ..accuracy import Accuracy
 from ..view import View
+from .angles import wrapping
 from .removed import about_removed
 
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
@@ -48,6 +49,7 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
     h = problem.h(accuracy.log_h)
     reporter = problem.capabilities.findings
     found = [
+        *wrapping(problem),
         *about_removed(accuracy, view.x_names),
         *(_imposed(accuracy) if problem.imposed else _ends(accuracy)),
         *_level(accuracy),
@@ -255,9 +257,9 @@ def _clusters(accuracy: Accuracy) -> Iterator[Finding]:
     design = accuracy.problem.design
     if design.x is None or design.x.ndim > 1 or not len(accuracy.log_h):
         return
-    count = _cluster_count(
-        design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)
-    )
+    x, most = design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)
+    # A thousand samples for each possible cluster show them as well as all do.
+    count = _cluster_count(x[:: len(x) // (1000 * most + 1) | 1], most)
     if count:
         yield Finding(
             UNCERTAIN,

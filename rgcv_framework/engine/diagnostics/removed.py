@@ -8,6 +8,9 @@ from ..accuracy import Accuracy
 #: The stated error is promised to within a factor 2, and so its square to within this.
 STATED_WITHIN = 4.0
 
+#: A sum of so few squares is often out by a factor of 4, which matters if it outweighs the rest by this factor.
+FEW_VALUES, DOMINANT = 4.0, 20.0
+
 
 def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
     check, design = accuracy.study.residuals, accuracy.problem.design
@@ -39,6 +42,12 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
         yield Finding(
             Verdict.UNRELIABLE,
             "The fit's estimated error is no less than the data's own, so smoothing has gained nothing here.",
+        )
+    if (plain := accuracy.study.plain).scale > DOMINANT and plain.effective_n < FEW_VALUES:
+        yield Finding(
+            Verdict.UNRELIABLE,
+            "Nearly all of the stated error lies where the noise is too loud to hold the fit, and may be far off. "
+            "Elsewhere the fit is sound: see its band, or leave the loudest stretch out of the loss with focus.",
         )
     for ratio, along_what, _ in accuracy.study.unevenness[:1]:
         if along_what == "place":

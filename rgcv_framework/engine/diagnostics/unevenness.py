@@ -34,7 +34,7 @@ class Unevenness(NamedTuple):
 def find_unevenness(problem: Problem, fit: Array) -> tuple[Unevenness, ...]:
     """Levene's contrast of the loudest fifth against the rest, in each order of the samples; patches first."""
     design = problem.design
-    if design.noise.known or not design.noise.is_white or problem.focus is not None:
+    if design.noise.known or not design.noise.is_white or problem.focus is not None or problem.unweighted:
         return ()
     rows = sampled_rows(problem)
     sizes = np.abs(standardised(problem, fit, design.noise.sigma**2, lambda v: v.ravel()[rows]))

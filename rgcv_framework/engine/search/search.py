@@ -45,6 +45,7 @@ class Search:
             loss = functools.partial(reference.loss, variance=variance)
             replicates = Choices(*(minimiser.join([leg.probed for leg in legs], kind) for kind in nodes))
             rises = Choices(*(minimiser.rises(loss, [leg.final for leg in legs], kind) for kind in nodes))
+            rises = rises._replace(aug=rises.aug / reference.rise_units)
         curves = (minimiser.curve(axis) for axis in range(parameters))
         tried = minimiser.visited.terms(minimiser.visited.points())
         return Outcome(

@@ -1,0 +1,135 @@
+"""Rough signal in white noise, or smooth signal in correlated noise? The best account of each, and their odds."""
+
+import math
+from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
+from scipy import special
+
+from rgcv_framework.contracts.arrays import Array
+
+from . import autoregression, events
+from .periodogram import Periodogram
+from .samples import Series
+from .whittle import SLOPES, Account, Averaged, Blurred, Correlated, Leaking, Textured, Walk
+
+#: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
+CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.35, 0.26, 0.02, 0.07, 0]])
+HIGHEST_ORDER = 4
+#: In deviance: odds of 20 to 1.
+CLEAR = 6.0
+#: Noise whose spectrum rises to this many times that at both ends would take cycles away.
+RESONANCE = 3.0
+#: In samples: the memory of a correlation of 0.75.
+BRIEF = 7
+SHARES = (np.arange(200) + 0.5) / 200
+COST = attrgetter("cost")
+
+
+class Choice:
+    """Accounts are fitted only as they are needed, from the best points of a grid of trends and correlations."""
+
+    def __init__(self, data: Periodogram, series: Series, jumps: bool) -> None:
+        self.data, self._series, self._jumps, logs = data, series, jumps, np.log(data.frequencies)
+        # The slopes lie just inside their bounds, where the likelihood still has a gradient.
+        axes = np.linspace(logs[0] - 0.7, math.log(np.pi), 24), np.add(SLOPES, (0.1, -0.1))
+        self._nodes = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        trends = np.exp(self._nodes[:, 1:] * (self._nodes[:, :1] - logs))
+        colours = autoregression.spectrum(CORRELATIONS[:, None], data.frequencies)
+        shapes = colours[:, None] + trends
+        self._levels = (data.powers / shapes) @ data.counts / data.size
+        self._deviances = data.size * np.log(self._levels) + np.log(shapes) @ data.counts
+        self._plain = plain = Account(data, self._start(0)[:3])
+        fits = plain.cost < special.chdtri(len(logs), 0.005) and not plain.peaks.any()
+        #: Whether a trend in white noise fits, and no correlation fits much better, so that nothing else is tried.
+        self.settled = fits and self._deviances[0].min() - self._deviances.min() < math.log(data.size)
+
+    def _start(self, row: int, first: int = 0) -> Array:
+        best = first + int(np.argmin(self._deviances[row, first:]))
+        return np.array([math.log(self._levels[row, best]), *self._nodes[best], CORRELATIONS[row]])
+
+    @cached_property
+    def eventful(self) -> bool:
+        return self._jumps or events.is_eventful(self._series)
+
+    @cached_property
+    def _first_order(self) -> Correlated:
+        return Correlated(self.data, self._start(1 + int(self._deviances[1:].min(axis=1).argmin()))).fitted()
+
+    @cached_property
+    def white(self) -> Account:
+        if self.settled:
+            return self._plain
+        data, trend = self.data, self._first_order.parameters[:3]
+        plain = min(self._plain.fitted(), Account(data, trend).fitted(), key=COST)
+        logs, powers = np.log([data.frequencies, data.powers])
+        base = [np.median(powers[data.finest]) - 0.3, logs[2], self._nodes[0, 1]]
+        rough: list[Account] = [Walk(data, np.array([*base, base[0] - 1]))]
+        for corner in (-3.5, -2.0, -0.5):
+            height = np.median(powers[np.argsort(abs(logs - corner))[:7]])
+            rough.append(Textured(data, np.array([*base, height, corner, 1.4])))
+        if (cycles := plain.peaks | self._first_order.peaks).any():
+            rough.append(Leaking(data, np.append(trend, 0.0), data.leakage(cycles)))
+        return min(plain, *(account.fitted() for account in rough), key=COST)
+
+    @cached_property
+    def correlated(self) -> Correlated:
+        # Strong correlation under a steep trend, since the trend may otherwise take the noise's slow part.
+        persistent = Correlated(self.data, self._start(-1, len(self._nodes) // 2))
+        accounts = [min(self._first_order, persistent.fitted(), key=COST)]
+        for order in range(2, HIGHEST_ORDER + 1):
+            if (higher := min(accounts, key=COST).with_order(order)).cost > accounts[-1].cost + CLEAR:
+                break
+            noise = higher.spectra[0]
+            accounts += [higher] * bool(
+                noise.max() < RESONANCE * max(noise[0], noise[self.data.finest].mean())
+            )
+        # Narrow peaks have a Gaussian spectrum too, and so has smooth signal above a white floor.
+        if not (self.eventful or np.greater(*self.white.spectra)[self.data.finest].mean() > 0.5):
+            slow, fastest = np.log([np.median(self.data.powers[~self.data.finest]), self.data.powers[-1]])
+            start = np.r_[
+                slow, persistent.parameters[1:3], math.sqrt(abs(slow - fastest)) / np.pi, fastest - slow - 1
+            ]
+            accounts.append(Blurred(self.data, start).fitted())
+        return max(*accounts, Averaged.like(persistent), key=self.evidence)
+
+    def evidence(self, account: Correlated) -> float:
+        """For this account against the white one, in deviance."""
+        gain = self.white.cost - account.cost
+        if isinstance(self.white, Walk):
+            # Under a trend the two are much alike. Brief correlation is far commoner; a long one may be the walk.
+            gain += -CLEAR if account.memory > BRIEF else CLEAR / 2 * (account.order == 1)
+        # With many coefficients, noise can mimic any signal. So it must show that the finest scales are not white.
+        shown = float((self.white.deviances - account.deviances)[self.data.finest].sum()) - account.price
+        return gain if account.order < HIGHEST_ORDER or isinstance(account, Blurred) else min(gain, shown)
+
+    def log_errors(self, taken: Account, odds: float, *, known: bool = True) -> Array:
+        """Equally likely values of log(true power / that of this account) where h acts, from the posterior.
+
+        `odds` are those of correlation, in deviance. Unless the level is `known`, GCV reads that of white noise.
+        """
+        if not known and self._plain.cost < self.white.cost + CLEAR and not self._plain.peaks.any():
+            # From the grid, since a short series' posterior is far from normal. It is tempered by the share of
+            # the data that the trend takes, whose form is only a guess.
+            noise, signal = self._plain.spectra
+            power = np.average(noise / (noise + signal), weights=self.data.counts) ** 2
+            chances = PRIOR * np.exp(power * (self._deviances.min() - self._deviances) / 2).sum(axis=1)
+            drawn = CORRELATIONS[np.searchsorted(np.cumsum(chances), SHARES * chances.sum())]
+            # The whole span of that spectrum, since GCV reads the level at the finest scales.
+            return np.asarray(2 * np.log((1 + drawn) / (1 - drawn)))
+        weights, count = self._acting(*taken.spectra), int(np.sum(special.expit(odds / 2) > SHARES))
+
+        def draws(account: Account, count: int) -> Array:
+            (own, error), fitted = account.power(weights), taken.power(weights)[0]
+            return np.asarray(own - fitted + error * special.stdtrit(6, (np.arange(count) + 0.5) / count))
+
+        white = draws(self.white, len(SHARES) - count) * known
+        return np.append(white, draws(self.correlated, count)) if count else white
+
+    def _acting(self, noise: Array, signal: Array) -> Array:
+        """How much each band matters to h: the slope of the trace of the spline that suits the signal."""
+        frequencies, counts = self.data.frequencies, self.data.counts
+        cutoff = np.interp(signal / (signal + noise) @ counts, np.cumsum(counts), frequencies)
+        gains = 1 / (1 + (frequencies / cutoff) ** 4)
+        return np.asarray(counts * gains * (1 - gains))
