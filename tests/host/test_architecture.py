@@ -75,9 +75,7 @@ def test_the_formulas_depend_on_nothing_but_the_contracts():
 
 def test_every_draw_follows_rng():
     # A plot only picks which dots to show, and the kit makes up its own data.
-    working = [
-        name for name in FILES if part(name, HOST) not in ("report", "testing") and ".curves." not in name
-    ]
+    working = [name for name in FILES if part(name, HOST) not in ("report", "testing")]
     made = {name for name in working if "default_rng(" in FILES[name].read_text()}
     assert made == {f"{HOST}.contracts.layout", f"{HOST}.engine.streams"}
 

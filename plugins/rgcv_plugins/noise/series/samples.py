@@ -34,11 +34,11 @@ class Series:
     @classmethod
     def of(cls, y: Array, layout: Layout) -> Self:
         x, weights, y = positions(layout, "this noise model"), precisions(layout), y.ravel()
-        rows, x = _in_order(x)
+        rows = layout.order(y)
         if weights is not None:
-            observed = weights.take(rows) > 0
-            rows, x = rows[observed], x[observed]
-        _scramble_ties(rows, x, y, weights, layout.generator())
+            rows = rows[weights.take(rows) > 0]
+        x = x.take(rows)
+        _scramble_ties(rows, x, layout.generator())
         values = y.take(rows)
         low, high = float(values.min()), float(values.max())
         unit = high - low or abs(high) or 1.0
@@ -65,31 +65,10 @@ class Series:
         return result
 
 
-def _in_order(x: Array) -> tuple[Array, Array]:
-    """`argsort(x)` and the sorted x. Sorting integers that carry their row is several times faster."""
-    row_bits, low = len(x).bit_length(), x.min()
-    keys = ((x - low) / (x.max() - low or 1.0) * 2.0 ** (62 - row_bits)).astype(np.int64)
-    keys <<= row_bits
-    keys |= np.arange(len(x))
-    keys.sort()
-    keys &= 2**row_bits - 1
-    x = x.take(keys)
-    if np.all(x[1:] >= x[:-1]):
-        return keys, x
-    rest = np.argsort(x, kind="stable")
-    return keys.take(rest), x.take(rest)
-
-
-def _scramble_ties(rows: Array, x: Array, y: Array, weights: Array | None, rng: np.random.Generator) -> None:
-    """Put tied rows in an order that neither follows the caller's nor sorts their noise."""
+def _scramble_ties(rows: Array, x: Array, rng: np.random.Generator) -> None:
+    """Shuffle the rows that share an x, whose noise would otherwise be sorted."""
     same = x[1:] == x[:-1]
-    if not same.any():
-        return
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    groups, members = np.cumsum(np.append(0, ~same))[tied], rows[tied]
-    by_value = np.argsort(y[members]) if weights is None else np.lexsort((weights[members], y[members]))
-    ranks = np.empty(len(tied), dtype=np.intp)
-    ranks[by_value] = np.arange(len(tied))
-    members = members[by_value[np.sort(groups * len(tied) + ranks) % len(tied)]]
-    shuffle = rng.permutation(len(tied))
-    rows[tied] = members[np.argsort(groups * len(tied) + shuffle)]
+    if same.any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        groups = np.cumsum(np.append(0, ~same))[tied]
+        rows[tied] = rows[tied][np.argsort(groups * len(tied) + rng.permutation(len(tied)))]
