@@ -72,18 +72,16 @@ class PlainError(NamedTuple):
         scale: Its ratio to the error in the weighted loss.
         variance: The part that is noise in the fit.
         bias: The part that the residuals clearly show; else 0.
-        effective_n: How many independent values the noise in the fit amounts to, in that loss.
     """
 
     scale: float = 1.0
     variance: float = 0.0
     bias: float = 0.0
-    effective_n: float = np.inf
 
 
 def plain_error(problem: Problem, h: H, fit: Array, variance: float) -> PlainError:
     """From draws of the noise, whose variance at unit weight this is."""
-    if problem.unweighted is None or (weights := problem.design.weights) is None:
+    if problem.unweighted is None:
         return PlainError()
     plain = problem.plain
     roots = np.sqrt(plain.weigh(np.ones(fit.shape)))
@@ -104,14 +102,7 @@ def plain_error(problem: Problem, h: H, fit: Array, variance: float) -> PlainErr
         )
     even, uneven, removed, of_noise = np.transpose(rows)
     scale = uneven.sum() / even.sum()
-    if diagonal := problem.capabilities.diagonal:
-        # The bias where samples count for little lies between none and what the Bayesian variances allow.
-        variances = np.abs(diagonal(h)) / np.where(weights > 0, weights, np.inf)
-        scale = np.sqrt(scale * plain.weigh(variances).sum() / problem.weigh(variances).sum())
     residuals = problem.y - fit
     shows = smoothness(residuals) > of_noise.mean() + MIN_Z * of_noise.std(ddof=1)
     bias = max(plain.inner(residuals, residuals) - removed.mean(), 0.0) * shows
-    effective_n = 2 / np.var(uneven / uneven.mean(), ddof=1)
-    return PlainError(
-        float(scale), float(uneven.mean() / problem.n), float(bias / problem.n), float(effective_n)
-    )
+    return PlainError(float(scale), float(uneven.mean() / problem.n), float(bias / problem.n))

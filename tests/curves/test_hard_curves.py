@@ -134,6 +134,13 @@ def test_peaks_are_not_flattened_for_being_noisy(seed, noise):
     check(rgcv.smooth(x, np.random.default_rng(seed).poisson(truth), noise=noise), truth, 0.7)
 
 
+@seeds
+def test_peaks_in_correlated_noise_keep_both_apart(seed):
+    g, x = np.random.default_rng(seed), np.arange(3000.0)
+    truth = g.uniform(3, 8, 15) @ np.exp(-0.5 * ((x - g.uniform(0, 3000, (15, 1))) / 12) ** 2)
+    check(rgcv.smooth(x, truth + lfilter([0.3], [1, -0.5], g.normal(size=3000))), truth, 0.5)
+
+
 def test_slow_noise_over_white_noise_is_not_passed_off_as_signal():
     g, x = np.random.default_rng(0), np.arange(2000.0)
     result = rgcv.smooth(

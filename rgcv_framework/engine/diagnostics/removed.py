@@ -8,8 +8,8 @@ from ..accuracy import Accuracy
 #: The stated error is promised to within a factor 2, and so its square to within this.
 STATED_WITHIN = 4.0
 
-#: A sum of so few squares is often out by a factor of 4, which matters if it outweighs the rest by this factor.
-FEW_VALUES, DOMINANT = 4.0, 20.0
+#: Where weights make the plain error this many times the weighted one, most of it is a guess at unseen bias.
+DOMINANT = 10.0
 
 
 def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
@@ -43,7 +43,7 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
             Verdict.UNRELIABLE,
             "The fit's estimated error is no less than the data's own, so smoothing has gained nothing here.",
         )
-    if (plain := accuracy.study.plain).scale > DOMINANT and plain.effective_n < FEW_VALUES:
+    if accuracy.study.plain.scale > DOMINANT:
         yield Finding(
             Verdict.UNRELIABLE,
             "Nearly all of the stated error lies where the noise is too loud to hold the fit, and may be far off. "

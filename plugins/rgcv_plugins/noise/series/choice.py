@@ -12,7 +12,17 @@ from rgcv_framework.contracts.arrays import Array
 from . import autoregression, events
 from .periodogram import Periodogram
 from .samples import Series
-from .whittle import SLOPES, Account, Averaged, Blurred, Correlated, Leaking, Textured, Walk
+from .whittle import (
+    SLOPES,
+    Account,
+    Averaged,
+    Blurred,
+    Correlated,
+    Leaking,
+    Textured,
+    TexturedAndCorrelated,
+    Walk,
+)
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
 CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.35, 0.26, 0.02, 0.07, 0]])
@@ -21,8 +31,8 @@ HIGHEST_ORDER = 4
 CLEAR = 6.0
 #: Noise whose spectrum rises to this many times that at both ends would take cycles away.
 RESONANCE = 3.0
-#: In samples: the memory of a correlation of 0.75.
-BRIEF = 7
+#: In samples: the memory of a correlation of 0.7.
+BRIEF = 5.7
 SHARES = (np.arange(200) + 0.5) / 200
 COST = attrgetter("cost")
 
@@ -86,23 +96,40 @@ class Choice:
                 noise.max() < RESONANCE * max(noise[0], noise[self.data.finest].mean())
             )
         # Narrow peaks have a Gaussian spectrum too, and so has smooth signal above a white floor.
-        if not (self.eventful or np.greater(*self.white.spectra)[self.data.finest].mean() > 0.5):
+        if not (self.eventful or self._floor > 0.5):
             slow, fastest = np.log([np.median(self.data.powers[~self.data.finest]), self.data.powers[-1]])
             start = np.r_[
                 slow, persistent.parameters[1:3], math.sqrt(abs(slow - fastest)) / np.pi, fastest - slow - 1
             ]
             accounts.append(Blurred(self.data, start).fitted())
+        if isinstance(self.white, Textured):
+            start = np.r_[self.white.parameters[:3], 0.5, self.white.parameters[3:5], 2.0]
+            accounts.append(TexturedAndCorrelated(self.data, start).fitted())
         return max(*accounts, Averaged.like(persistent), key=self.evidence)
+
+    @property
+    def _floor(self) -> float:
+        """The share of the finest scales at which the white account's noise outweighs its signal."""
+        return float(np.greater(*self.white.spectra)[self.data.finest].mean())
 
     def evidence(self, account: Correlated) -> float:
         """For this account against the white one, in deviance."""
         gain = self.white.cost - account.cost
         if isinstance(self.white, Walk):
             # Under a trend the two are much alike. Brief correlation is far commoner; a long one may be the walk.
-            gain += -CLEAR if account.memory > BRIEF else CLEAR / 2 * (account.order == 1)
-        # With many coefficients, noise can mimic any signal. So it must show that the finest scales are not white.
-        shown = float((self.white.deviances - account.deviances)[self.data.finest].sum()) - account.price
-        return gain if account.order < HIGHEST_ORDER or isinstance(account, Blurred) else min(gain, shown)
+            gain += np.clip(2 * (BRIEF - account.memory), -CLEAR, CLEAR / 2 * (account.order == 1))
+        shown = float((self.white.deviances - account.deviances)[self.data.finest].sum())
+        if isinstance(account, TexturedAndCorrelated):
+            # It holds the white account as a special case, and so may win by a better fit to the signal alone.
+            return gain if shown > 0 and account.memory > 2 else -math.inf
+        if (
+            account.order == 1
+            or isinstance(account, Blurred)
+            or (account.order < HIGHEST_ORDER and self._floor < 1)
+        ):
+            return gain
+        # With more coefficients, noise can mimic signal. So it must show that the finest scales are not white.
+        return min(gain, shown - account.price)
 
     def log_errors(self, taken: Account, odds: float, *, known: bool = True) -> Array:
         """Equally likely values of log(true power / that of this account) where h acts, from the posterior.

@@ -68,13 +68,18 @@ def outlier_findings(series: Series, variance: float) -> tuple[Finding, ...]:
 def is_eventful(series: Series) -> bool:
     """Whether the series behaves as rough signal does and stationary noise does not.
 
-    Signal moves further across wider gaps in x. And the power of steps, peaks and chirps comes and goes, whereas
-    in normal noise each cell of a spectrogram, over its frequency's mean, has a mean square of 2.
+    Signal moves further across wider gaps in x. Steps give its bends heavy tails. And the power of peaks and
+    chirps comes and goes, whereas in normal noise each cell of a spectrogram, over its frequency's mean, has
+    a mean square of 2.
     """
     part = series.part(slice(4096))
     steps, x, gaps = part.steps(), part.x[1:], np.diff(part.x)
     covariance = np.cov(np.abs(steps), np.minimum(gaps, WIDE_GAP * np.median(gaps)))
     if covariance[0, 1] > (0.1 + 2 / math.sqrt(len(x))) * math.sqrt(covariance.diagonal().prod()):
+        return True
+    means, roots = (v[: len(v) // 4 * 4].reshape(-1, 4).mean(axis=1) for v in (part.y, part.roots))
+    bends = np.diff(means, 2) * np.minimum(roots[2:], roots[:-2])
+    if np.mean(bends**4) > (4 + 3 * math.sqrt(24 / len(bends))) * np.mean(bends**2) ** 2:
         return True
     for length in (length for length in (32, 64) if 4 * length <= len(x)):
         rows = np.arange(0, len(x) - length + 1, length // 2)[:, None] + np.arange(length)

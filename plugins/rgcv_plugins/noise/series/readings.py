@@ -159,11 +159,9 @@ class Readings:
         noise, signal = white.spectra
         if (isinstance(white, Walk) and np.all(noise < signal)) or (evidence > 0 and self._wanders):
             return (Finding(UNCERTAIN, WANDERING),)
-        # Steady texture that falls off slowly is just what noise of two kinds, one of them slow, would look like.
-        tied = evidence > -CLEAR and isinstance(white, Textured) and abs(white.parameters[-1]) < 1
-        if tied and not self.choice.eventful:
+        if isinstance(white, Textured) and white.is_like_noise and not self.choice.eventful:
             stated = np.average(noise * signal / (noise + signal), weights=white.data.counts)
-            if self.choice.correlated.variance - white.variance > 3 * stated:
+            if np.average(white.texture, weights=white.data.counts) > 3 * stated:
                 return (Finding(UNRELIABLE, f"{text} The error would then be over twice the stated one."),)
         if evidence > 0:
             return (Finding(UNCERTAIN, text),)

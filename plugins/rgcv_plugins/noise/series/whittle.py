@@ -117,8 +117,19 @@ class Walk(Account):
 class Textured(Account):
     """Rough signal whose power is flat up to a corner, and then falls as a random walk's does, or faster."""
 
+    @property
+    def texture(self) -> Array:
+        return np.asarray(self._roughness(self.parameters[None])[0])
+
+    @property
+    def is_like_noise(self) -> bool:
+        """Whether it falls slowly from a wide plateau, just as slow noise on top of white noise would."""
+        return bool(
+            abs(self.parameters[-1]) < 1 and self.parameters[-2] > math.log(10 * self.data.frequencies[0])
+        )
+
     def _roughness(self, further: Array) -> Array:
-        height, corner, steepness = further.T[..., None]
+        height, corner, steepness = further.T[-3:, :, None]
         fall = (2 + steepness**2) * (np.log(self.data.frequencies) - corner)
         return np.asarray(_exp(height) / (1 + _exp(fall)))
 
@@ -169,6 +180,15 @@ class Correlated(Account):
         coefficients, variance = autoregression.yule_walker(waves @ shares)
         cutoff += (level - math.log(variance)) / slope.clip(*SLOPES)
         return replace(self, parameters=np.r_[math.log(variance), cutoff, slope, coefficients]).fitted()
+
+
+class TexturedAndCorrelated(Correlated, Textured):
+    """Texture, such as a spectrum's peaks, in noise with one coefficient."""
+
+    order = 1
+
+    def _colour(self, further: Array, frequencies: Array) -> Array:
+        return autoregression.spectrum(further[..., :1], frequencies)
 
 
 @dataclass(frozen=True, eq=False)
