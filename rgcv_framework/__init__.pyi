@@ -13,7 +13,10 @@ from .registry import criterion as criterion
 from .registry import family as family
 from .registry import noise as noise
 from .registry import register as register
+from .settings import Settings as Settings
+from .settings import load as load
 from .tasks.additive import additive as additive
+from .tasks.calibrate import calibrate as calibrate
 from .tasks.compare import compare as compare
 from .tasks.deconvolve import deconvolve as deconvolve
 from .tasks.denoise import denoise as denoise

@@ -91,7 +91,7 @@ def run_batch(
 
 
 def _up_to_date(item: Item, job: Job) -> tuple[words.Summary, Path] | None:
-    if item.report is None or item.report.is_file():
+    if all(path.is_file() for path in item.planned[1:]):
         for target in item.images:
             with suppress(InputError):
                 if summary := job.finished(images.load(target, job.max_pixels)):

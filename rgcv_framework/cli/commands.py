@@ -7,7 +7,7 @@ import click
 
 from ..contracts.errors import InputError
 from .console import Program
-from .options import PATH, image_options, job_options, table_options
+from .options import PATH, denoise_options, image_options, job_options, reading_options, table_options
 
 
 @click.group("rgcv", cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +26,7 @@ def main() -> None:
 )
 @job_options
 @image_options
+@denoise_options
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the images over this Dask cluster.")
 def denoise(**arguments: Any) -> int:
     """Remove the noise from images.
@@ -38,6 +39,21 @@ def denoise(**arguments: Any) -> int:
 
     with announcing_compilation():
         return image_jobs.denoise(**arguments)
+
+
+@main.command()
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="FRAMES...")
+@click.option("-o", "--output", required=True, type=PATH, help="The settings file to write.")
+@click.option("--force", is_flag=True, help="Overwrite a file that is not one of rgcv's.")
+@reading_options
+def calibrate(**arguments: Any) -> None:
+    """Measure the noise from repeated exposures of one scene.
+
+    FRAMES are two or more images, or one time-lapse. `rgcv denoise --use` takes the result.
+    """
+    from . import calibration
+
+    calibration.calibrate(**arguments)
 
 
 @main.command()

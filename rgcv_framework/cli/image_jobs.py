@@ -15,8 +15,9 @@ from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images as image_files
 from ..files import sidecars
-from ..files.disk import check_targets
+from ..files.disk import check_targets, read_bytes
 from ..files.ownership import check_replaceable, check_writable
+from ..settings import MOST_BYTES, decoded
 from . import console, targets
 from .batch import run_batch
 from .image_output import Output
@@ -32,19 +33,31 @@ def denoise(
     as_json: bool,
     force: bool,
     scheduler: str | None,
+    maps: bool,
+    save: Path | None,
+    use: Path | None,
     **options: Any,
 ) -> int:
+    if use:
+        with console.naming(use):
+            options["use"] = read_bytes(use, MOST_BYTES)
+        decoded(options["use"], str(use))
     make_job, max_pixels = partial(_job, report=report, **options), options["max_pixels"]
     if scheduler is None:
         options["settings"].keywords("patch")  # a wrong name needs no image to show
     if len(images) == 1 and not images[0].is_dir():
         item = targets.single(images[0], output, "denoised", options["dtype"], report)
+        item = item._replace(has_maps=maps, saved=save)
+        check_targets([use] if use else [], item.possible)
         if scheduler is None:
             _run_one(item, make_job, as_json, force, max_pixels)
             return 0
         items, report = [item], None
+    elif save:
+        raise InputError("--save takes the settings of one image; pass them to the others with --use")
     else:
         items = targets.several(images, output, options["dtype"], report, max_pixels)
+        items = [item._replace(has_maps=maps) for item in items]
     targets.check(items, force, max_pixels)
     if report:
         check_targets([item.source for item in items], [report])
@@ -87,6 +100,8 @@ def _job(item: Item, report: Path | None, max_pixels: int, dtype: str, **options
         data=image_files.load(item.source, max_pixels),
         sidecars=sidecars.read(item.source),
         output=Output(image_files.suffix_of(item.target), dtype, may_be_tiff=item.tiff is not None),
+        maps=image_files.suffix_of(item.maps[0]) if item.maps else None,
+        save=item.saved is not None,
         max_pixels=max_pixels,
         command=console.command_line() if report else None,
         **options,

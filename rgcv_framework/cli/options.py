@@ -33,6 +33,7 @@ class Settings:
     noise: str | None
     noise_options: dict[str, Any]
     sigma: float | None
+    h: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]
     replicates: int | None
     tolerance: float | None
@@ -46,6 +47,7 @@ class Settings:
             "criterion": _plugin("criterion", self.criterion, self.criterion_options),
             "noise": _plugin("noise", self.noise, self.noise_options),
             "sigma": self.sigma,
+            "h": self.h[0] if len(self.h) == 1 else self.h or None,
             "bounds": self.bounds[0] if len(self.bounds) == 1 else self.bounds or None,
             "replicates": self.replicates,
             "tolerance": self.tolerance,
@@ -157,6 +159,13 @@ job_options = _stacked(
         "--sigma", type=_POSITIVE, metavar="S", help="The noise's known sd, in the file's own units."
     ),
     click.option(
+        "--h",
+        type=_POSITIVE,
+        multiple=True,
+        metavar="H",
+        help="Fit at this h. Repeat it for several parameters.",
+    ),
+    click.option(
         "--bounds",
         type=(float, float),
         multiple=True,
@@ -172,15 +181,7 @@ job_options = _stacked(
     _gather_settings,
 )
 
-image_options = _stacked(
-    click.option(
-        "--dtype",
-        type=click.Choice(_TYPES),
-        default="auto",
-        metavar="TYPE",
-        help=f"The result's type: {', '.join(_TYPES[1:])}. By default the input's if that holds the fit, else float32.",
-    ),
-    click.option("--fill", is_flag=True, help="Fill in missing pixels, which by default stay missing."),
+reading_options = _stacked(
     click.option(
         "--axes",
         metavar="LETTERS",
@@ -193,6 +194,45 @@ image_options = _stacked(
         default=MAX_PIXELS,
         metavar="N",
         help=f"Refuse images with more pixels; by default {MAX_PIXELS:,}.",
+    ),
+)
+
+image_options = _stacked(
+    click.option(
+        "--dtype",
+        type=click.Choice(_TYPES),
+        default="auto",
+        metavar="TYPE",
+        help=f"The result's type: {', '.join(_TYPES[1:])}. By default the input's if that holds the fit, else float32.",
+    ),
+    click.option("--fill", is_flag=True, help="Fill in missing pixels, which by default stay missing."),
+    reading_options,
+)
+
+denoise_options = _stacked(
+    click.option(
+        "--save", type=PATH, metavar="FILE", help="Also write the family, h and noise model, for --use."
+    ),
+    click.option(
+        "--use",
+        type=PATH,
+        metavar="FILE",
+        help="Take the settings from a file of --save or `rgcv calibrate`.",
+    ),
+    click.option(
+        "--maps", is_flag=True, help="Also write the error at each pixel, and the features to trust."
+    ),
+    click.option(
+        "--channels",
+        type=click.Choice(["auto", "separate", "joint"]),
+        default="auto",
+        help="By default only a photograph's colours are denoised jointly.",
+    ),
+    click.option(
+        "--remove-hot-pixels", is_flag=True, help="Fill in lone hot and dead pixels from their neighbours."
+    ),
+    click.option(
+        "--each-frame", is_flag=True, help="Give each frame of a time-lapse its own noise model and h."
     ),
 )
 

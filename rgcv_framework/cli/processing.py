@@ -1,6 +1,7 @@
 """The work on one image, from the bytes of its file to the bytes of the results. It touches no disk."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -14,15 +15,15 @@ from ..contracts.errors import InputError
 from ..contracts.verdict import Verdict
 from ..files import images, sidecars
 from ..files.ownership import record_in
-from ..files.picture import Picture
+from ..files.picture import UNSCALED, Picture
 from ..files.storing import Fit
 from ..registry import DISTRIBUTION
 from ..report.words import Summary
+from ..settings import decoded
+from ..tasks.options import is_named
+from .frames import Frames
 from .image_output import Output, Written
 from .options import Settings
-
-#: tifffile's letters for pages that the file does not explain. They count as slices.
-_UNEXPLAINED = "QI"
 
 
 class Product(NamedTuple):
@@ -30,6 +31,8 @@ class Product(NamedTuple):
     report: bytes | None
     summary: Summary
     notes: list[str]
+    maps: tuple[bytes, ...] = ()
+    saved: bytes | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +43,9 @@ class Job:
         sidecars: The files beside it that hold more of its metadata.
         fill: Whether missing pixels get the fit's values.
         command: The command line to show in the report; None if no report is wanted.
+        use: The content of a settings file.
+        maps: The suffix of the files for the error and the support; None if they are not wanted.
+        each_frame: Whether the frames of a time-lapse each get their own noise model and h.
     """
 
     name: str
@@ -52,6 +58,12 @@ class Job:
     max_pixels: int
     command: str | None
     psf: Array | tuple[float, ...] | None = None
+    use: bytes | None = None
+    save: bool = False
+    maps: str | None = None
+    channels: str = "auto"
+    remove_hot_pixels: bool = False
+    each_frame: bool = False
     progress: bool = False
 
     def fingerprint(self) -> str:
@@ -59,6 +71,9 @@ class Job:
         choices = replace(self.settings, workers=None), self.axes, self.output, self.fill, self.sidecars
         digest = hashlib.sha256(self.data)
         digest.update(ascii((choices, self.command is None, version(DISTRIBUTION))).encode())
+        digest.update(
+            ascii((self.use, self.maps, self.channels, self.remove_hot_pixels, self.each_frame)).encode()
+        )
         if self.psf is not None:
             digest.update(np.asarray(self.psf).tobytes())
         return digest.hexdigest()
@@ -73,100 +88,128 @@ class Job:
         source = sidecars.applied(source, self.sidecars, self.max_pixels)
         values = source.values()
         self.output.check(source, np.nan_to_num(values) if self.fill else values)
-        axes = _named_axes(self.axes, source.axes)
-        fit, selection, summary, notes = self._fit(source, values, axes)
+        stored = None if self.use is None else decoded(self.use, "the settings file")
+        frames = Frames.of(
+            source.axes, self.axes, values.shape, None if stored is None else stored.channel_axis
+        )
+        fit, maps, selection, summary, notes = self._fit(source, values, frames, stored)
         if missing := np.count_nonzero(gaps := source.missing()):
             fate = "were filled in" if self.fill else "stay so; --fill would fill them in"
             notes.append(f"{missing:,} of its {gaps.size:,} values are missing, and {fate}.")
             if not self.fill:
                 fit.values[gaps] = np.nan
-        image = self.output.write(source, fit, {"fingerprint": self.fingerprint(), "summary": summary})
+        record = {"fingerprint": self.fingerprint(), "summary": summary}
+        image = self.output.write(source, fit, record)
+        written = tuple(_map_file(source, fit, each, self.maps or "", record) for each in maps)
         report = None
         if self.command is not None:
             from ..report.page import render
 
-            colour = source.colour if "S" in axes and values.shape[axes.index("S")] > 1 else "channels"
+            colour = source.colour if frames.channel_letter == "S" else "channels"
             shown = [*notes, *image.notes]
             report = render(selection, title=self.name, notes=shown, command=self.command, colour=colour)
-        return Product(image, report, summary, notes)
+        return Product(
+            image, report, summary, notes, written, selection.settings().encoded() if self.save else None
+        )
 
     def _fit(
-        self, source: Picture, values: Array, axes: str
-    ) -> tuple[Fit, "rgcv.Selection", Summary, list[str]]:
-        """The fit of every frame; the selection and the summary of the least certain; and notes on the input."""
-        order, separate = _arrangement(axes, values.shape)
-        has_channels = axes[order[-1]] in "SC"
-        result = np.full(values.shape, np.nan)
-        errors = np.zeros(
-            [length if axis in order[:separate] else 1 for axis, length in enumerate(values.shape)]
-        )
+        self, source: Picture, values: Array, frames: Frames, stored: "rgcv.Settings | None"
+    ) -> tuple[Fit, list[Array], "rgcv.Selection", Summary, list[str]]:
+        """The fit and the maps of every frame; the selection and summary of the least certain; notes on the input."""
+        result, *maps = (np.full(values.shape, np.nan) for _ in range(3 if self.maps else 1))
+        outer = frames.order[: frames.outer]
+        errors = np.zeros([length if axis in outer else 1 for axis, length in enumerate(values.shape)])
+        together = frames.is_time_lapse and self.psf is None and not self.each_frame
         summaries, worst = [], None
-        for frame in np.ndindex(*(values.shape[axis] for axis in order[:separate])):
-            if np.isnan(image := values.transpose(order)[frame]).all():
-                continue
-            selection = self._select(image, -1 if has_channels else None)
-            result.transpose(order)[frame] = selection.fit if self.psf is None else selection.solution
-            summaries.append(selection.to_dict())
-            errors.transpose(order)[frame] = summaries[-1]["risk"] or 0.0
-            if worst is None or _doubt(summaries[-1]) > _doubt(summaries[worst[0]]):
-                worst = len(summaries) - 1, selection
+        for series in frames.series(together):
+            pictures = {place: frames.arranged(values)[place] for place in series}
+            pictures = {place: picture for place, picture in pictures.items() if not np.isnan(picture).all()}
+            keywords = self._keywords(frames, stored)
+            if len(pictures) > 1:
+                keywords = _shared(list(pictures.values()), keywords)
+            for place, picture in pictures.items():
+                selection = self._select(picture, keywords)
+                frames.arranged(result)[place] = selection.fit if self.psf is None else selection.solution
+                if maps:
+                    frames.arranged(maps[0])[place] = selection.local_error()
+                    frames.arranged(maps[1])[place] = selection.support()
+                summaries.append(selection.to_dict())
+                frames.arranged(errors)[place] = summaries[-1]["risk"] or 0.0
+                if worst is None or _doubt(summaries[-1]) > _doubt(summaries[worst[0]]):
+                    worst = len(summaries) - 1, selection
         if worst is None:
             raise InputError("all of its pixels are missing")
         index, selection = worst
-        summary, notes = summaries[index], list(source.notes)
+        summary, notes = summaries[index], [*source.notes, *frames.notes()]
         if len(summaries) > 1:
             summary = {**summary, "frames": summaries}
+            how = "share one noise model and one h along T" if together else "were each treated alone"
             notes.append(
-                f"Its {len(summaries)} frames (axes {axes}) were each treated alone. The figures here are for "
+                f"Its {len(summaries)} frames (axes {frames.axes}) {how}. The figures here are for "
                 f"frame {index + 1}, the least certain. To smooth across frames too, call them Z in --axes."
             )
-        elif axes[order[separate]] in _UNEXPLAINED:
-            notes.append(
-                f"The file does not say what its {values.shape[order[separate]]} pages are, so they were taken as "
-                "slices. If they are channels or time points, say so with --axes CYX or --axes TYX."
-            )
-        is_colour = axes[order[-1]] == "S" and source.colour != "grey"
-        return (
-            Fit(result, errors, order[-1] if has_channels and not is_colour else None),
-            selection,
-            summary,
-            notes,
-        )
+        is_colour = frames.channel_letter == "S" and source.colour != "grey"
+        return Fit(result, errors, None if is_colour else frames.channels), maps, selection, summary, notes
 
-    def _select(self, image: Array, channel_axis: int | None) -> "rgcv.Selection":
-        shared: dict[str, Any] = {"channel_axis": channel_axis, "progress": self.progress}
+    def _keywords(self, frames: Frames, stored: "rgcv.Settings | None") -> dict[str, Any]:
+        keywords: dict[str, Any] = {"channel_axis": frames.channel_axis, "progress": self.progress}
+        if self.psf is not None:
+            # The task builds its own family around the point-spread function, and takes that family's options.
+            own = self.settings.family_options
+            if self.settings.family not in (None, "blur") or not own.keys() <= {"order", "boundary"}:
+                raise InputError("deconvolve has one family, blur, whose options are order and boundary")
+            return keywords | own | replace(self.settings, family=None, family_options={}).keywords()
+        keywords |= self.settings.keywords("patch") | {"remove_hot_pixels": self.remove_hot_pixels}
+        # A file keeps a photograph's colours as samples of a pixel, and a microscope's channels apart.
+        keywords["channels"] = (
+            "separate" if self.channels == "auto" and frames.channel_letter == "C" else self.channels
+        )
+        if stored is None:
+            return keywords
+        if (stored.channel_axis, len(stored.noise.shape)) != (
+            frames.channel_axis,
+            len(frames.order) - frames.outer,
+        ):
+            raise InputError(
+                f"the settings are for images of another kind, with the shape {stored.noise.shape}"
+            )
+        saved = {name: value for name, value in stored.options().items() if not is_named(value, "auto")}
+        if clash := {"family", "h", "noise", "sigma"} & keywords.keys() & {*saved, "sigma"}:
+            raise InputError(f"--use sets what --{min(clash)} would; give one of them")
+        return keywords | saved | ({} if self.channels == "auto" else {"channels": self.channels})
+
+    def _select(self, image: Array, keywords: dict[str, Any]) -> "rgcv.Selection":
         if self.psf is None:
-            return rgcv.denoise(image, **shared, **self.settings.keywords("patch"))
-        shape = image.shape if channel_axis is None else image.shape[:-1]
+            return rgcv.denoise(image, **keywords)
+        shape = image.shape if keywords["channel_axis"] is None else image.shape[:-1]
         psf = _gaussian(self.psf, shape) if isinstance(self.psf, tuple) else self.psf
-        # The task builds its own family around the point-spread function, and takes that family's options.
-        own = self.settings.family_options
-        if self.settings.family not in (None, "blur") or not own.keys() <= {"order", "boundary"}:
-            raise InputError("deconvolve has one family, blur, whose options are order and boundary")
-        keywords = replace(self.settings, family=None, family_options={}).keywords()
-        return rgcv.deconvolve(image, psf, **shared, **own, **keywords)
+        return rgcv.deconvolve(image, psf, **keywords)
+
+
+def _shared(pictures: list[Array], keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords with one noise model, from the frames' own repeats, and the h of the middle frame."""
+    middle = len(pictures) // 2
+    if is_named(keywords.get("noise"), "auto") and not {"sigma", "criterion"} & keywords.keys():
+        axis, near = keywords["channel_axis"], pictures[max(middle - 4, 0) : middle + 4]
+        # Frames that are too small or all alike are left to the middle one's reading.
+        with suppress(InputError):
+            keywords = keywords | {
+                "noise": rgcv.calibrate(np.stack(near), None if axis is None else axis + 1)
+            }
+    chosen = rgcv.denoise(pictures[middle], **keywords).settings()
+    noise = {} if "sigma" in keywords else {"noise": chosen.noise}
+    return keywords | noise | {"h": chosen.h, "channels": chosen.channels}
+
+
+def _map_file(source: Picture, fit: Fit, values: Array, suffix: str, record: dict[str, Any]) -> bytes:
+    """With the source's geometry and gaps, and the values as they are."""
+    plain = replace(source.in_floats(), inverted=False, scaling=UNSCALED)
+    shown = replace(fit, values=np.where(np.isnan(fit.values), np.nan, values))
+    return Output(suffix, "float32", may_be_tiff=False).write(plain, shown, record).data
 
 
 def _doubt(summary: Summary) -> tuple[int, float]:
     return list(Verdict).index(summary["verdict"]), summary["excess"] or 0.0
-
-
-def _named_axes(given: str | None, stated: str) -> str:
-    if given is None:
-        return stated
-    if len(given) != len(stated):
-        raise InputError(f"--axes {given} does not suit its axes, {stated}: give {len(stated)} letters")
-    return given
-
-
-def _arrangement(axes: str, shape: tuple[int, ...]) -> tuple[list[int], int]:
-    """The axes in the order: those treated separately, depth, Y, X, channels; and how many are separate."""
-    long = "".join(letter if length > 1 else " " for letter, length in zip(axes, shape, strict=True))
-    depth = [long.rindex(letter) for letter in "Z" + _UNEXPLAINED if letter in long][:1]
-    channels = [long.index(letter) for letter in "SC" if letter in long][:1]
-    together = [*depth, axes.index("Y"), axes.index("X"), *channels]
-    separate = [axis for axis in range(len(axes)) if axis not in together]
-    return separate + together, len(separate)
 
 
 def _gaussian(sigmas: tuple[float, ...], shape: tuple[int, ...]) -> Array:

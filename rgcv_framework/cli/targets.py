@@ -14,6 +14,7 @@ from .processing import Product
 
 #: The values of --dtype that these formats can meet.
 _HELD = {"PNG": ("auto", "same", "uint8", "uint16"), "JPEG": ("auto", "same", "uint8")}
+_MAPS = ("error", "support")
 
 
 class Item(NamedTuple):
@@ -23,6 +24,8 @@ class Item(NamedTuple):
     target: Path
     tiff: Path | None
     report: Path | None
+    has_maps: bool = False
+    saved: Path | None = None
 
     @property
     def images(self) -> list[Path]:
@@ -30,7 +33,14 @@ class Item(NamedTuple):
 
     @property
     def planned(self) -> list[Path]:
-        return [self.target, self.report] if self.report else [self.target]
+        return [self.target, *filter(None, [self.report, *self.maps, self.saved])]
+
+    @property
+    def maps(self) -> list[Path]:
+        """For the error and the support, in a format that holds floats."""
+        stem, suffix = images.split_name(self.target)
+        suffix = ".tif" if images.FORMATS[suffix.lower()] in _HELD else suffix
+        return [self.target.with_name(f"{stem}_{name}{suffix}") for name in _MAPS if self.has_maps]
 
     @property
     def possible(self) -> list[Path]:
@@ -42,6 +52,9 @@ class Item(NamedTuple):
         # The image goes last, because it marks the job as done.
         if self.report and product.report:
             write_result(self.report, product.report, force)
+        for path, data in (*zip(self.maps, product.maps, strict=True), (self.saved, product.saved)):
+            if path and data:
+                write_result(path, data, force, max_pixels)
         write_result(target, product.image.data, force, max_pixels)
         stale = [
             path for path in self.images if path != target and path.is_file() and is_ours(path, max_pixels)
@@ -80,7 +93,12 @@ def several(
         for source, folder in folders.items()
     ]
     # The second time, a pattern such as *.png also matches the results of the first.
-    results = {path.absolute() for item in items for path in item.images if path.name != item.source.name}
+    results = {
+        path.absolute()
+        for item in items
+        for path in (*item.images, *item._replace(has_maps=True).maps)
+        if path.name != item.source.name
+    }
     return [
         item for item in items if not (item.source.absolute() in results and is_ours(item.source, max_pixels))
     ]

@@ -14,6 +14,8 @@ class Design(Layout):
 
     Attributes:
         noise: Its `sigma` is always positive, but only a rough scale unless `noise.known`.
+        joint_channels: Whether the channels are colours of one scene. If not, none may affect another's fit.
     """
 
     noise: Noise
+    joint_channels: bool = True

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 
 from .arrays import Array
+from .errors import InputError
 from .layout import Layout
 from .verdict import Finding
 
@@ -51,6 +52,10 @@ class Noise:
         """Each sample's variance, in any form that broadcasts to `shape`."""
         return self.sigma**2
 
+    def variance_at(self, truth: Array) -> Array | float:
+        """The same if the noise-free values were these, which a fit tells more sharply than the data do."""
+        return self.variance()
+
     def texture(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """A unit-variance field with the noise's correlation; `shape` has y's axes, at any lengths."""
         return rng.standard_normal(shape)
@@ -75,6 +80,16 @@ class Noise:
         """Another reading of the same data, which the engine tries if what it removed does not look like this one."""
         return None
 
+    def rival(self) -> Noise | None:
+        """A reading that fits about as well and finds more noise. Nothing is vouched for that it would explain."""
+        return None
+
+    def state(self) -> dict[str, Any]:
+        """Plain data for a settings file. Its "model" names the noise model whose `restore(state)` reads it."""
+        if not self.is_white:
+            raise InputError(f"the noise {self.name!r} cannot be saved: it has no `state` of its own")
+        return {"model": None, "shape": self.shape, "sigma": self.sigma, "known": self.known}
+
     def parameters(self) -> dict[str, Any]:
         """Fitted values other than `sigma`, ready for JSON."""
         return {}
@@ -97,7 +112,11 @@ class WhiteNoise(Noise, metaclass=_WhiteType):
 
 @runtime_checkable
 class NoiseModel(Protocol):
-    """A kind of noise. `white` takes the option `sigma`; `auto` is the default."""
+    """A kind of noise. `white` takes the option `sigma`; `auto` is the default.
+
+    It may also have `restore(state)`, the inverse of `Noise.state`. `rgcv.calibrate` calls `auto`'s
+    `calibrate(frames, layout)`, where the layout is one frame's.
+    """
 
     name: ClassVar[str]
 

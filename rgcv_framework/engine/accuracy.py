@@ -169,6 +169,12 @@ class Accuracy:
             return risk
         return max(risk + girard.risk_correction(self._regrets[0], self.study.variance_ratio), self.regret)
 
+    @property
+    def band_error(self) -> float:
+        """The mean squared error that the band shares out: the best risk and the regret (7.3), and what else shows."""
+        regret = self.regret if self.problem.replicates > 1 else self.offset
+        return self.best_risk + regret + self.removed_signal + self.kept_noise
+
     def excess(self, level: float) -> float:
         """A quantile of what this choice would lose if a replicate's h were the best, relative to the risk."""
         check_level(level)

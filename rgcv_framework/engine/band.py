@@ -5,6 +5,7 @@ import numpy as np
 from ..contracts.arrays import Array
 from . import girard
 from .accuracy import Accuracy, check_level
+from .pixel_errors import squared_errors
 
 
 def half_widths(accuracy: Accuracy, level: float, variances: Array | None = None) -> Array:
@@ -13,11 +14,20 @@ def half_widths(accuracy: Accuracy, level: float, variances: Array | None = None
     The points are the samples, or any at which the fit has these posterior `variances` at a noise level of 1.
     """
     check_level(level)
-    error = accuracy.best_risk + (accuracy.regret if accuracy.problem.replicates > 1 else accuracy.offset)
     # Over the samples, posterior variances average t.
     shares = _sample_shares(accuracy) if variances is None else variances / accuracy.terms.t
-    error += accuracy.removed_signal + accuracy.kept_noise
-    return girard.half_width(error * shares, level, accuracy.residual_freedom)
+    return girard.half_width(accuracy.band_error * shares, level, accuracy.residual_freedom)
+
+
+def local_squared_errors(accuracy: Accuracy) -> Array:
+    """At each sample. In an image they follow its peaks and edges; elsewhere, the smoother's diagonal."""
+    design = accuracy.problem.design
+    if not design.is_image or accuracy.study.noise_free:
+        return accuracy.band_error * _sample_shares(accuracy)
+    errors = squared_errors(accuracy, accuracy.band_error)
+    if design.mask is None:
+        return errors
+    return np.where(design.mask, errors, np.maximum(errors, accuracy.band_error * _sample_shares(accuracy)))
 
 
 def _sample_shares(accuracy: Accuracy) -> Array:

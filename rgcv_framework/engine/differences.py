@@ -30,7 +30,9 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     count = int(np.clip(PROBE_VALUES // problem.design.size, 1, MOST_PROBES))
     probes = scale * np.stack([problem.probe(index, Stream.CHECK) for index in range(count)])
     values = [fit.study.fit(fit.h) for fit in fits]
-    responses = [_responses(fit, value, probes) for fit, value in zip(fits, values, strict=True)]
+    responses = [
+        fit.study.problem.responses(probes, value, fit.h) for fit, value in zip(fits, values, strict=True)
+    ]
     traces = np.array([problem.inner(probes, response) for response in responses])
     traces *= variance * problem.probe_power / max(problem.inner(probes, probes), 1e-300)
     scores = np.array([problem.inner(problem.y - value, problem.y - value) for value in values]) + 2 * traces
@@ -58,11 +60,3 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     # Differences are known far better than the level of the risk, which the best fit's own estimate supplies.
     best = int(np.argmin(scores))
     return fits[best].risk + (scores - scores[best]) / problem.n, errors
-
-
-def _responses(fit: Selection, value: Array, probes: Array) -> Array:
-    problem = fit.study.problem
-    if problem.linear:
-        return problem.apply_block(probes, fit.h)
-    step = problem.traits.perturbation
-    return np.asarray((problem.apply_block(problem.y + step * probes, fit.h) - value) / step)

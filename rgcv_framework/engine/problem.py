@@ -245,6 +245,13 @@ class Problem:
             self.apply(block[0], h)[None] if len(block) == 1 else np.stack([self.apply(v, h) for v in block])
         )
 
+    def responses(self, probes: Array, fit: Array, h: H) -> Array:
+        """How the `fit` at h moves with each probe: A_h times it, or the derivative along it."""
+        if self.linear:
+            return self.apply_block(probes, h)
+        step = self.traits.perturbation
+        return np.asarray((self.apply_block(self.y + step * probes, h) - fit) / step)
+
     def path(self, block: Array) -> Callable[[H], Array]:
         """`h -> apply_block(block, h)`, sharing work between values of h where the smoother can."""
         if not self.capabilities.path:

@@ -14,8 +14,9 @@ from ..contracts.errors import InputError
 from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
 from ..registry import options_of
+from . import features, girard
 from .accuracy import Accuracy, check_level, quantile
-from .band import half_widths
+from .band import local_squared_errors
 from .diagnostics.findings import PROMISE, findings
 from .freedom import edf_at, log_h_with, positive_values
 from .outcome import Choices, Curve
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from matplotlib.figure import Figure
+
+    from ..settings import Settings
 
 
 class Interval(NamedTuple):
@@ -221,10 +224,51 @@ class Selection:
         self._accuracy.require_replicates()
         return quantile(self.study.outcome.replicates.rand, 1 - alpha if upper else alpha)
 
+    @functools.cached_property
+    def _squared_errors(self) -> Array:
+        return local_squared_errors(self._accuracy)
+
+    def local_error(self) -> Any:
+        """The fit's root-mean-square error at each sample."""
+        return self.view.output(np.sqrt(self._squared_errors, dtype=float))
+
     def band(self, level: float = 0.95) -> Interval:
-        """`(low, high)` around the fit, covering the truth at this share of the samples on average."""
-        fit, half = self.study.fit(self.h), half_widths(self._accuracy, level)
+        """`(low, high)` around the fit, which follows `local_error` and covers this share of the truth on average."""
+        check_level(level)
+        half = girard.half_width(self._squared_errors, level, self._accuracy.residual_freedom)
+        fit = self.study.fit(self.h)
         return Interval(self.view.output(fit - half), self.view.output(fit + half))
+
+    def _require_image(self, what: str) -> None:
+        if not self.study.problem.design.is_image:
+            raise InputError(f"{what} is for images and stacks")
+
+    def support(self, level: float = 0.95) -> Any:
+        """True at the features that noise alone would not have drawn; about 1 - level of those marks are false."""
+        self._require_image("support")
+        return self.view.output(features.support(self._accuracy, level))
+
+    def measure(self, labels: Any, level: float = 0.95) -> features.Measurements:
+        """`(label, mean, low, high)`: for each region, its mean and an interval that covers the true mean.
+
+        `labels` has the image's shape, less any channel axis, and is 0 outside the regions.
+        """
+        self._require_image("measure")
+        return features.measure(self._accuracy, self.view.arranged(np.asarray(labels)), level)
+
+    def apply(self, other: Any) -> Array:
+        """What the same family, h and noise model make of another image of this kind; no h is chosen."""
+        return self.settings().apply(other)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the family, h and noise model to a file for `rgcv.load`. It holds none of the data."""
+        self.settings().save(path)
+
+    def settings(self) -> Settings:
+        """The family, h and noise model, without the data."""
+        from ..settings import Settings
+
+        return Settings.of(self.study.problem, self.h, self.view)
 
     @functools.cached_property
     def findings(self) -> list[Finding]:

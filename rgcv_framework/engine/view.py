@@ -30,6 +30,10 @@ class View:
         """Values shaped like the engine's y, in the caller's form."""
         return values
 
+    def arranged(self, values: Array) -> Array:
+        """The inverse of `output`, for an image."""
+        return values
+
     def positions(self, x: Any) -> Array:
         """The caller's new x, as the smoother takes it."""
         try:

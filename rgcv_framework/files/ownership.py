@@ -15,6 +15,7 @@ from .limits import MAX_PIXELS
 
 #: In the head of every report.
 _GENERATOR = b'<meta name="generator" content="rgcv">'
+_SETTINGS = b'{"format": "rgcv settings", '
 
 
 def pixel_digest(samples: Any) -> str:
@@ -32,13 +33,15 @@ def record_in(history: str) -> dict[str, Any] | None:
 
 
 def is_ours(path: Path, max_pixels: int = MAX_PIXELS) -> bool:
-    """Whether this file is an image, table or report that rgcv wrote, and that nobody has worked on since."""
+    """Whether this is an image, table, report or settings file that rgcv wrote, and that nobody has worked on since."""
     from .tables import is_result, is_table_name
 
     try:
         data = read_bytes(path, 32 * max(max_pixels, MAX_PIXELS))
         if path.suffix.lower() in (".html", ".htm"):
             return _GENERATOR in data[:1000]
+        if data.startswith(_SETTINGS):
+            return True
         return is_result(data) if is_table_name(path) else _is_our_image(data, max_pixels)
     except InputError:
         return False

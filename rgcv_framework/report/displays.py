@@ -13,11 +13,12 @@ from scipy.spatial import KDTree
 from ..contracts.arrays import Array
 from ..engine.selection import Selection
 from . import style
-from .planes import Plane
+from .planes import Plane, as_pixels
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
 
 _LINE_POINTS = 2000
 _GRID_POINTS = 80
+_UNSUPPORTED = np.array([0.1, 0.2, 0.55])
 
 
 class Display:
@@ -212,8 +213,21 @@ class ImageDisplay(Display):
 
     @cached_property
     def end_images(self) -> list[Array]:
-        results = (np.asarray(end.solution) if self.is_solution else fit_of(end) for end in self.ends)
-        return [self.plane.shown(self.plane.cut(result)) for result in results]
+        return [self.plane.shown(self.plane.cut(np.asarray(end.solution))) for end in self.ends]
+
+    def error_image(self) -> tuple[Array, float]:
+        """The local error from black at 0, and the value that is white."""
+        errors = np.sqrt(np.mean(self.plane.cut(self.plain.local_error()) ** 2, axis=-1))
+        largest = float(np.quantile(errors, 0.999)) or 1.0
+        return as_pixels(errors[..., None] / largest), largest
+
+    def support_image(self) -> Array:
+        """The fit, dimmed and tinted wherever the data do not vouch for a feature."""
+        shown = np.atleast_3d(self.after) / 255
+        marked = self.plane.cut(self.plain.support()).any(axis=-1, keepdims=True)
+        return as_pixels(
+            np.where(marked, 0.15 + 0.85 * shown, (0.2 + shown.mean(axis=-1, keepdims=True)) * _UNSUPPORTED)
+        )
 
     def draw_fit(self, figure: FigureBase) -> None:
         pictures = {"Before": self.before, "After": self.after, "Residual": self.residual}

@@ -25,6 +25,7 @@ from . import diagnostics, words
 from .displays import ImageDisplay
 from .figure import WIDTH, Drawing, display_of, overview
 from .style import END_NAMES
+from .survival import draw_survival, surviving
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
@@ -67,7 +68,10 @@ def render(
     if isinstance(display, ImageDisplay):
         shown["image"] = {
             **{name: _png(getattr(display, name)) for name in ("before", "after", "residual")},
-            "ends": list(zip(END_NAMES, map(_png, display.end_images), strict=False)),
+            "ends": list(zip(END_NAMES, map(_png, display.end_images), strict=False))
+            if display.is_solution
+            else [],
+            "trust": None if display.is_solution else _trust(display),
             "description": display.plane.description,
             "is_solution": display.is_solution,
             "ratio": display.after.shape[1] / display.after.shape[0],
@@ -93,6 +97,15 @@ def render(
         settings=_settings(summary),
         versions=_versions(summary),
     )
+
+
+def _trust(display: ImageDisplay) -> dict[str, Any]:
+    error, largest = display.error_image()
+    shown = {"error": _png(error), "largest": f"{largest:.3g}", "support": _png(display.support_image())}
+    # Only a local smoother treats a part of the image as it does the whole.
+    if display.selection.study.problem.capabilities.reach:
+        shown["survival"] = _drawn(partial(draw_survival, shares=surviving(display.plain)), 2.6)
+    return shown
 
 
 def render_index(title: str, rows: Sequence[tuple[Sequence[str], str | None, str]]) -> bytes:

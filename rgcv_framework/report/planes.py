@@ -10,6 +10,8 @@ from ..contracts.arrays import Array
 
 #: Shrinking an image would hide its noise, so a large one is cropped to this instead.
 MOST_PIXELS_ACROSS = 640
+#: A picture has a high range if nine tenths of it lie within this share of it.
+HIGH_RANGE = 0.25
 _TINTS = np.array([(0, 1, 0), (1, 0, 1), (0, 0.55, 1), (1, 0.6, 0), (0, 1, 1), (1, 0, 0)])
 _MISSING = np.array([200, 60, 120], dtype=np.uint8)
 
@@ -21,6 +23,7 @@ class Plane:
     Attributes:
         index: The position along all axes but the last two and the channels.
         colour: "grey", "RGB", "CMYK", or "channels" for tinted channels with a contrast each.
+        knee: For each channel, the share of the range from which the contrast turns logarithmic.
     """
 
     channel_axis: int | None
@@ -30,6 +33,7 @@ class Plane:
     colour: str
     black: Array
     white: Array
+    knee: Array
     description: str
 
     @classmethod
@@ -53,7 +57,7 @@ class Plane:
             alike = white.max() < 300 or np.ptp(white) < 0.3 * white.max()
             colour = "RGB" if colour is None and channels == 3 and alike else "channels"
         if colour in ("RGB", "CMYK"):
-            black, white = np.full(channels, min(black.min(), 0)), np.full(channels, white.max())
+            black, white = np.full(channels, black.min()), np.full(channels, white.max())
         parts = [f"slice {i + 1} of {n}" for i, n in zip(index, depth, strict=True) if n > 1]
         if max(height, width) > MOST_PIXELS_ACROSS:
             parts.append(
@@ -67,7 +71,12 @@ class Plane:
                 else f"the first {len(_TINTS)} of {channels} channels"
             )
         white = np.where(white > black, white, black + np.abs(black) + 1)
-        return cls(channel_axis, index, rows, columns, colour or "grey", black, white, ", ".join(parts))
+        # Where nearly all is far darker than the brightest, a straight scale would show nothing else.
+        most = (np.percentile(plane[rows, columns], 90, axis=(0, 1)) - black) / (white - black)
+        bent = (most < HIGH_RANGE) & (colour not in ("RGB", "CMYK"))
+        parts += ["bright parts on a logarithmic scale"] * bool(bent.any())
+        knee = np.where(bent, np.maximum(most, 1e-4), 1e3)
+        return cls(channel_axis, index, rows, columns, colour or "grey", black, white, knee, ", ".join(parts))
 
     def cut(self, image: Array) -> Array:
         """`(rows, columns, channels)`, as a copy, so that the whole image can be freed."""
@@ -75,11 +84,12 @@ class Plane:
 
     def shown(self, cut: Array) -> Array:
         levels = np.clip((cut - self.black) / (self.white - self.black), 0, 1)
+        levels = np.arcsinh(levels / self.knee) / np.arcsinh(1 / self.knee)
         if self.colour == "CMYK":
             levels = (1 - levels[..., :3]) * (1 - levels[..., 3:4])
         elif self.colour == "channels":
             levels = levels[..., : len(_TINTS)] @ _TINTS[: levels.shape[-1]]
-        return _pixels(levels[..., :3])
+        return as_pixels(levels[..., :3])
 
     def shown_difference(self, cut: Array) -> Array:
         """Zero as mid-grey, and three standard deviations as black and white."""
@@ -87,7 +97,7 @@ class Plane:
         levels = cut / np.where(spread > 0, spread, 1)
         if self.colour != "RGB":
             levels = levels.sum(axis=-1, keepdims=True) / np.sqrt(levels.shape[-1])
-        return _pixels(0.5 + levels[..., :3] / 6)
+        return as_pixels(0.5 + levels[..., :3] / 6)
 
 
 def _channels_last(image: Array, channel_axis: int | None) -> Array:
@@ -101,7 +111,7 @@ def _crops(length: int) -> list[slice]:
     return [slice(start, start + size) for start in starts]
 
 
-def _pixels(levels: Array) -> Array:
+def as_pixels(levels: Array) -> Array:
     pixels = np.rint(255 * np.clip(np.nan_to_num(levels), 0, 1)).astype(np.uint8)
     missing = np.isnan(levels).any(axis=-1, keepdims=True)
     return np.where(missing, _MISSING, pixels) if missing.any() or pixels.shape[-1] == 3 else pixels[..., 0]

@@ -47,3 +47,6 @@ class MosaicView(View):
 
     def output(self, values: Array) -> Array:
         return values[np.ix_(*map(np.argsort, planes_order(values.shape)))]
+
+    def arranged(self, values: Array) -> Array:
+        return values[np.ix_(*planes_order(values.shape))]

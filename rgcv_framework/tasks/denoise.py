@@ -13,13 +13,18 @@ from ..engine.selection import Selection
 from ..engine.study import run
 from ..engine.view import View
 from .colour_filter import PLANES_APART, MosaicView, is_mosaic, planes_order
-from .inputs import loss_weights, shape_of
+from .inputs import loss_weights, real_array, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
 
 
 def denoise(
-    image: Any, family: Any = "patch", channel_axis: int | None = None, **options: Unpack[Options]
+    image: Any,
+    family: Any = "patch",
+    channel_axis: int | None = None,
+    *,
+    remove_hot_pixels: bool = False,
+    **options: Unpack[Options],
 ) -> Selection:
     """Denoise an image or a stack, with the strength chosen from the image itself.
 
@@ -30,18 +35,26 @@ def denoise(
             For a Dask array the fit is a Dask array too, and only the sampled tiles are read.
         family: As for `select`. On a large image, a function is also called on smaller ones.
         channel_axis: The axis of colours or channels, if there is one.
+        remove_hot_pixels: Whether to treat lone hot and dead pixels as missing, and so fill them in.
         **options: See `Options`.
     """
     shape = shape_of(image, "the image")
     if len(shape) - (channel_axis is not None) < 2:
         raise InputError(f"an image has at least 2 axes besides its channels, but this has shape {shape}")
     if type(image).__module__.startswith("dask"):
+        if remove_hot_pixels:
+            raise InputError("hot pixels are removed only from an image in memory")
         from .lazy import denoise_lazily
 
         return denoise_lazily(image, family, channel_axis, options)
-    # A function may be tied to the layout, and a described noise is.
+    if remove_hot_pixels:
+        image = without_hot_pixels(image, channel_axis)
+    # A function may be tied to the layout, and a correlation that was described is.
+    noise = options.get("noise") or ""
     own_layout = (
-        channel_axis is not None or callable(family) or not isinstance(options.get("noise") or "", str)
+        channel_axis is not None
+        or callable(family)
+        or not (isinstance(noise, str) or getattr(noise, "independent", False))
     )
     if not own_layout and isinstance(image, np.ndarray) and is_mosaic(np.ma.getdata(image)):
         return _denoise_planes(image, family, options)
@@ -62,3 +75,11 @@ def _denoise_planes(image: Array, family: Any, options: Options) -> Selection:
     if outliers := (noise := problem.design.noise).outliers:
         problem = problem.under(replace(noise, outliers=tuple(map(np.take, order, outliers))))
     return _denoised(problem, MosaicView(task="denoise", findings=(PLANES_APART,)))
+
+
+def without_hot_pixels(image: Any, channel_axis: int | None) -> Array:
+    """A copy with NaN in their places."""
+    values = real_array(image, "the image")
+    if outliers := make_problem(values, "tikhonov", channel_axis=channel_axis).design.noise.outliers:
+        values[outliers] = np.nan
+    return values

@@ -15,8 +15,8 @@ from ..contracts.arrays import Array, H
 from ..contracts.design import Layout
 from ..contracts.errors import InputError
 from ..contracts.family import Family
-from ..contracts.noise import Noise
-from ..engine.band import half_widths
+from ..engine import girard
+from ..engine.accuracy import check_level
 from ..engine.freedom import positive_values
 from ..engine.mosaic import Mosaic, first_margin, shows_seams
 from ..engine.problem import Problem
@@ -63,9 +63,20 @@ class LazySelection(Selection):
         edges = {axis: "periodic" if axis in wrapping else "none" for axis in depths}
         return image.map_overlap(smooth, depth=depths, boundary=edges, meta=np.empty((0,) * image.ndim))
 
+    def local_error(self) -> Any:
+        return 0 * self.fit + math.sqrt(self._accuracy.band_error)
+
     def band(self, level: float = 0.95) -> Interval:
-        half = float(np.sqrt(np.mean(half_widths(self._accuracy, level) ** 2)))
+        check_level(level)
+        half = float(
+            girard.half_width(np.array(self._accuracy.band_error), level, self._accuracy.residual_freedom)
+        )
         return Interval(self.fit - half, self.fit + half)
+
+    def _require_image(self, what: str) -> None:
+        raise InputError(
+            f"{what} needs the image in memory; compute a part of the Dask array, and denoise that"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"shape": list(self.image.shape)}
@@ -171,23 +182,19 @@ def _chunks(image: Any, axes: tuple[int, ...], overlap: int, period: int) -> tup
 
 def _block_smoother(problem: Problem, h: H) -> Callable[[Array], Array]:
     design = problem.design
-    settings = problem.family, design.noise, design.channel_axis, problem.given_bounds, design.seed, h
-    return functools.partial(_smooth_block, *settings)
+    options = Options(
+        noise=design.noise,
+        channels="joint" if design.joint_channels else "separate",
+        bounds=problem.given_bounds,
+        rng=design.seed,
+        workers=1,
+    )
+    return functools.partial(_smooth_block, problem.family, design.channel_axis, options, h)
 
 
-def _smooth_block(
-    family: Family,
-    noise: Noise,
-    channel_axis: int | None,
-    bounds: Array | None,
-    seed: int,
-    h: H,
-    block: Array,
-) -> Array:
+def _smooth_block(family: Family, channel_axis: int | None, options: Options, h: H, block: Array) -> Array:
     block = inputs.real_array(block, "the image")
     if np.count_nonzero(~np.isnan(block)) < inputs.FEWEST_VALUES:
         return block
-    problem = make_problem(
-        block, family, channel_axis=channel_axis, noise=noise, bounds=bounds, rng=seed, workers=1
-    )
+    problem = make_problem(block, family, channel_axis=channel_axis, **options)
     return problem.apply(problem.y, h)

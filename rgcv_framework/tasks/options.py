@@ -22,6 +22,7 @@ from ..engine.problem import Problem
 from ..engine.streams import Streams
 from ..engine.workers import Workers
 from . import inputs
+from .channels import are_joint
 from .functions import FunctionFamily
 
 MOST_REPLICATES = 100_000
@@ -37,6 +38,8 @@ class Options(TypedDict, total=False):
             does not use the noise level, means white.
         h: Fit at this h, with one value for each parameter. The verdict says what that costs against the best h.
         edf: Fit with these degrees of freedom instead; for an additive model, in all or for each smooth term.
+        channels: "separate" keeps each channel's fit free of the others, and "joint" lets them help each other.
+            By default only the three colours of a photograph are joint.
         bounds: `(low, high)` for h, or one pair for each parameter. By default the family's.
         focus: Loss weights shaped like y: where the fit should be good.
         replicates: 200 by default; 0 selects without estimating accuracy.
@@ -51,6 +54,7 @@ class Options(TypedDict, total=False):
     noise: Any
     h: Any
     edf: Any
+    channels: str
     bounds: Any
     focus: Any
     replicates: int
@@ -112,6 +116,7 @@ def make_problem(
     noise = _fit_noise(data, layout, criterion, options.get("noise"), options.get("sigma"))
     design = Design(
         noise=noise,
+        joint_channels=are_joint(data.y, layout, options.get("channels", "auto")),
         **{field.name: getattr(layout, field.name) for field in fields(layout)},
     )
     smoother = _bind(family, design, bounds, 0 if h is None else h.size)

@@ -14,8 +14,8 @@ FILES = {
     for path in (root / package).rglob("*.py")
 }
 TREES = {name: ast.parse(path.read_text()) for name, path in FILES.items()}
-# `Selection.plot`, `report` and the notebook's display load it when they are called.
-EXCEPTION = (f"{HOST}.engine.selection", f"{HOST}.report")
+# A Selection loads these when it is asked to plot, report, apply or save.
+EXCEPTIONS = {(f"{HOST}.engine.selection", f"{HOST}.{name}") for name in ("report", "settings")}
 
 
 def imports_of(name):
@@ -30,7 +30,7 @@ def imports_of(name):
             found |= {
                 whole if (whole := f"{source}.{alias.name}") in FILES else source for alias in node.names
             }
-    return {other for other in found & FILES.keys() if (name, other) != EXCEPTION}
+    return {other for other in found & FILES.keys() if (name, other) not in EXCEPTIONS}
 
 
 IMPORTS = {name: imports_of(name) for name in FILES}

@@ -135,14 +135,14 @@ def test_hot_pixels_are_counted_and_can_be_filled_in(camera, rng):
     y[[3, 40, 41, 90, 127], [7, 60, 100, 20, 64]] = 4095
     result = rgcv.denoise(y)
     assert result.verdict == "unreliable" and says(result, "5 hot")
-    y[result.noise.outliers] = np.nan
-    assert np.mean((rgcv.denoise(y).fit - truth) ** 2) < 0.7 * 5**2
+    assert y[result.noise.outliers].tolist() == [4095] * 5
+    assert np.mean((rgcv.denoise(y, remove_hot_pixels=True).fit - truth) ** 2) < 0.7 * 5**2
 
 
 @needs_shared
 def test_a_real_hot_pixel_is_found():
     y = tifffile.imread(SHARED / "unpaired" / "xyc_16bit__membranes_nuclei_hot_pixel.tif")
-    assert y[fit(y, channel_axis=0).outliers].max() == y.max()
+    assert y[fit(y, channel_axis=0).outliers].tolist() == y.max(axis=(1, 2)).tolist()
 
 
 def test_speckle_is_followed_and_not_vouched_for(camera, rng):

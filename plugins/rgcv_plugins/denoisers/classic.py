@@ -79,13 +79,13 @@ class Wavelet:
             raise InputError(
                 f"{wavelet!r} is not an orthogonal wavelet of PyWavelets, such as 'haar' or 'db2'"
             )
-        self.filters = (np.array(pywt.Wavelet(wavelet).filter_bank[2:]) / math.sqrt(2)).astype(np.float32)
-        self.levels = counted("levels", levels)
+        self._filters = (np.array(pywt.Wavelet(wavelet).filter_bank[2:]) / math.sqrt(2)).astype(np.float32)
+        self.wavelet, self.levels = wavelet, counted("levels", levels)
 
     def bind(self, design: Design) -> StripSmoother:
         planes = Planes(design, self.name)
         depths = [min(self.levels, length.bit_length() - 1) for length in planes.grid]
-        margins = [(self.filters.shape[1] - 1) * (2**depth - 1) for depth in depths]
+        margins = [(self._filters.shape[1] - 1) * (2**depth - 1) for depth in depths]
 
         def noise_in(noisy: Array, threshold: float) -> Array:
             # The transform is periodic. Mirrored margins hide the seam, and one whole mirror image has none.
@@ -111,7 +111,7 @@ class Wavelet:
         stride = math.prod(band.shape[axis + 1 :])
         rows = band.reshape(-1, band.shape[axis] * stride)
         result = np.zeros_like(rows)
-        for taps, stays_smooth in zip(self.filters, (smooth, False), strict=True):
+        for taps, stays_smooth in zip(self._filters, (smooth, False), strict=True):
             part = np.zeros_like(rows)
             add_filtered(part, rows, taps, spacing * stride)
             # Without decimation, each split leaves a coefficient 1 / sqrt(2) of its orthonormal size.
@@ -162,21 +162,23 @@ class NonLocalMeans:
     name = "nlmeans"
 
     def __init__(self, patch_size: int | None = None, patch_distance: int | None = None) -> None:
-        self.size = None if patch_size is None else counted("patch_size", patch_size)
-        self.distance = None if patch_distance is None else counted("patch_distance", patch_distance)
-        if self.size is not None and self.size % 2 == 0:
+        self.patch_size = None if patch_size is None else counted("patch_size", patch_size)
+        self.patch_distance = None if patch_distance is None else counted("patch_distance", patch_distance)
+        if self.patch_size is not None and self.patch_size % 2 == 0:
             raise InputError(f"patch_size must be odd, not {patch_size}")
 
     def bind(self, design: Design) -> StripSmoother:
         planes = Planes(design, self.name)
         size, distance = (5, 6) if len(planes.grid) <= 2 else (3, 3)
-        radius = (self.size or size) // 2
-        distances = [min(self.distance or distance, length - 1) for length in planes.grid]
+        radius = (self.patch_size or size) // 2
+        distances = [min(self.patch_distance or distance, length - 1) for length in planes.grid]
         moves = np.array(list(itertools.product(*(range(-d, d + 1) for d in distances))))
 
         def noise_in(noisy: Array, strength: float) -> Array:
             from .classic_kernels import nonlocal_means
 
+            if len(noisy) > 1 and not design.joint_channels:
+                return np.concatenate([noise_in(plane[None], strength) for plane in noisy])
             margins = [d + radius for d in distances]
             padded = np.pad(noisy, [(0, 0), *((m, m) for m in margins)], "reflect")
             strides = element_strides(padded.shape[1:])

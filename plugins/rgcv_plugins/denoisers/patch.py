@@ -33,6 +33,8 @@ LARGE = Grouping(volume=64, ramp=4.0, feedback=0.6, strength=0.65)
 WINDOWS = (48 * 48, 32 * 32, 16 * 16)
 #: Beyond this many samples, and this many sides of a patch, the fit moves by under 1% of the noise.
 REACH, REACH_SIDES = 80, 10
+#: The most planes filtered jointly, since the cost of that grows as their cube.
+BUNDLE = 12
 #: Samples of noise from which its correlation is measured, to about half a percent.
 TEXTURE_SAMPLES = 1 << 16
 #: No mixture of channels, and no sample, counts as having less than this share of the mean noise variance.
@@ -102,7 +104,8 @@ class PatchSmoother:
 
     @cached_property
     def scales(self) -> list[Scale]:
-        scales = [Scale(self.grid, self._variance(), self.texture, self.design.threads)]
+        bundle = BUNDLE if self.design.joint_channels else 1
+        scales = [Scale(self.grid, self._variance(), self.texture, self.design.threads, bundle)]
         while len(scales) < len(WINDOWS) and scales[-1].halved_axes:
             scales.append(scales[-1].coarser())
         return scales
@@ -113,6 +116,8 @@ class PatchSmoother:
         side = 2 ** math.ceil(math.log2(TEXTURE_SAMPLES) / len(planes.grid))
         shape = tuple(side if axis in design.axes else n for axis, n in enumerate(design.shape))
         texture = planes.arrange(design.noise.texture(shape, design.generator()))
+        if not design.joint_channels:
+            return texture.astype(np.float32)
         samples = planes.mixing @ texture.reshape(len(texture), -1)
         powers, axes = np.linalg.eigh(samples @ samples.T / samples.shape[1])
         planes.mixing = (axes / np.sqrt(np.maximum(powers, VARIANCE_FLOOR))) @ axes.T @ planes.mixing

@@ -52,7 +52,7 @@ class Planes:
         self.axes = sorted(design.axes, key=lambda axis: min(design.shape[axis], SHORT_AXIS))
         self.grid = tuple(design.shape[axis] for axis in self.axes) or (1,)
         self.channels = 1 if design.channel_axis is None else design.shape[design.channel_axis]
-        self.mixing = cosine_basis(self.channels)
+        self.mixing = cosine_basis(self.channels) if design.joint_channels else np.eye(self.channels)
         self.column = (-1, *[1] * len(self.grid))
         variance = self.noise_variance()
         power = np.broadcast_to(

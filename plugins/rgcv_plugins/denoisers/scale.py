@@ -27,8 +27,6 @@ CROSSOVER = 1.8
 NEARNESS = 0.05
 #: Extra strength per unit of correlation between neighbours, from simulations with blurred noise.
 SHARING = 0.5
-#: The most planes filtered jointly, since the cost of that grows as their cube.
-BUNDLE = 12
 #: The pilot's weight, beside about 1 for each group. It stands in where no group reaches.
 PILOT_WEIGHT = 0.1
 
@@ -55,9 +53,13 @@ class Scale:
     Args:
         variance: The planes' relative noise variance, of their shape or with one value per plane.
         texture: A sample of the planes' noise at variance 1, or None if it is white.
+        bundle: How many planes are filtered jointly.
     """
 
-    def __init__(self, grid: tuple[int, ...], variance: Array, texture: Array | None, threads: int) -> None:
+    def __init__(
+        self, grid: tuple[int, ...], variance: Array, texture: Array | None, threads: int, bundle: int
+    ) -> None:
+        self.bundle = bundle
         self.grid, self.variance, self.texture, self.threads = grid, variance, texture, threads
         self.is_uneven = variance[0].size > 1
         self.halved_axes = [axis + 1 for axis, length in enumerate(grid) if length >= SHORTEST_HALVED]
@@ -137,8 +139,8 @@ class Scale:
             search = windows.searches(start, stop), windows.segments, windows.lanes, penalties, grouping.ramp
             filter_groups(*planes, *search, patches.runs, covariance[bundle])
 
-        for first in range(0, len(noisy), BUNDLE):
-            bundle, mass = slice(first, first + BUNDLE), np.full(sums.shape[1], PILOT_WEIGHT, np.float32)
+        for first in range(0, len(noisy), self.bundle):
+            bundle, mass = slice(first, first + self.bundle), np.full(sums.shape[1], PILOT_WEIGHT, np.float32)
             overhang = windows.sides[patches.strip_axis]
             patches.in_strips(functools.partial(work, bundle, mass), overhang, self.threads)
             sums[bundle] /= mass
@@ -158,7 +160,13 @@ class Scale:
         variance = self.variance
         if self.is_uneven:
             variance = self.halve(variance) / np.float32(2 ** (len(self.halved_axes) / 2))
-        return Scale(grid, variance, None if self.texture is None else self.halve(self.texture), self.threads)
+        return Scale(
+            grid,
+            variance,
+            None if self.texture is None else self.halve(self.texture),
+            self.threads,
+            self.bundle,
+        )
 
     def adopt(self, fit: Array, coarse: Array) -> None:
         """Replace the low frequencies of `fit` by those of a fit at the next coarser scale, in place."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -16,8 +16,10 @@ from . import counts, given, series
 from .image import choice, findings
 from .image import given as checked
 from .image.laws import Line
+from .image.repeats import fit_repeats
 from .image.survey import Survey
 from .rough import no_noise, rough_scale
+from .state import restored
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Auto:
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
         return choice.fit_auto(survey)
+
+    def calibrate(self, frames: Array, layout: Layout) -> Noise:
+        return fit_repeats(frames, layout)
+
+    def restore(self, state: dict[str, Any]) -> Noise:
+        return restored(state)
 
 
 @dataclass(frozen=True)

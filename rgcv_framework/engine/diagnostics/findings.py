@@ -93,8 +93,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding(
             UNCERTAIN,
             f"The squared error may be up to {cost} above what the best amount of smoothing would give, more than "
-            f"the {_percent(problem.tolerance)} allowed. Look at the fits at both ends of the interval, and trust "
-            "only the features that they share.",
+            f"the {_percent(problem.tolerance)} allowed. Look at the fits at both ends of the interval.",
         )
     elif problem.replicates < FEWEST_REPLICATES:
         yield Finding(

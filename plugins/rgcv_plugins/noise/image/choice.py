@@ -1,6 +1,7 @@
 """Which reading of an image's noise to take: the one that removes less, unless the other has clear evidence."""
 
 from dataclasses import replace
+from functools import partial
 
 from rgcv_framework.contracts.noise import Noise
 from rgcv_framework.contracts.verdict import Verdict
@@ -10,7 +11,7 @@ from ..rough import no_noise
 from . import findings
 from .correlated import fit_correlated
 from .independent import fit_independent
-from .survey import Survey
+from .survey import LEAST_EVIDENCE, Survey
 
 #: A pattern that is less steady than this is plainly no noise.
 STEADY = 0.1
@@ -26,10 +27,15 @@ def fit_auto(survey: Survey) -> Noise:
         return fit_independent(survey)
     # Without a white floor the other reading is as likely, and under it most of the noise is still there.
     verdict = Verdict.UNCERTAIN if all(channel.has_floor for channel in declined) else Verdict.UNRELIABLE
-    return fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
+    noise = fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
+    return (
+        replace(noise, rival_reading=partial(fit_asked_correlation, survey))
+        if isinstance(noise, FittedNoise)
+        else noise
+    )
 
 
 def fit_asked_correlation(survey: Survey) -> FittedNoise:
     """The user has ruled out texture, so any pattern is noise."""
-    shared = [channel.parts.evidence > 2 or not channel.has_floor for channel in survey.channels]
+    shared = [channel.parts.evidence > LEAST_EVIDENCE or not channel.has_floor for channel in survey.channels]
     return replace(fit_correlated(survey, shared), label="correlated", next_reading=None)

@@ -12,11 +12,13 @@ from ..fitted import SHARES, FittedNoise, sum_of
 from ..texture import Texture
 from . import findings, spectrum
 from .independent import (
+    DETECTOR_ERROR,
     curve_of,
     fit_independent,
     mapped,
     unevenness,
     variance_map,
+    with_tails,
     without_channel_axis,
 )
 from .level import by_brightness, fit_spectrum
@@ -34,8 +36,6 @@ LEAST_PICTURE = 0.04
 FEW_TILES = 128
 #: A camera's processing calms the flat parts more than the rest, which may have several times their noise.
 CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(SHARES))
-#: Of a correlation along scan lines or slices only the nearest lags are measured, and slower drift goes unseen.
-DRIFT_ERROR = 0.1
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
 NO_FILTER = np.ones((1, 1))
@@ -69,7 +69,8 @@ def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
         noise,
         label=noise.label if scanned else "correlated",
         correlation=pattern,
-        log_errors=sum_of(noise.log_errors, DRIFT_ERROR * special.ndtri(SHARES)),
+        # Only the nearest lags are measured, and slower drift goes unseen.
+        log_errors=sum_of(noise.log_errors, DETECTOR_ERROR * special.ndtri(SHARES)),
     )
 
 
@@ -90,7 +91,7 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     mapping = variance_map(survey, curves, WIDTH, shared=by_parts)
     variances, sigma = mapping(survey.y, survey.layout.mask)
     pattern = _texture(survey, kernels, mixing)
-    return FittedNoise(
+    noise = FittedNoise(
         label="correlated",
         shape=survey.y.shape,
         sigma=sigma,
@@ -100,6 +101,7 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
         log_errors=_spectrum_errors(survey, camera=by_parts),
         findings=(findings.correlated(pattern), findings.SPECTRUM_IS_ESTIMATED),
     )
+    return with_tails(noise, survey)
 
 
 def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
@@ -116,7 +118,7 @@ def _own_part(channel: Channel) -> tuple[Curve, Array]:
     """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
     level, _, relative = fit_spectrum(channel.tiles, channel.power)
     modelled = channel.parts.noise / spectrum.without_picture(channel.spectrum)
-    weight = FEW_TILES / (FEW_TILES + channel.places.distinct)
+    weight = 0 if channel.tiles.pure else FEW_TILES / (FEW_TILES + channel.places.distinct)
     relative = relative * np.minimum(modelled, 1.5) ** weight
     return curve_of(level).times(relative.mean()), spectrum.kernel_of(relative)
 
@@ -124,13 +126,14 @@ def _own_part(channel: Channel) -> tuple[Curve, Array]:
 def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Array]:
     """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
     (first, *others), mixing = independent_parts([channel.tiles for channel in channels])
-    level, variances, leading = fit_spectrum(first, spectrum.tile_power(first))
-    flat = (
-        spectrum.flat_spectrum(part, spectrum.tile_power(part), variances, spectrum.WIDER)[0]
-        for part in others
-    )
-    # Pictures have little detail in colour, so only the very lowest frequencies of those parts are suspect.
-    spectra = [leading, *(spectrum.without_picture(relative, rings=(1,)) for relative in flat)]
+    power = spectrum.tile_power(first)
+    level, variances, leading = fit_spectrum(first, power)
+    # A camera wipes the colour noise from the tiles that have least of it, so brightness alone picks the tiles.
+    rows = spectrum.flatter_half(first, power, variances)
+    spectra = [leading]
+    for part in others:
+        relative = spectrum.tile_power(part)[rows] / variances[rows, None]
+        spectra.append(spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
     mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
     curves = [curve_of(level).times(scale**2) for scale in scales]

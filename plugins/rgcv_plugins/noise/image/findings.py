@@ -136,8 +136,8 @@ def about_tails(survey: Survey, outliers: tuple[Array, ...], power: float) -> li
     if count := len(outliers[0]):
         text = (
             f"{count} hot or dead {'pixels stand' if count > 1 else 'pixel stands'} alone. Smoothing removes "
-            "such hot pixels poorly, and the stated error leaves them out. To have them filled in, set "
-            "`image[result.noise.outliers] = np.nan` and denoise again."
+            "such hot pixels poorly, and the stated error leaves them out. To have them filled in, pass "
+            "remove_hot_pixels=True, or --remove-hot-pixels."
         )
         return [Finding(UNRELIABLE if power > 0.5 else UNCERTAIN if power > 0.01 else RELIABLE, text)]
     text = (

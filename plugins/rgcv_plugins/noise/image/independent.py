@@ -120,7 +120,9 @@ def mapped(survey: Survey, levels: Sequence[Level], reasons: Sequence[Finding]) 
 
 
 def with_tails(noise: FittedNoise, survey: Survey) -> FittedNoise:
-    outliers, heights = lone_pixels(survey)
+    if survey.pure is not None:
+        return replace(noise, kurtosis=survey.kurtosis)
+    outliers, heights = lone_pixels(survey, max(noise.sigma / root_mean_square(survey), 1.0))
     found = findings.about_tails(
         survey, outliers, float(np.sum((heights / noise.sigma) ** 2)) / survey.y.size
     )

@@ -113,9 +113,9 @@ def fit_spectrum(tiles: Tiles, power: Array) -> tuple[Level, Array, Array]:
     level = by_brightness(tiles, spectrum.spectrum_patches(tiles, power, shape / shape.mean()))
     # Tiles that are quieter than the curve says, as in highlights, would otherwise pass for the flattest.
     read = np.interp(tiles.brightness, level.floors.brightness, level.floors.finest)
-    variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1)
+    variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1) + TINY
     relative = spectrum.flat_spectrum(tiles, power, variances, spectrum.WIDER)[0]
-    return level, variances, spectrum.without_picture(relative)
+    return level, variances, spectrum.without_picture(relative, rings=() if tiles.pure else (2, 1))
 
 
 def _clipped(tiles: Tiles, variances: Array, limits: tuple[float, float]) -> Curve:

@@ -15,11 +15,14 @@ NOISE_MULTIPLE, RANGE_MULTIPLE = 8.0, 4.0
 CHUNK = 1 << 15
 
 
-def lone_pixels(survey: Survey) -> tuple[tuple[Array, ...], Array]:
-    """The indices of those that neither noise nor the finest detail explains, and how far each stands out."""
+def lone_pixels(survey: Survey, unread: float) -> tuple[tuple[Array, ...], Array]:
+    """The indices of those that neither noise nor the finest detail explains, and how far each stands out.
+
+    The noise is `unread` times the independent reading's.
+    """
     y, layout = survey.y, survey.layout
     down, across = plane_axes(layout)
-    limit = NOISE_MULTIPLE * min(level.sigma for level in survey.levels)
+    limit = NOISE_MULTIPLE * unread * min(level.sigma for level in survey.levels)
     flat, stride, turns = y.ravel(), math.prod(y.shape[across + 1 :]), [np.empty(0, np.intp)]
     for start in range(0, len(flat) - 2 * stride, CHUNK):
         part = flat[start : start + CHUNK + 2 * stride]
@@ -44,5 +47,5 @@ def lone_pixels(survey: Survey) -> tuple[tuple[Array, ...], Array]:
         # One photon among none is noise, so the level is that halfway up.
         brightness = ((own + high)[rows] / 2 - channel.tiles.origin) / channel.tiles.unit
         noise[rows] = channel.tiles.unit * np.sqrt(channel.level.law.variance(brightness))
-    lone &= heights > NOISE_MULTIPLE * noise
+    lone &= heights > NOISE_MULTIPLE * unread * noise
     return tuple(at[:, lone]), heights[lone]

@@ -69,6 +69,16 @@ def flat_spectrum(
     return spectrum, rows[even]
 
 
+def flatter_half(tiles: Tiles, power: Array, variances: Array) -> Array:
+    rows = clear_tiles(tiles)
+    return np.asarray(rows[np.argsort(power[rows] @ _TELLING / variances[rows])[: len(rows) // 2 + 1]])
+
+
+def trimmed_mean(power: Array) -> Array:
+    """Over all but the busiest tenth of these tiles, which may hold an edge of colour alone."""
+    return _positive(power[np.argsort(power @ _TELLING)[: len(power) - len(power) // 10]].mean(axis=0))
+
+
 def _positive(spectrum: Array) -> Array:
     positive: Array = np.maximum(spectrum, 1e-9 * spectrum.max() + TINY)
     return positive

@@ -159,23 +159,24 @@ class Channel:
 
 
 class Survey:
-    """`noisy` holds the channels that have noise, by their index."""
+    """`noisy` holds the channels that have noise, by their index. `pure` is y's noise alone, if that is known."""
 
-    def __init__(self, y: Array, places: Places) -> None:
+    def __init__(self, y: Array, places: Places, noise: Array | None) -> None:
+        self.pure = noise
         self.y, self.places, self.layout = y, places, places.layout
         self.count = channel_count(self.layout)
         self.noisy: dict[int, Channel] = {}
         for index in range(self.count):
-            tiles = sample(y, places, index)
+            tiles = sample(y, places, index, noise)
             if not tiles.is_constant and not (channel := Channel(tiles, places)).is_noise_free:
                 self.noisy[index] = channel
 
     @classmethod
-    def of(cls, y: Array, layout: Layout, tiles: int = TILES) -> "Survey | None":
+    def of(cls, y: Array, layout: Layout, tiles: int = TILES, noise: Array | None = None) -> "Survey | None":
         """None if the data are no image, or too little of one."""
         budget = max(min(tiles, 3 * tiles // channel_count(layout)), FEWEST_TILES_A_CHANNEL)
         places = place_tiles(layout, budget)
-        return None if places is None else cls(y, places)
+        return None if places is None else cls(y, places, noise)
 
     @property
     def channels(self) -> list[Channel]:
@@ -201,7 +202,9 @@ class Survey:
     def slice_kernels(self) -> dict[int, Array]:
         """A filter for each axis of a stack along which the noise is correlated."""
         index, channel = next(iter(self.noisy.items()))
-        return between_slices(self.y, self.places, index, channel.flat_rows)
+        return between_slices(
+            self.y if self.pure is None else self.pure, self.places, index, channel.flat_rows
+        )
 
     @cached_property
     def between_pixels(self) -> list[bool]:

@@ -36,6 +36,7 @@ class Tiles:
     Attributes:
         values: (n, 16, 16).
         detail: The same at unit weight, less a local trend; 0 where missing.
+        pure: Whether `detail` is noise alone, from the difference of two exposures.
         step: The step to which the values are rounded; 0 if they are not.
         brightness: (n, 4) means of the blocks.
         seen: (n, 16, 16), False where a pixel is missing; None if none can be.
@@ -51,6 +52,7 @@ class Tiles:
 
     values: Array
     detail: Array
+    pure: bool
     step: float
     brightness: Array
     seen: Mask | None
@@ -153,7 +155,8 @@ def _observed(layout: Layout, mask: Mask, budget: int) -> Places:
     return places.subset(np.flatnonzero(complete if 3 * complete.sum() > usable.sum() else usable))
 
 
-def sample(y: Array, places: Places, channel: int) -> Tiles:
+def sample(y: Array, places: Places, channel: int, noise: Array | None = None) -> Tiles:
+    """If the `noise` is known apart from the picture, the tiles' detail is taken from it."""
     layout = places.layout
     values = places.cut(y, channel).astype(float, copy=False)
     seen = None if layout.mask is None else places.cut(layout.mask, channel)
@@ -186,7 +189,8 @@ def sample(y: Array, places: Places, channel: int) -> Tiles:
     return Tiles(
         step=float(np.median(steps)) if SIDE < len(steps) < min(len(values), 16) * BLOCK**2 else 0.0,
         values=values,
-        detail=_detrended(values, weights),
+        pure=noise is not None,
+        detail=_detrended(values if noise is None else places.cut(noise, channel) / unit, weights),
         # Rounding keeps ties tied, and so the bands of brightness the same, in any units.
         brightness=brightness.round(8),
         seen=seen,

@@ -58,8 +58,14 @@ class VarianceMap:
     shared: tuple[int, ...] = ()
     has_constant_regions: bool = False
 
-    def __call__(self, y: Array, mask: Mask | None = None) -> tuple[Array, float]:
-        """The variances, in a form that broadcasts to y, and the root of their mean where y is observed."""
+    def __call__(self, y: Array, mask: Mask | None = None, *, sharp: bool = False) -> tuple[Array, float]:
+        """The variances, in a form that broadcasts to y, and the root of their mean where y is observed.
+
+        If y is `sharp` it has no noise, and each sample's own value is its brightness.
+        """
+        if sharp:
+            # Smoothing leaves no region exactly constant, and makes others so.
+            return replace(self, width=0.0, has_constant_regions=False)(y, mask)
         channels = self._channels_first(y)
         masks = [None] * len(channels) if mask is None else list(self._channels_first(mask))
         uniform = not self.has_constant_regions and all(
@@ -109,6 +115,8 @@ class VarianceMap:
         """The weighted mean of the neighbours, without the sample itself and so without its noise."""
         scaled = np.empty(values.shape, dtype=np.float32)
         np.divide(values - curve.origin, curve.unit, out=scaled, casting="same_kind")
+        if not self.width:
+            return scaled
         radius = int(np.ceil(2.5 * self.width))
         taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / self.width) ** 2)
         taps /= taps.sum()
