@@ -78,7 +78,7 @@ def squared_errors(accuracy: Accuracy, total: float) -> Array:
     np.maximum(shown, excess * (excess > 2 * CHANCE * chance), out=shown)
     # Detail that is about as strong as the noise is neither kept nor removed whole, and hides in the residual.
     detail = blur(problem, np.square(fit - blur(problem, fit, SCALES[0])).astype(np.float32), SCALES[0])
-    detail = np.maximum(detail, np.square(fit - blur(problem, fit, SCALES[1])) / 4)
+    detail = np.maximum(detail, np.square(fit - blur(problem, fit, SCALES[1])) / 2)
     # An edge may lie a part of a pixel off.
     detail += sum(np.square(np.gradient(fit, axis=axis) / 2) for axis in design.axes)
     hidden = detail * variances / (detail + variances + np.finfo(np.float32).tiny)
