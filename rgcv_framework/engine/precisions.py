@@ -37,7 +37,9 @@ class EvenedNoise(Noise):
         return self.uneven.texture(shape, rng)
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
-        return self.uneven.level_factors(rng, count)
+        # The user's loss stresses other places than the weighted one, and their best h is somewhat different.
+        spread = min(float(np.std(np.log(self.uneven.variance()))), 1.0) / 2
+        return np.asarray(self.uneven.level_factors(rng, count) * np.exp(spread * rng.standard_normal(count)))
 
 
 def weighted(problem: Problem) -> Problem:

@@ -25,7 +25,7 @@ from .whittle import (
 )
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
-CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.35, 0.26, 0.02, 0.07, 0]])
+CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.42, 0.22, 0, 0.06, 0]])
 HIGHEST_ORDER = 4
 #: In deviance: odds of 20 to 1.
 CLEAR = 6.0
