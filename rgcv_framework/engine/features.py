@@ -33,25 +33,27 @@ class Measurements(NamedTuple):
     high: Array
 
 
-def _wary(accuracy: Accuracy) -> tuple[Problem, Array, Array]:
-    """The problem under the louder reading of the noise, if two fit; the fit; and each pixel's variance."""
+def _wary(accuracy: Accuracy) -> tuple[Problem, Array, Array, float]:
+    """The problem under the louder reading of the noise, if two fit; the fit; pixel variances; their unit."""
     problem, variance = accuracy.problem, accuracy.outcome.variance
     fit = accuracy.study.fit(problem.h(accuracy.log_h))
     if rival := problem.design.noise.rival():
         problem, variance = replace(problem, design=replace(problem.design, noise=rival)), rival.sigma**2
-    return problem, fit, pixel_variances(problem, fit, variance)
+    return problem, fit, pixel_variances(problem, fit), float(np.sqrt(variance)) or 1.0
 
 
 def support(accuracy: Accuracy, level: float) -> Mask:
     """Contrasts at several scales that pass Benjamini and Hochberg's test, at a false discovery rate of 1 - level."""
     check_level(level)
-    problem, fit, variances = _wary(accuracy)
+    problem, fit, variances, unit = _wary(accuracy)
     design = problem.design
     # The fit is used only to trim the marks, so a departure within its own error is none.
-    least = np.sqrt(accuracy.band_error * variances / (variances.mean() or 1.0))
+    least = np.sqrt(accuracy.band_error / unit**2 * variances / (variances.mean() or 1.0))
     variances = variances * max(float(np.quantile(accuracy.reference.level_factors, level)), 1.0)
     y = problem.y if design.mask is None else np.where(design.mask, problem.y, fit)
-    y = (y - y.mean(axis=design.axes, keepdims=True)).astype(np.float32)
+    y, fit = (
+        ((values - y.mean(axis=design.axes, keepdims=True)) / unit).astype(np.float32) for values in (y, fit)
+    )
     best, widest = np.zeros(design.shape, np.float32), fit - _background(problem, fit, 4 * WIDTHS[-1])
     for width in WIDTHS:
 
@@ -87,7 +89,7 @@ def _background(problem: Problem, fit: Array, width: int) -> Array:
 def measure(accuracy: Accuracy, labels: Array, level: float) -> Measurements:
     """The mean of the data is unbiased, which the fit's is not, and its error follows from the noise alone."""
     check_level(level)
-    problem, _, variances = _wary(accuracy)
+    problem, _, variances, unit = _wary(accuracy)
     design, axis = problem.design, problem.design.channel_axis
     plane = tuple(length for index, length in enumerate(design.shape) if index != axis)
     if labels.shape != plane or labels.dtype.kind not in "biu" or labels.min() < 0:
@@ -110,7 +112,7 @@ def measure(accuracy: Accuracy, labels: Array, level: float) -> Measurements:
         freedom = min(freedom, DRAWS)
     counts = np.where((counts := sums(seen)) > 0, counts, np.nan)
     level_factor = float(np.mean(accuracy.reference.level_factors)) if accuracy.reference.known else 1.0
-    half = special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(squares * level_factor) / counts
+    half = special.stdtrit(freedom, (1 + level) / 2) * unit * np.sqrt(squares * level_factor) / counts
     mean = sums(problem.y * seen) / counts
     return Measurements(
         names, *(values[:, 0] if axis is None else values for values in (mean, mean - half, mean + half))

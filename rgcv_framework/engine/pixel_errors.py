@@ -1,4 +1,7 @@
-"""Where an image's fit is wrong: its risk, shared out among the pixels."""
+"""Where an image's fit is wrong: its risk, shared out among the pixels.
+
+Maps are in units of the noise's level, so that single precision holds them whatever the data's units.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,12 +26,10 @@ def blur(problem: Problem, values: Array, width: float) -> Array:
     return np.asarray(ndimage.gaussian_filter(values, width, axes=problem.design.axes, truncate=3.0))
 
 
-def pixel_variances(problem: Problem, fit: Array, variance: float) -> Array:
-    """Each pixel's noise variance at the fit's brightness, zero where it is missing; `variance` is the mean."""
+def pixel_variances(problem: Problem, fit: Array) -> Array:
+    """Each pixel's noise variance at the fit's brightness, over their mean; zero where it is missing."""
     design = problem.design
-    variances = np.broadcast_to(
-        design.noise.variance_at(fit) * (variance / design.noise.sigma**2), design.shape
-    )
+    variances = np.broadcast_to(design.noise.variance_at(fit) / design.noise.sigma**2, design.shape)
     if design.weights is not None:
         variances = np.divide(variances, design.weights, out=np.zeros(design.shape), where=design.weights > 0)
     return np.asarray(variances, dtype=np.float32)
@@ -53,15 +54,17 @@ def squared_errors(accuracy: Accuracy, total: float) -> Array:
     problem = accuracy.problem
     design, h = problem.design, problem.h(accuracy.log_h)
     fit = accuracy.study.fit(h)
-    variances = pixel_variances(problem, fit, accuracy.outcome.variance)
+    variances, unit = pixel_variances(problem, fit), np.sqrt(accuracy.outcome.variance) or 1.0
     kept = np.zeros(design.shape, np.float32)
     count = int(np.clip(PROBE_VALUES // design.size, 1, MOST_PROBES)) if not problem.costly else 1
     for index in range(count):
         probe = design.noise.texture(design.shape, problem.streams.generator(Stream.CHECK, 2 + index))
-        kept += problem.responses((probe * np.sqrt(variances))[None], fit, h)[0] ** 2 / count
+        noise = np.multiply(probe * np.sqrt(variances), unit, dtype=float)
+        kept += (problem.responses(noise[None], fit, h)[0] / unit) ** 2 / count
     kept = blur(problem, kept, SCALES[1])
 
-    residual = np.where(variances > 0, problem.y - fit, 0).astype(np.float32)
+    residual = np.where(variances > 0, (problem.y - fit) / unit, 0).astype(np.float32)
+    fit = ((fit - fit.mean()) / unit).astype(np.float32)
     bias = np.zeros(design.shape, np.float32)
     for width in SCALES:
         noise = filtered_variances(problem, variances, width, partial(blur, problem, width=width))
@@ -77,14 +80,17 @@ def squared_errors(accuracy: Accuracy, total: float) -> Array:
     )
     np.maximum(shown, excess * (excess > 2 * CHANCE * chance), out=shown)
     # Detail that is about as strong as the noise is neither kept nor removed whole, and hides in the residual.
-    detail = blur(problem, np.square(fit - blur(problem, fit, SCALES[0])).astype(np.float32), SCALES[0])
+    detail = blur(problem, np.square(fit - blur(problem, fit, SCALES[0])), SCALES[0])
     detail = np.maximum(detail, np.square(fit - blur(problem, fit, SCALES[1])) / 2)
     # An edge may lie a part of a pixel off.
     detail += sum(np.square(np.gradient(fit, axis=axis) / 2) for axis in design.axes)
     hidden = detail * variances / (detail + variances + np.finfo(np.float32).tiny)
 
     def scaled(errors: Array) -> Array:
-        return np.asarray(errors / (float(np.mean(problem.weigh(errors), dtype=float)) or 1.0) * total)
+        return np.asarray(
+            errors / (float(np.mean(problem.weigh(errors), dtype=float)) or 1.0) * float(total / unit**2)
+        )
 
     # Faint texture that was lost leaves no trace, so even a flat part keeps half of its share.
-    return np.asarray(np.maximum(scaled(kept + hidden), scaled(variances) / 2) + shown)
+    errors = np.maximum(scaled(kept + hidden), scaled(variances) / 2) + shown
+    return np.asarray(np.multiply(errors, unit**2, dtype=float))

@@ -230,7 +230,7 @@ class Selection:
 
     def local_error(self) -> Any:
         """The fit's root-mean-square error at each sample."""
-        return self.view.output(np.sqrt(self._squared_errors, dtype=float))
+        return self.view.output(np.sqrt(self._squared_errors))
 
     def band(self, level: float = 0.95) -> Interval:
         """`(low, high)` around the fit, which follows `local_error` and covers this share of the truth on average."""

@@ -105,3 +105,13 @@ def test_missing_pixels_are_neither_measured_nor_marked(rng):
         result.measure(labels[1:])
     with pytest.raises(rgcv.InputError, match="images"):
         rgcv.smooth(np.arange(40), y[-1, :40]).support()
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_the_maps_do_not_depend_on_the_datas_units(unit, rng):
+    centres, truth = lattice(8, side=96)
+    y = truth + rng.normal(size=truth.shape)
+    plain, scaled = (rgcv.denoise(y * factor, "tikhonov") for factor in (1, unit))
+    assert scaled.local_error() / unit == pytest.approx(plain.local_error(), rel=0.02)
+    assert scaled.support()[centres].all()
+    assert scaled.measure(centres).high / unit == pytest.approx(plain.measure(centres).high, rel=1e-3)
