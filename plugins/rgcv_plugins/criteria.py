@@ -149,8 +149,7 @@ class REML:
     needs = frozenset({"likelihood"})
 
     def score(self, terms: Terms) -> Any:
-        freedom = terms.n - terms.null_dimension
-        return terms.penalised_rss / freedom * np.exp(-terms.log_det / freedom)
+        return terms.reml
 
 
 @hookimpl

@@ -52,6 +52,12 @@ class Terms:
         slack = 1 - self.t
         return np.where(slack > 1e-6, self.rss / self.n / np.maximum(slack, 1e-6) ** 2, np.inf)
 
+    @property
+    def reml(self) -> Any:
+        """The restricted likelihood, in the form of Wahba's (1985) GML; it needs the optional terms."""
+        freedom = self.n - self.null_dimension
+        return self.penalised_rss / freedom * np.exp(-self.log_det / freedom)
+
 
 @runtime_checkable
 class Criterion(Protocol):

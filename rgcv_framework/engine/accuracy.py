@@ -10,6 +10,7 @@ from ..contracts.errors import InputError
 from . import corrections, girard
 from .outcome import Choices
 from .reference import Reference
+from .steady import COLLAPSE
 from .streams import Stream, even_shares
 from .study import Study
 
@@ -35,6 +36,7 @@ class Accuracy:
         self.reference = Reference(self.problem)
         self.terms = self.outcome.terms(log_h)
         self.centre_terms = self.outcome.terms(self.outcome.centre)
+        self.pilot_terms = self.outcome.terms(self.outcome.pilot)
         low, high = self.problem.log_bounds.T
         #: Which parameters have reached the family's own limit, where their value no longer matters.
         self.has_limit: Mask = (self.problem.traits.limit is not None) & (
@@ -57,8 +59,9 @@ class Accuracy:
         check_level(level)
         self.require_replicates()
         bottom, top = self.problem.log_bounds.T
+        own = self.outcome.centre, self.outcome.pilot
         low, high = quantile(self.outcome.plausible_best(bottom), [(1 - level) / 2, (1 + level) / 2])
-        low, high = np.minimum(low, self.outcome.centre), np.maximum(high, self.outcome.centre)
+        low, high = np.min([low, *own], axis=0), np.max([high, *own], axis=0)
         if not self.problem.traits.smooth_in_h and self.outcome.curves:
             ends = zip(self.outcome.curves, low, high, strict=True)
             low, high = np.transpose(
@@ -90,7 +93,16 @@ class Accuracy:
         own, least = (
             self.reference.loss(terms, self.outcome.variance) for terms in (self.terms, self.centre_terms)
         )
-        return max(float(own - least), 0.0)
+        offset = max(float(own - least), 0.0)
+        if not self.follows_noise:
+            return offset
+        # The criterion is flattered by the very noise that such a fit has kept.
+        return max(offset, float(self._variance_risk(self.terms.edf - self.pilot_terms.edf)))
+
+    @property
+    def follows_noise(self) -> bool:
+        """Whether GCV has collapsed, and this fit has gone with it."""
+        return bool(self.outcome.collapse and self.terms.edf > COLLAPSE * self.pilot_terms.edf)
 
     @functools.cached_property
     def _regrets(self) -> tuple[float, float]:
@@ -113,7 +125,7 @@ class Accuracy:
         if self._risk_is_measured or self.study.noise_free:
             return regret
         edf = self._replicate_edf()
-        surplus = corrections.surplus_freedom(self.centre_terms.edf, edf)
+        surplus = corrections.surplus_freedom(self.pilot_terms.edf, edf)
         return regret + float(np.mean(self._variance_risk(edf) * surplus))
 
     @functools.cached_property
@@ -144,7 +156,7 @@ class Accuracy:
         return (
             self.unbiased_risk[0]
             if self._risk_is_measured
-            else float(self._variance_risk(self.centre_terms.edf))
+            else float(self._variance_risk(self.pilot_terms.edf))
         )
 
     @property

@@ -92,7 +92,29 @@ class Problem:
 
     @functools.cached_property
     def needs(self) -> frozenset[str]:
-        return frozenset(getattr(self.criterion, "needs", ()))
+        needs = frozenset(getattr(self.criterion, "needs", ()))
+        return needs | {"likelihood"} if self.may_collapse and self._has_likelihood() else needs
+
+    @property
+    def may_collapse(self) -> bool:
+        """Whether GCV reads the noise level, so that the steady choice is wanted. Inverse problems keep to GCV."""
+        return not (self.design.noise.known or self.capabilities.solve)
+
+    @property
+    def steady(self) -> bool:
+        """Whether the steady choice is the one that is made."""
+        return self.automatic and self.may_collapse
+
+    def _has_likelihood(self) -> bool:
+        offered = self.capabilities
+        if self.focus is not None or not self.design.noise.is_white:
+            return False
+        if not offered.spectral:
+            return bool(offered.reduced or offered.log_det)
+        # Only a penalty that is proportional to h is the prior which REML takes it for.
+        h = self.h(self.log_bounds.mean(axis=1))
+        gains = offered.spectral.gains(h)
+        return bool(np.allclose(offered.spectral.gains(2 * h) * (2 - gains), gains, rtol=1e-6, atol=0))
 
     @property
     def imposed(self) -> bool:

@@ -300,7 +300,7 @@ class Selection:
             "risk": self.risk,
             "family": problem.family.name,
             "family_options": options_of(problem.family),
-            "criterion": problem.criterion.name,
+            "criterion": "steady" if problem.steady else problem.criterion.name,
             "criterion_options": options_of(problem.criterion),
             "noise": self.noise.name,
             "noise_parameters": self.noise.parameters(),

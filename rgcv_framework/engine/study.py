@@ -94,7 +94,7 @@ def _search(problem: Problem) -> Study:
         study = Study(problem, evaluator, _smoothest(evaluator), noise_free=True)
     else:
         search = Search(evaluator)
-        if (grow := problem.capabilities.grow) and (larger := grow(problem.y, search.pilot)):
+        if (grow := problem.capabilities.grow) and (larger := grow(problem.y, search.first_choice)):
             # A sample of tiles would bind the family anew, with its first basis.
             return _search(replace(problem, smoother=larger, tile_margin=0))
         outcome = search.finish()
@@ -129,6 +129,7 @@ def _smoothest(evaluator: Evaluator) -> Outcome:
             )
         ),
         centre=top,
+        pilot=top,
         variance=0.0,
         replicates=Choices(ends, ends),
         rises=Choices(rises, rises),

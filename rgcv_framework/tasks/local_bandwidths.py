@@ -110,7 +110,7 @@ def local_bandwidths(
     problem, positions = overall.study.problem, _positions(overall)
     if alpha * (problem.replicates + 1) < 1:
         raise InputError(f"alpha = {alpha} needs at least {np.ceil(1 / alpha):.0f} replicates")
-    if problem.is_vector or "likelihood" in problem.needs:
+    if problem.is_vector or "likelihood" in getattr(problem.criterion, "needs", ()):
         raise InputError("local bandwidths need a family with one h, and a criterion that can take a focus")
     observed = np.ones(len(positions), bool) if problem.design.mask is None else problem.design.mask
     centres = _centres(positions[observed], regions)

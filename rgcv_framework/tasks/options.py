@@ -32,7 +32,8 @@ class Options(TypedDict, total=False):
     """The options of every task.
 
     Attributes:
-        criterion: A name or a configured criterion. By default C_L where the noise level is known, else GCV.
+        criterion: A name or a configured criterion. By default C_L where the noise level is known, else
+            "steady": GCV, held back by REML.
         sigma: The known standard deviation of white noise, in the data's units.
         noise: A name or a configured noise model; "auto" by default. `sigma`, or a criterion that
             does not use the noise level, means white.
@@ -87,7 +88,7 @@ def make_problem(
         raise InputError("give h or edf, not both")
     family = _family(family, bounds)
     named = options.get("criterion", "auto")
-    criterion = None if is_named(named, "auto") else _plugin(named, "criterion")
+    criterion = None if is_named(named, "auto", "steady") else _plugin(named, "criterion")
     replicates = options.get("replicates", 200)
     if not (isinstance(replicates, Integral) and 0 <= replicates <= MOST_REPLICATES):
         raise InputError(

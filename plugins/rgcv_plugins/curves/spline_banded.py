@@ -65,10 +65,14 @@ class BandedSpline(SplineSmoother):
         return float(np.vdot(roots, roots))
 
     def log_det(self, h: float) -> tuple[float, int]:
-        # The product of the eigenvalues is 1 in the limit of large h, which fixes the constant.
-        far = 1e12 * self._high
-        penalised = len(self.space.basis.knots)
-        return self._log_pivots(far) - self._log_pivots(h) + penalised * float(np.log(h / far)), 2
+        pivots = self._log_pivots(h)
+        far, far_pivots = self._far
+        return far_pivots - pivots + len(self.space.basis.knots) * float(np.log(h / far)), 2
+
+    @functools.cached_property
+    def _far(self) -> tuple[float, float]:
+        """The product of the eigenvalues is 1 in the limit of large h, which fixes the constant."""
+        return 1e12 * self._high, self._log_pivots(1e12 * self._high)
 
     def _log_pivots(self, h: float) -> float:
         pivots, first = self._factors(h)

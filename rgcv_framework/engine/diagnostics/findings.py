@@ -100,7 +100,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
             UNCERTAIN, f"{problem.replicates} replicates are too few to vouch for the choice. Use 200."
         )
     elif problem.observed < FEWEST_SAMPLES or (
-        not accuracy.reference.known and problem.n - accuracy.centre_terms.edf < FEWEST_RESIDUALS
+        not accuracy.reference.known and problem.n - accuracy.pilot_terms.edf < FEWEST_RESIDUALS
     ):
         yield Finding(UNCERTAIN, "There are too few samples to vouch for the choice.")
     else:
@@ -116,7 +116,7 @@ def _percent(share: float) -> str:
 
 def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
     problem, outcome = accuracy.problem, accuracy.outcome
-    h = ", ".join(f"{value:.3g}" for value in np.exp(outcome.centre))
+    h = ", ".join(f"{value:.3g}" for value in np.exp(outcome.pilot))
     yield Finding(
         RELIABLE,
         f"{'h' if problem.given_edf is None else 'edf'} was given. The data point to h = {h}, against which it "
@@ -235,6 +235,17 @@ def _flatness(accuracy: Accuracy) -> Iterator[Finding]:
 
 def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
     unit = accuracy.reference.error_unit(accuracy.outcome.variance)
+    if collapse := accuracy.outcome.collapse:
+        sound = f"{accuracy.pilot_terms.edf:.1f}"
+        yield Finding(
+            UNCERTAIN,
+            f"With {accuracy.terms.edf:.1f} degrees of freedom the fit probably follows the noise: the default "
+            f"criterion takes {sound}."
+            if accuracy.follows_noise
+            else f"GCV alone would take {collapse.edf:.1f} degrees of freedom, not {sound}. That is usually chance, or "
+            "errors that close samples share; to see that fit, pass criterion='gcv'.",
+        )
+        return
     for rival in accuracy.outcome.rivals[:1]:
         h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
         text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"

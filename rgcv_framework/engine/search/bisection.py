@@ -8,6 +8,7 @@ import numpy as np
 from ...contracts.arrays import Array, Mask
 from ...contracts.criterion import Terms
 from ..evaluators import Evaluator
+from ..steady import firm_score, steady_choice, steadying_score
 from ..terms import Path, columns
 from .interpolation import STENCIL, minimisers, near_minimum, values_at
 from .minimiser import FIRST_MARGIN, Minimiser
@@ -105,6 +106,17 @@ class Bisection(Minimiser):
 
     def _to_probe(self) -> Mask:
         return self._plausible() | (self.evaluator.choice_needs_probes and self._near_choice())
+
+    def steady(self) -> Array:
+        return self.steady_again(self.centre, self.centre, [self.path])
+
+    def steady_again(self, first: Array, centre: Array, improved: Sequence[Path]) -> Array:
+        (path,) = improved
+        scores = np.array([steadying_score(path.terms), firm_score(path.terms)])
+        return steady_choice(centre, *minimisers(path.nodes, scores, self.smooth))
+
+    def line(self, point: Array, axis: int) -> Path:
+        return self.path
 
     def approach_choice(self) -> None:
         self._require_defined(self._criterion(self.path.terms))

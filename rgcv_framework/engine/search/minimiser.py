@@ -52,6 +52,18 @@ class Minimiser(ABC):
         self.smooth = self.problem.traits.smooth_in_h
 
     @abstractmethod
+    def steady(self) -> Array:
+        """The steady choice, as far as it can be made without the probes."""
+
+    @abstractmethod
+    def steady_again(self, first: Array, centre: Array, improved: Sequence[Path]) -> Array:
+        """The same, once the probes have improved the trace on these paths and so moved the centre."""
+
+    @abstractmethod
+    def line(self, point: Array, axis: int) -> Path:
+        """That parameter's whole range through any point."""
+
+    @abstractmethod
     def approach_choice(self) -> None:
         """Find the minimum of the user's criterion, as far as that can be done without the probes."""
 

@@ -9,8 +9,10 @@ import numpy as np
 from ...contracts.arrays import Array
 from ...contracts.criterion import Terms
 from ..evaluators import Evaluator
+from ..steady import firm_score, steady_choice, steadying_score
 from ..terms import Path, take
 from .descent import Landscape, along
+from .interpolation import minimisers
 from .minimiser import Minimiser
 from .paths import PathSum, Surveyor
 
@@ -35,6 +37,34 @@ class Newton(Minimiser):
             return self.reference.criterion_score(replace(terms, edf=edf), self.variance)
 
         return Landscape(self.visited, score, lambda scores, _: self.reference.past_collapse(scores))
+
+    def _steadying(self, edf_error: Callable[[Array], Array | float] = lambda _: 0.0) -> Landscape:
+        def score(terms: Terms, points: Array) -> Array:
+            return steadying_score(replace(terms, edf=terms.edf + edf_error(points)))
+
+        return Landscape(self.visited, score, lambda scores, _: scores)
+
+    def steady(self) -> Array:
+        return self._combined(self.centre, self._steadying().least(self.centre))
+
+    def steady_again(self, first: Array, centre: Array, improved: Sequence[Path]) -> Array:
+        return self._combined(centre, self._steadying(self._edf_error(improved)).descend(first))
+
+    def _combined(self, centre: Array, steadying: Array) -> Array:
+        """Terms can do each other's work, so GCV overrules only where a term was given up, or where that helps."""
+        point = steadying.copy()
+        for axis in np.flatnonzero(steadying > centre).tolist():
+            path = self.line(point, axis)
+            flattest = path.terms.edf[-1]
+            if np.interp(point[axis], path.nodes, path.terms.edf) < flattest + 1:
+                scores = firm_score(path.terms, max(flattest - 2, 0.0))
+                firm = minimisers(path.nodes, scores[None], self.smooth)[0]
+                point[axis] = steady_choice(centre[axis], point[axis], firm)
+        return min(point, np.maximum(point, centre), key=self.landscape.score)
+
+    def line(self, point: Array, axis: int) -> Path:
+        points = self.landscape.scan(point, axis).points
+        return Path(axis, points, self.visited.terms(points))
 
     def approach_choice(self) -> None:
         criterion, seen = self._criterion(), self.visited.points()

@@ -1,5 +1,6 @@
 """The one search: minimise, replicate along k paths through the minimum, and choose. A single h has one path."""
 
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,8 @@ import numpy as np
 
 from ...contracts.arrays import Array
 from ..evaluators import Evaluator
-from ..outcome import Choices, Curve, Outcome, Rival
+from ..outcome import Choices, Collapse, Curve, Outcome, Rival
+from ..steady import COLLAPSE
 from ..terms import Leg, Path, take
 from .bisection import Bisection
 from .interpolation import local_minima
@@ -24,22 +26,70 @@ RIVAL_RIDGE = 0.5
 
 
 class Search:
-    """Finds the `pilot` on being made, which is enough to grow a basis. `finish` does the rest."""
+    """Finds a `first_choice` on being made, which is enough to grow a basis. `finish` does the rest.
 
-    def __init__(self, evaluator: Evaluator) -> None:
+    Args:
+        pilot: The steady choice, if a search of a wider range has made it.
+    """
+
+    def __init__(self, evaluator: Evaluator, pilot: Array | None = None) -> None:
         self.evaluator, self.problem = evaluator, evaluator.problem
         self.minimiser = (Bisection if len(self.problem.bounds) == 1 else Newton)(evaluator)
         self.reference = self.minimiser.reference
-        self.pilot = self.problem.h(self.minimiser.centre)
+        self._pilot, self._collapse, centre = pilot, None, self.minimiser.centre
+        if pilot is None and self.problem.may_collapse and len(centre):
+            steady = self.minimiser.steady()
+            self._collapse = self._find_collapse(steady)
+            self._pilot = steady if self.problem.steady or self._collapse else None
+        if self._pilot is not None:
+            self.minimiser.variance = self.reference.variance(evaluator.terms_at_log(self._pilot))
+        self.first_choice = self.problem.h(self._pilot_or(centre) if self.problem.steady else centre)
+
+    def _pilot_or(self, centre: Array) -> Array:
+        return centre if self._pilot is None else self._pilot
+
+    def _find_collapse(self, steady: Array) -> Collapse | None:
+        centre, floor = self.minimiser.centre, self.problem.log_bounds[:, 0].copy()
+        edf, sound_edf = (float(self.evaluator.terms_at_log(point).edf) for point in (centre, steady))
+        if edf <= COLLAPSE * sound_edf:
+            return None
+        for axis in np.flatnonzero(centre < steady).tolist():
+            path = self.minimiser.line(steady, axis)
+            crossing = np.interp(-COLLAPSE * sound_edf, -path.terms.edf, path.nodes)
+            floor[axis] = crossing if crossing < steady[axis] else floor[axis]
+        return Collapse(centre, edf, floor)
 
     def finish(self) -> Outcome:
-        minimiser, reference, count = self.minimiser, self.reference, self.problem.replicates
-        parameters, waits = len(minimiser.centre), self.evaluator.choice_needs_probes
+        """Replicates share the data's accident if GCV has collapsed, and are then kept to the sound part of the range."""
+        problem, waits = self.problem, self.evaluator.choice_needs_probes
+        if not self._collapse:
+            return self._outcome(problem.replicates, waits=waits)
+        narrowed = copy.copy(self.evaluator)
+        bounds = np.column_stack([np.exp(self._collapse.floor), problem.bounds[:, 1]])
+        narrowed.problem = replace(problem, given_bounds=bounds)
+        sound = Search(narrowed, self._pilot).finish()
+        whole = self._outcome(0, waits=waits and not problem.steady)
+        chosen = sound if problem.steady else whole
+        return replace(
+            sound, choice=chosen.choice, score=chosen.score, curves=whole.curves, collapse=self._collapse
+        )
+
+    def _outcome(self, count: int, *, waits: bool) -> Outcome:
+        minimiser, reference, parameters = self.minimiser, self.reference, len(self.minimiser.centre)
         minimiser.approach_choice()
         legs, nodes = self._replicate() if parameters and (count or waits) else ([], [])
-        centre, terms = minimiser.settle([leg.final for leg in legs if leg.probes.mean_edf is not None])
+        improved = [leg.final for leg in legs if leg.probes.mean_edf is not None]
+        centre, terms = minimiser.settle(improved)
+        pilot = self._pilot_or(centre)
+        if self._pilot is not None:
+            if improved and not self._collapse:
+                pilot = minimiser.steady_again(pilot, centre, improved)
+            minimiser.variance = reference.variance(terms(pilot))
         variance = minimiser.variance
-        choice, score = minimiser.choose([self._for_criterion(leg) for leg in legs if waits])
+        if self.problem.steady:
+            choice, score = pilot, float(reference.score(terms(pilot)))
+        else:
+            choice, score = minimiser.choose([self._for_criterion(leg) for leg in legs if waits])
         replicates, rises = Choices(*np.empty((2, count, parameters))), Choices(*np.zeros((2, count)))
         if legs and count:
             loss = functools.partial(reference.loss, variance=variance)
@@ -52,6 +102,7 @@ class Search:
             choice=choice,
             score=score,
             centre=centre,
+            pilot=pilot,
             variance=variance,
             replicates=replicates,
             rises=rises,
@@ -71,7 +122,7 @@ class Search:
     def _replicate(self) -> tuple[list[Leg], list[list[Array]]]:
         """The legs, and for each kind of replicate and each leg, the node at which every replicate is least."""
         minimiser, reference, margin = self.minimiser, self.reference, FIRST_MARGIN
-        probing = self.evaluator.probing(self.pilot)
+        probing = self.evaluator.probing(self.problem.h(self._pilot_or(minimiser.centre)))
         paths, spans = minimiser.paths(margin)
         while True:
             legs = probing.along(paths, spans)
