@@ -72,7 +72,7 @@ class Selection:
 
     @property
     def data(self) -> Array:
-        """The y that the engine saw, with NaN where it was missing."""
+        """The y that the engine saw, with NaN where it was missing or set aside."""
         problem = self.study.problem
         return problem.y if problem.design.mask is None else np.where(problem.design.mask, problem.y, np.nan)
 
@@ -305,7 +305,7 @@ class Selection:
             "noise": self.noise.name,
             "noise_parameters": self.noise.parameters(),
             "shape": problem.design.shape,
-            "missing": problem.design.size - problem.observed,
+            "missing": problem.design.size - problem.observed - self.view.set_aside,
             "bounds": problem.bounds if problem.is_vector else problem.bounds[0],
             "replicates": problem.replicates,
             "tolerance": problem.tolerance,

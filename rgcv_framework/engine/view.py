@@ -19,12 +19,18 @@ class View:
         x_names: What to call x's columns in plots and reports.
         y_name: What to call y.
         findings: What the task has to add to the reasons.
+        set_aside: How many rows the task has left out, though they had a value.
     """
 
     task: str = "select"
     x_names: tuple[str, ...] = ()
     y_name: str = "y"
     findings: tuple[Finding, ...] = ()
+    set_aside: int = 0
+
+    def row_labels(self, rows: Array) -> list[Any]:
+        """What the caller calls these of the engine's rows."""
+        return list(rows.tolist())
 
     def output(self, values: Array) -> Any:
         """Values shaped like the engine's y, in the caller's form."""

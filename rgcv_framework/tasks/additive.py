@@ -20,6 +20,7 @@ from .additive_columns import Column, Table, holds_categories
 from .additive_selection import AdditiveSelection, TableView
 from .axes import is_pandas, row_values
 from .options import Options, is_named, make_problem
+from .screening import screened
 
 # With fewer distinct values, a column gets a spline whatever the common family: that can do with three.
 FEWEST_FOR_ANY_FAMILY = 8
@@ -74,8 +75,6 @@ def additive(
     values, weights = values[placed], None if weights is None else weights[placed]
     if options.get("focus") is not None:
         options["focus"] = row_values(options["focus"], "focus", count, "X")[placed]
-    if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
-        options["noise"] = _white_noise(values, weights)
     model = registry.family("backfitting", terms=terms, direct=direct, names=table.names)
     dropped = f"{count - len(x)} of {count} rows had a missing predictor, and were left out."
     view = TableView(
@@ -91,9 +90,16 @@ def additive(
         families=tuple(str(getattr(term, "name", term)) for term in terms),
         labelled=table.labels is not None,
     )
+
+    def fit(values: Array, weights: Array | None, changes: Options) -> Study:
+        if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
+            changes = changes | {"noise": _white_noise(values, weights)}
+        return run(make_problem(values, model, x, weights, None, **options | changes))
+
     # The matrices are small, and NumPy's and SciPy's pools of threads only get in each other's way.
     with single_threaded_blas():
-        study = _with_residual_checks(run(make_problem(values, model, x, weights, None, **options)), view)
+        study, view = screened(fit, x, values, weights, options, view)
+        study = _with_residual_checks(study, view)
     return AdditiveSelection(study, study.outcome.choice, view)
 
 

@@ -1,6 +1,7 @@
-"""Whether an additive model's residuals are serially correlated, which it assumes that they are not."""
+"""Whether an additive model's residuals are shared between rows, which it assumes that they are not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..contracts.design import Layout
 from ..contracts.reduced import Effects
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
+from ..engine.rows.groups import Groups
+from .screening import LEAST_TIED_SHARE, shared_error
 
 FEWEST_ROWS = 50
 # With fewer residual degrees of freedom, the noise's variance is in doubt by more than a third.
@@ -41,17 +44,42 @@ def residual_findings(
     weights = None if design.weights is None else design.weights[rows]
     scaled = (y - fit) * (1.0 if weights is None else np.sqrt(weights))
     curves = {names[column]: x[:, column] for column in smooth}
-    found = list(_serial_by_row(scaled, y, curves))
+    found = [
+        finding
+        for column in smooth
+        if x.shape[1] > 1
+        for finding in _shared_by_value(
+            names[column], x[:, column], y - fit, weights, partial(effects.effect, column)
+        )
+    ]
+    found += _serial_by_row(scaled, y, curves)
     for column in smooth:
         # Neighbours must stay neighbours, so a large sample is cut, not thinned.
         values = x[:, column]
         near = values <= np.partition(values, min(len(y), MOST_ROWS) - 1)[min(len(y), MOST_ROWS) - 1]
-        partial = (y - fit)[near] + effects.effect(column, values[near])
-        layout = Layout(
-            shape=partial.shape, x=values[near], weights=None if weights is None else weights[near]
-        )
-        found += _serial_along(names[column], partial, layout)
+        own = (y - fit)[near] + effects.effect(column, values[near])
+        layout = Layout(shape=own.shape, x=values[near], weights=None if weights is None else weights[near])
+        found += _serial_along(names[column], own, layout)
     return tuple(found[:1])
+
+
+def _shared_by_value(
+    name: str, x: Array, residuals: Array, weights: Array | None, effect: Callable[[Array], Array]
+) -> Iterator[Finding]:
+    if len(x) - np.count_nonzero(np.diff(np.sort(x))) < LEAST_TIED_SHARE * len(x):
+        return
+    values, labels = np.unique(x, return_inverse=True)
+    pooled = Groups.of(
+        labels, residuals + effect(values)[labels], np.ones(len(x)) if weights is None else weights
+    )
+    shared, edf = shared_error(values[:, None], pooled)
+    if shared:
+        yield Finding(
+            Verdict.UNRELIABLE,
+            f"Rows with the same {name!r} share an error (sd {np.sqrt(shared):.2g}), but the choice and the bands "
+            f"assume independent noise. Their means call for about {edf - 1:.0f} degrees of freedom in that term. "
+            "Average such rows, or add the predictor that is missing.",
+        )
 
 
 def _serial_along(name: str, partial: Array, layout: Layout) -> Iterator[Finding]:

@@ -21,6 +21,9 @@ class SeriesView(View):
     index: Any
     label: Any
 
+    def row_labels(self, rows: Array) -> list[Any]:
+        return super().row_labels(rows) if self.index is None else list(self.index[rows])
+
     def output(self, values: Array) -> Any:
         if self.index is None:
             return values

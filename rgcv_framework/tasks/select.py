@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..engine.precisions import weighted
 from ..engine.selection import Selection
-from ..engine.study import run
+from ..engine.study import Study, run
+from .inputs import real_array, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
+from .screening import screened
 from .smooth import smooth
 
 
@@ -33,8 +36,17 @@ def select(
         **options: See `Options`.
     """
     if x is None:
-        problem = make_problem(y, family, None, weights, channel_axis, **options)
-        return present(run(weighted(problem)), grid_view(y, "select"))
+
+        def fit(values: Array, weights: Array | None, changes: Options) -> Study:
+            return run(
+                weighted(make_problem(values, family, None, weights, channel_axis, **options | changes))
+            )
+
+        view = grid_view(y, "select")
+        if len(shape_of(y, "y")) != 1 or channel_axis is not None:
+            return present(fit(y, weights, {}), view)
+        weights = None if weights is None else real_array(weights, "weights")
+        return present(*screened(fit, None, real_array(y, "y"), weights, options, view))
     if channel_axis is not None:
         raise InputError("with x, y has shape (n,) and so no channel_axis")
     selection = smooth(x, y, family, weights, **options)

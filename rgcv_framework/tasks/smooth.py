@@ -1,6 +1,6 @@
 """Curves and surfaces through scattered points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,10 +10,12 @@ from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
 from ..engine.precisions import weighted
 from ..engine.selection import Selection
-from ..engine.study import run
+from ..engine.study import Study, run
 from .axes import Axis, as_pandas, is_pandas, row_values
 from .options import Options, make_problem
 from .results import SeriesView, present
+from .screening import screened
+from .surface_scales import with_scales
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +31,9 @@ class PointsView(SeriesView):
     axes: tuple[Axis, ...]
     tabular: bool = True
     placed: Mask | None
+
+    def row_labels(self, rows: Array) -> list[Any]:
+        return super().row_labels(rows if self.placed is None else np.flatnonzero(self.placed)[rows])
 
     def output(self, values: Array) -> Any:
         if self.placed is not None:
@@ -97,15 +102,21 @@ def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: U
         index=y.index if is_pandas(y, "Series") else None,
         label=getattr(y, "name", None),
     )
+    points = positions if placed is None else positions[placed]
+
+    def fit(values: Array, weights: Array | None, changes: Options) -> Study:
+        return run(weighted(make_problem(values, family, points, weights, None, **options | changes)))
+
     try:
-        problem = make_problem(
-            values, family, positions if placed is None else positions[placed], weights, **options
-        )
+        # A range of h is given in x's own units.
+        if options.get("bounds") is None:
+            family, found = with_scales(family, points, values, weights)
+            view = replace(view, findings=view.findings + found)
+        return present(*screened(fit, points, values, weights, options, view))
     except InputError as error:
         if list(view.x_names) == defaults:
             raise
         raise InputError(f"smoothing {view.y_name} on {', '.join(view.x_names)}: {error}") from error
-    return present(run(weighted(problem)), view)
 
 
 def _rectangular(x: Any) -> Any:

@@ -1,7 +1,7 @@
 """The distinct places at which a surface was observed, and the radial functions centred on them."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import spatial
@@ -23,13 +23,17 @@ KNOT_ROUNDING = 2.0**-24
 class Sites:
     """Observed positions with ties pooled, in an order of their own, centred and scaled to unit extent."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, scales: float | Sequence[float] = 1.0) -> None:
         if design.x is None or design.x.ndim != 2 or design.x.shape[1] not in (2, 3):
             raise InputError(
                 "the family 'thin-plate' needs x with 2 or 3 columns; "
                 "use 'spline' for one column, 'tikhonov' for a grid, or rgcv.additive for more columns"
             )
         self.dimension = design.x.shape[1]
+        self.scales = np.asarray(scales)
+        numeric = self.scales.dtype.kind in "fiu" and self.scales.shape in ((), (self.dimension,))
+        if not (numeric and np.all((self.scales > 0) & np.isfinite(self.scales))):
+            raise InputError(f"scales must be 1 or {self.dimension} positive numbers, not {scales!r}")
         self.row_weights = np.ones(design.shape) if design.weights is None else design.weights
         self.observed = self.row_weights > 0
         distinct, self.index = np.unique(design.x[self.observed], axis=0, return_inverse=True)
@@ -38,8 +42,11 @@ class Sites:
                 f"a thin-plate spline in {self.dimension} dimensions needs at least {self.dimension + 2} "
                 f"distinct points, but x has {len(distinct)}"
             )
-        self.extents = np.ptp(distinct, axis=0)
-        self.centre, self.span = distinct.min(axis=0) + self.extents / 2, float(self.extents.max())
+        self.extents = np.ptp(distinct, axis=0) / self.scales
+        self.centre, self.span = (
+            distinct.min(axis=0) + np.ptp(distinct, axis=0) / 2,
+            float(self.extents.max()),
+        )
         if not 1 / WIDEST_SPAN < self.span < WIDEST_SPAN:
             raise InputError(
                 f"x spans {self.span:.3g}, so h would lie beyond what floats can hold; change its units"
@@ -64,7 +71,7 @@ class Sites:
         return len(self.points)
 
     def scaled(self, x: Array) -> Array:
-        return np.asarray((x - self.centre) / self.span)
+        return np.asarray((x - self.centre) / (self.span * self.scales))
 
     def means(self, v: Array) -> Array:
         """The weighted mean of v at each site."""

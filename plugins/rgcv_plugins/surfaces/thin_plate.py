@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
@@ -39,15 +39,17 @@ class ThinPlate:
 
     Args:
         knots: The size of the basis. By default it grows for as long as the data ask.
+        scales: What to divide each column of x by; 1 keeps their units. By default `smooth` lets the data decide.
     """
 
     name: ClassVar[str] = "thin-plate"
     knots: int | None = None
+    scales: float | Sequence[float] | None = None
 
     def bind(self, design: Design) -> "Plate":
         if not (self.knots is None or (isinstance(self.knots, Integral) and 10 <= self.knots <= MOST_KNOTS)):
             raise InputError(f"knots must be a whole number from 10 to {MOST_KNOTS}, not {self.knots!r}")
-        sites = Sites(design)
+        sites = Sites(design, 1.0 if self.scales is None else self.scales)
         count = self.knots or (len(sites) if len(sites) <= EXACT_SITES else FIRST_KNOTS)
         return Plate(design, sites, count, grows=self.knots is None)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...contracts.arrays import Array
 from ...contracts.verdict import Finding, Verdict
 from ..accuracy import Accuracy
+from ..rows.groups import cluster_count
 from ..view import View
 from .angles import wrapping
 from .removed import about_removed
@@ -22,8 +22,6 @@ CONTRADICTION = 4.0
 SMOOTH_T = 0.3
 # A rival minimum within this many error units of the least may well be the better.
 CLOSE_RIVAL = 3.0
-# Gaps between clusters of x are at least this many times those within.
-CLUSTER_CONTRAST = 5.0
 # Biases from the noise's tails: one worth a mention, and one that may in truth be of any size.
 NOTICEABLE_BIAS, GROSS_BIAS = 0.03, 0.5
 # From this kurtosis on there are lone extreme values, which mislead every nonlinear smoother.
@@ -45,7 +43,7 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
         text = (
             f"The data are {shape}, with no noise: there is nothing to smooth, and any h gives the same fit."
         )
-        return [Finding(UNCERTAIN, text), *_gaps(accuracy), *view.findings]
+        return [Finding(UNCERTAIN, text), *_gaps(accuracy, view), *view.findings]
     h = problem.h(accuracy.log_h)
     reporter = problem.capabilities.findings
     found = [
@@ -63,7 +61,7 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
         *(reporter(h) if reporter else ()),
         *problem.design.noise.findings,
     ]
-    found += [*_gaps(accuracy), *view.findings]
+    found += [*_gaps(accuracy, view), *view.findings]
     # The cost is read off the replicates, so it means nothing once an assumption has failed.
     if all(finding.verdict is not UNRELIABLE for finding in found):
         found = [*_cost(accuracy), *found]
@@ -265,35 +263,27 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
 
 def _clusters(accuracy: Accuracy) -> Iterator[Finding]:
     design = accuracy.problem.design
-    if design.x is None or design.x.ndim > 1 or not len(accuracy.log_h):
+    if (
+        design.x is None
+        or not len(accuracy.log_h)
+        or (accuracy.problem.capabilities.additive and design.x.ndim > 1)
+    ):
         return
-    x, most = design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)
-    # A thousand samples for each possible cluster show them as well as all do.
-    count = _cluster_count(x[:: len(x) // (1000 * most + 1) | 1], most)
+    count = cluster_count(
+        design.x if design.mask is None else design.x[design.mask], int(2 * accuracy.terms.edf)
+    )
     if count:
         yield Finding(
             UNCERTAIN,
             f"x falls into {count} tight clusters, and the fit follows most of them. An error shared within each "
-            "cluster, such as a batch effect, would look just the same. If there may be one, smooth their means.",
+            "cluster, such as a batch effect, would look just the same, and the stated error leaves it out. If "
+            "there may be one, smooth their means.",
         )
 
 
-def _cluster_count(x: Array, most: int) -> int:
-    """How many tight clusters x falls into, if that is from 3 to `most`; else 0."""
-    gaps = np.diff(np.sort(x))
-    most = min(most, len(x) // 2)
-    if most < 3:
-        return 0
-    widest = -np.sort(np.partition(-gaps, most - 1)[:most])
-    # widest[c - 2] is the narrowest gap between c clusters, and widest[c - 1] the widest within them.
-    counts = 2 + np.flatnonzero(widest[:-1] > CLUSTER_CONTRAST * widest[1:])
-    tight = [count for count in counts if count >= 3 and widest[: count - 1].sum() > 0.75 * gaps.sum()]
-    return int(max(tight, default=0))
-
-
-def _gaps(accuracy: Accuracy) -> Iterator[Finding]:
+def _gaps(accuracy: Accuracy, view: View) -> Iterator[Finding]:
     problem = accuracy.problem
-    if missing := problem.design.size - problem.observed:
+    if missing := problem.design.size - problem.observed - view.set_aside:
         yield Finding(
             RELIABLE,
             f"{missing} of {problem.design.size} values were missing or had zero weight, and were left out.",

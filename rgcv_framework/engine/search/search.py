@@ -60,7 +60,7 @@ class Search:
         return Collapse(centre, edf, floor)
 
     def finish(self) -> Outcome:
-        """Replicates share the data's accident if GCV has collapsed, and are then kept to the sound part of the range."""
+        """If GCV has collapsed, the replicates share the accident, and are kept to the sound part of the range."""
         problem, waits = self.problem, self.evaluator.choice_needs_probes
         if not self._collapse:
             return self._outcome(problem.replicates, waits=waits)
