@@ -31,6 +31,8 @@ class Capabilities:
             would find, the h in [low, high] that minimises `sum(loss_weights * (v - leave_one_out(v, h)) ** 2)`.
         steps: `(low, high)`: for a step function of h, the start of every step that meets [low, high], in order.
         predict: `(v, h, x, derivative)`: the fit to v, or a derivative of it, at new points x.
+        posterior_variance: `(h, x, derivative)`: that of the fit at new points, or of a curve's first derivative, for
+            a noise level of 1 and the prior that the penalty stands for. At a sample it is A_ii over the weight.
         solve: `(v, h)`: the recovered unknown of an inverse problem, whose image is `apply(v, h)`.
         has_failed: `(h)`: whether a solve at this h did not converge; it goes with the trait `first_h`.
         reach: `(h)`: on a grid, how many samples away a value still matters to the fit. The family may then be
@@ -51,6 +53,7 @@ class Capabilities:
     best_leave_one_out: Callable[[Array, Array, float, float], float] | None = None
     steps: Callable[[float, float], Array] | None = None
     predict: Callable[[Array, H, Array, int], Array] | None = None
+    posterior_variance: Callable[[H, Array, int], Array] | None = None
     solve: Callable[[Array, H], Array] | None = None
     has_failed: Callable[[float], bool] | None = None
     reach: Callable[[H], int] | None = None

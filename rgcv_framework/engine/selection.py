@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -16,10 +17,10 @@ from ..contracts.verdict import Finding, Verdict
 from ..registry import options_of
 from . import features, girard
 from .accuracy import Accuracy, check_level, quantile
-from .band import local_squared_errors
 from .diagnostics.findings import PROMISE, findings
 from .freedom import edf_at, log_h_with, positive_values
 from .outcome import Choices, Curve
+from .prediction import Predictor
 from .reference import Reference
 from .region import JointRegion
 from .study import Study
@@ -133,15 +134,17 @@ class Selection:
         study = self.study
         return study.problem.h(log_h_with(study.evaluator, study.outcome, positive_values(edf, "edf")))
 
-    def predict(self, x: Any, derivative: int = 0) -> Array:
-        """The fit, or a derivative of it, at new points."""
-        problem = self.study.problem
-        if not (predict := problem.capabilities.predict):
-            raise InputError(f"the family {problem.family.name!r} cannot predict at new points")
-        if derivative not in range(4):
-            raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
-        positions = self.view.positions(x)
-        point_shape = () if problem.design.x is None else problem.design.x.shape[1:]
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._accuracy)
+
+    def _at_points(self, x: Any, derivative: int, function: Callable[[Array], Array]) -> Any:
+        """A function of finite points at the caller's, in the caller's form; NaN where a coordinate is missing."""
+        self._predictor.check(derivative)
+        positions, own = self.view.positions(x), self.design.x
+        point_shape = () if own is None else own.shape[1:]
+        if self.study.problem.capabilities.additive and own is not None and own.ndim == 1:
+            positions = positions.reshape(-1)
         leading = positions.shape[: max(positions.ndim - len(point_shape), 0)]
         if positions.shape[len(leading) :] != point_shape:
             raise InputError(
@@ -149,10 +152,31 @@ class Selection:
             )
         points = positions.reshape(-1, *point_shape)
         known = np.isfinite(points).all(axis=tuple(range(1, points.ndim)))
-        values = np.full(len(points), np.nan)
+        gradient = (point_shape or (1,)) if derivative and self._predictor.has_columns else ()
+        values = np.full((len(points), *gradient), np.nan)
         if known.any():
-            values[known] = predict(problem.filled(problem.y), self.h, points[known], derivative)
-        return values.reshape(leading)
+            values[known] = function(points[known])
+        return self.view.predictions(values.reshape(leading + gradient), x)
+
+    def predict(self, x: Any, derivative: int = 0) -> Any:
+        """The fit, or a derivative of it, at new points. With several columns, the first is the gradient."""
+        return self._at_points(x, derivative, lambda points: self._predictor.values(points, derivative))
+
+    def predict_band(
+        self, x: Any, level: float = 0.95, derivative: int = 0, observation: bool = False
+    ) -> Interval:
+        """`(low, high)` around `predict`: for the mean or its derivative, or for a new observation of weight 1."""
+        check_level(level)
+        if derivative and observation:
+            raise InputError("an observation has no derivative; ask for one or the other")
+
+        def half_widths(points: Array) -> Array:
+            errors = self._predictor.squared_errors(points, derivative)
+            errors += self._predictor.noise_variances(points) if observation else 0.0
+            return girard.half_width(errors, level, self._accuracy.residual_freedom)
+
+        fit, half = self.predict(x, derivative), self._at_points(x, derivative, half_widths)
+        return Interval(fit - half, fit + half)
 
     @functools.cached_property
     def solution(self) -> Array | None:
@@ -222,11 +246,14 @@ class Selection:
     def _randomized_point(self, alpha: float, *, upper: bool) -> Array:
         check_level(alpha, "alpha")
         self._accuracy.require_replicates()
-        return quantile(self.study.outcome.replicates.rand, 1 - alpha if upper else alpha)
+        outcome, (low, high) = self.study.outcome, self.study.problem.log_bounds.T
+        point = quantile(outcome.replicates.rand, 1 - alpha if upper else alpha)
+        # The replicates scatter about GCV's choice, and the steady one lies beyond.
+        return np.asarray(np.clip(point + outcome.pilot - outcome.centre, low, high))
 
     @functools.cached_property
     def _squared_errors(self) -> Array:
-        return local_squared_errors(self._accuracy)
+        return self._predictor.at_samples()
 
     def local_error(self) -> Any:
         """The fit's root-mean-square error at each sample."""

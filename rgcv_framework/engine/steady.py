@@ -17,6 +17,8 @@ INFLATION = 1.4
 CHANCE_GAIN = 5.0
 #: GCV has collapsed if it takes this many times the steady choice's degrees of freedom.
 COLLAPSE = 2.0
+#: Unless it predicts the samples better, as with a fast cycle: by this many standard errors, or by this factor.
+MIN_Z, LARGE_GAIN = 3.0, 0.7
 
 
 def steadying_score(terms: Terms) -> Array:
@@ -37,6 +39,14 @@ def firm_score(terms: Terms, others_edf: float = 0.0) -> Array:
         return np.asarray(scores)
     separate = np.argmin(scores[..., ~rough], axis=-1) > 0
     return np.where(rough & separate[..., None], np.inf, scores)
+
+
+def predicts_better(first: Array, second: Array) -> bool:
+    """Whether the first of two fits' squared leave-one-out errors are clearly the smaller."""
+    gains = second - first
+    return bool(
+        gains.sum() > MIN_Z * np.sqrt(len(gains)) * gains.std() or first.sum() < LARGE_GAIN * second.sum()
+    )
 
 
 def steady_choice(gcv: Array, steadying: Array, firm: Array) -> Array:

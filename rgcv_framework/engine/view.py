@@ -47,6 +47,10 @@ class View:
         except (TypeError, ValueError) as error:
             raise InputError(f"x must be numeric: {error}") from error
 
+    def predictions(self, values: Array, x: Any) -> Any:
+        """Values at the caller's new x, in the caller's form."""
+        return values
+
     def display_x(self, x: Array) -> Any:
         """The inverse of `positions`, for the axis of a plot."""
         return x

@@ -13,7 +13,6 @@ from ..contracts.reduced import Additive, Effects, TermErrors
 from ..contracts.verdict import Finding, Verdict
 from ..engine import girard
 from ..engine.accuracy import check_level
-from ..engine.band import half_widths
 from ..engine.selection import Interval, Selection
 from ..engine.study import ROUNDING
 from ..engine.summary import plain
@@ -62,6 +61,18 @@ class TableView(PointsView):
             [column.encode(values) for column, values in zip(self.columns, given, strict=True)]
         )
 
+    def predictions(self, values: Array, x: Any) -> Any:
+        if values.ndim > 1:
+            # A category has no slope.
+            values[:, [column.levels is not None for column in self.columns]] = np.nan
+        if (index := Table.of(x).index) is None:
+            return values
+        import pandas
+
+        if values.ndim > 1:
+            return pandas.DataFrame(values, index=index, columns=list(self.x_names))
+        return pandas.Series(values, index=index, name=self.label)
+
     def display_x(self, x: Array) -> Any:
         return x
 
@@ -108,9 +119,9 @@ class AdditiveSelection(Selection):
     def _effects(self) -> Effects:
         return cast(Additive, self.study.problem.smoother).effects(self.study.problem.y, self.h)
 
-    @functools.cached_property
+    @property
     def _errors(self) -> TermErrors:
-        return term_errors(self.study.problem, self.h)
+        return self._predictor.term_errors
 
     def _column(self, column: int, *, observed: bool = True) -> Array:
         design = self.design
@@ -246,26 +257,17 @@ class AdditiveSelection(Selection):
 
         return pandas.DataFrame(table, index=labels, columns=list(self.view.x_names))
 
-    def _labelled(self, values: Array, X: Any) -> Any:
-        index = Table.of(X).index
-        if index is None:
-            return values
-        import pandas
-
-        return pandas.Series(values, index=index, name=self.view.label)
-
-    def predict(self, x: Any, derivative: int = 0) -> Any:
-        """The fit at the rows of a new table; NaN where a predictor is missing. A DataFrame gives a Series."""
-        if derivative:
-            raise InputError("an additive model predicts values, not derivatives")
-        terms = [self._values(*pair) for pair in enumerate(self.view.positions(x).T)]
-        return self._labelled(self.intercept + np.sum(terms, axis=0), x)
-
-    def predict_band(self, X: Any, level: float = 0.95) -> Interval:
-        """`(low, high)` around `predict(X)`, for the mean of y, not for a new observation."""
-        variances = self._variances(list(range(len(self.view.columns))), self.view.positions(X))
-        fit, half = self.predict(X), half_widths(self._accuracy, level, variances)
-        return Interval(fit - half, fit + half)
+    def predict_band(
+        self,
+        x: Any = None,
+        level: float = 0.95,
+        derivative: int = 0,
+        observation: bool = False,
+        *,
+        X: Any = None,
+    ) -> Interval:
+        """As for any Selection. The new table may also be passed as `X`, as it is to `effects`."""
+        return super().predict_band(x if X is None else X, level, derivative, observation)
 
     @functools.cached_property
     def findings(self) -> list[Finding]:

@@ -24,6 +24,8 @@ LEAST_TIED_SHARE = 0.1
 #: This many means show a shared error as well as all do.
 MOST_MEANS = 300
 MOST_NAMED = 8
+#: A fit that has chased an outlier gives it a leverage near 1, which says nothing of how well others predict it.
+LEAST_SLACK = 0.3
 KEEP = "To take every row as it is, pass noise='white'."
 LEFT_IN = "Leave out sigma, the criterion and the noise model, and this is allowed for."
 
@@ -136,6 +138,8 @@ class _Rows:
             self._drop(held, fault, "Only the first of each run was fitted.", UNCERTAIN)
             return
         copies = repeats.copies(tied, values)
+        # Of equal rows, the first is kept.
+        self.order = self.order[np.lexsort((self.order, np.cumsum(~copies)))] if copies.any() else self.order
         fault = f"{copies.sum()} rows are exact duplicates of others: {self._names(copies)}."
         self._drop(copies, fault, "Each was counted once.", RELIABLE)
 
@@ -217,4 +221,4 @@ def _outliers_by_refit(rows: _Rows, study: Study, fit: Fit, *, scattered: bool) 
     except InputError:
         return none
     refit = other.fit(other.problem.h(other.outcome.pilot))
-    return outliers.apart_from_tail(scores(refit, np.where(suspects, slack, 1 / slack)))
+    return outliers.apart_from_tail(scores(refit, np.where(suspects, np.maximum(slack, LEAST_SLACK), 1.0)))

@@ -31,7 +31,7 @@ def test_agrees_with_mgcv(name):
     table = pd.read_csv(SHARED / "tables" / f"{name}.csv")
     reference = json.loads((SHARED / "tables" / f"{name}_gam.json").read_text())
     selection = rgcv.additive(
-        table[reference["terms"]], np.log(table.Ozone) if "Ozone" in table else table.Volume
+        table[reference["terms"]], np.log(table.Ozone) if "Ozone" in table else table.Volume, criterion="gcv"
     )
     mgcv = reference["mgcv"]
     assert (
@@ -160,7 +160,8 @@ def test_the_basis_grows_to_a_fast_component(simulate, cycles):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_other_start_finds_a_lower_minimum(simulate, seed):
-    selection = rgcv.additive(*simulate(120, 4, correlation=0.8, sigma=0.6, seed=seed)[:2], replicates=0)
+    x, y, _ = simulate(120, 4, correlation=0.8, sigma=0.6, seed=seed)
+    selection = rgcv.additive(x, y, criterion="gcv", replicates=0)
     evaluator, bounds = selection.study.evaluator, selection.study.problem.log_bounds
     for start in np.random.default_rng(0).uniform(*bounds.T, (5, 4)):
         found = optimize.minimize(lambda x: 120 * np.log(evaluator.terms_at_log(x).gcv), start, bounds=bounds)

@@ -28,7 +28,7 @@ def test_a_second_scale_is_a_rival_minimum(columns):
     rng = np.random.default_rng(2)
     x = np.column_stack([np.linspace(0, 1, 400), rng.random(400)])[:, :columns]
     y = np.sin(5 * x).sum(axis=1) + 0.2 * np.sin(160 * x[:, 0]) + 0.3 * rng.normal(size=400)
-    chosen = rgcv.additive(x, y, rgcv.family("spline", knots=150))
+    chosen = rgcv.additive(x, y, rgcv.family("spline", knots=150), criterion="gcv")
     (curve, *_), (rival, *_) = chosen.curves, chosen.study.outcome.rivals
     rough, smooth = sorted([rival.edf, chosen.edf], reverse=True)
     assert rough > 50 and smooth < 20

@@ -108,6 +108,12 @@ class ModalBasis:
         resized.modes, resized.penalties = self.all_modes[:, :size], self.all_penalties[:size]
         return resized
 
+    def unresolved(self, x: Array, rows: Rows, h: float) -> Array:
+        """The posterior variance of what these modes leave out, at x and its `rows`; it matters away from the data."""
+        kept = len(self.penalties)
+        rest = self.all_modes[:, kept:] / np.sqrt(1 + h * self.all_penalties[kept:])
+        return np.asarray(rows.forms(rest @ rest.T, rows) + self.space.unresolved(x) / h)
+
     def at(self, x: Array) -> Rows:
         return Rows(*self.space.basis.local(self.space.scaled(x)), self.rows.size)
 

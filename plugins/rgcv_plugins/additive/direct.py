@@ -107,6 +107,7 @@ class DirectEffects:
 class DirectErrors:
     def __init__(self, system: System, h: Array) -> None:
         self.system, self._covariance = system, system.covariance(h)
+        self._h = dict(zip(system.columns.smooth, h, strict=True))
         self.edf = system.term_traces(self._covariance)
         self.powers = np.array([self._covariance.diagonal()[part].sum() for part in system.parts])
 
@@ -114,4 +115,8 @@ class DirectErrors:
         rows = {
             column: self.system.bases[column].at(values) for column, values in zip(columns, x.T, strict=True)
         }
-        return np.asarray(self.system.variances(self._covariance, rows))
+        total = np.zeros(len(x)) + self.system.variances(self._covariance, rows)
+        for column, values in zip(columns, x.T, strict=True):
+            if isinstance(spline := self.system.bases[column], ModalBasis):
+                total += spline.unresolved(values, rows[column], self._h[column])
+        return total

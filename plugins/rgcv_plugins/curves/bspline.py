@@ -1,7 +1,7 @@
 """Cubic B-splines on given knots, and their roughness penalty."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import interpolate, linalg, sparse
 
 from rgcv_framework.contracts.arrays import Array
 
@@ -100,6 +100,15 @@ class SplineBasis:
     def matrix(self, x: Array, derivative: int = 0) -> sparse.csr_array:
         """The design matrix, `(len(x), size)`, of the splines or of a derivative up to the third."""
         return banded_rows(*self.local(x, derivative), self.size)
+
+    def thinned(self, coefficients: Array, gap: float) -> "tuple[SplineBasis, Array]":
+        """The natural spline through this one's values at knots that are at least `gap` apart."""
+        inner = self.knots[1:-1][
+            (np.diff(self.knots)[:-1] >= gap) & (self.knots[1:-1] <= self.knots[-1] - gap)
+        ]
+        knots = np.r_[self.knots[0], inner, self.knots[-1]]
+        spline = interpolate.make_interp_spline(knots, self.matrix(knots) @ coefficients, bc_type="natural")
+        return SplineBasis(knots), spline.c
 
     def lines(self) -> Array:
         """Coefficients, `(size, 2)`, of the constant 1 and of x less a central value."""

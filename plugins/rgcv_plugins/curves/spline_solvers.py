@@ -9,6 +9,7 @@ from scipy import linalg
 from rgcv_framework.contracts.arrays import Array
 
 from ..solvers.bounds import h_at_edf
+from .bspline import banded_rows
 from .samples import MOST_USED, checked_derivative
 from .spline_space import SplineSpace
 
@@ -18,6 +19,8 @@ LEAST_BEND = 1e-3
 GRAM_RESOLUTION = 1e-13
 #: Singular values below this share of the largest have too few correct digits to be used.
 MODE_RESOLUTION = 1e-12
+#: Between knots closer than this share of the range, derivatives are lost to rounding.
+NEAR_TIE = 1e-6
 
 
 class SplineSmoother(ABC):
@@ -59,9 +62,26 @@ class SplineSmoother(ABC):
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
         space, order = self.space, checked_derivative(derivative, 3, "a cubic spline")
-        matrix = space.basis.matrix(space.scaled(np.ravel(x)), order)
-        fit: Array = matrix @ self._coefficients(space.moments(v.ravel()), h) / space.span**order
+        basis, coefficients = space.basis, self._coefficients(space.moments(v.ravel()), h)
+        # The fit cannot bend within less than this, even if all the weight lay in one place.
+        stiff = (h / space.span**3 / space.grams.sum()) ** (1 / 3)
+        if order and np.diff(basis.knots).min() < (gap := min(NEAR_TIE, stiff / 100)):
+            basis, coefficients = basis.thinned(coefficients, gap)
+        fit: Array = basis.matrix(space.scaled(np.ravel(x)), order) @ coefficients / space.span**order
         return fit
+
+    def posterior_variance(self, h: float, x: Array, derivative: int) -> Array:
+        space, x = self.space, np.ravel(x)
+        points = space.scaled(x)
+        if derivative:
+            # Beyond the ends the slope is theirs; just within, near ties there no longer cancel its digits.
+            points = np.clip(points, space.basis.knots[0] + NEAR_TIE, space.basis.knots[-1] - NEAR_TIE)
+        intervals, local = space.basis.local(points, derivative)
+        apart = banded_rows(4 * intervals, local, 4 * (space.basis.size - 3))
+        within = np.einsum("ij,ij->i", apart @ self._covariances(h).reshape(-1, 4), local)
+        return np.asarray(
+            np.maximum(within, 0) / space.span ** (2 * derivative) + space.unresolved(x, derivative) / h
+        )
 
     def _near_interpolation(self, rank: int, low: float, high: float) -> float:
         """The h in [low, high] at which the basis is all but used up.

@@ -58,6 +58,21 @@ class SplineSpace:
         moments: Array = self._transposed @ self.weighted(rows).T
         return moments
 
+    def unresolved(self, x: Array, derivative: int = 0) -> Array:
+        """The prior's variance that the basis leaves out, at h = 1: between the knots, and beyond them.
+
+        The prior is integrated Brownian motion (Wahba 1978), here taken as held in value and slope at each knot.
+        """
+        knots, x = self.basis.knots, self.scaled(x)
+        inside = np.clip(x, knots[0], knots[-1])
+        intervals = self.basis.locate(inside)
+        widths, beyond = np.diff(knots)[intervals], np.abs(x - inside)
+        shares = (inside - knots[intervals]) / widths
+        bridge = shares * (1 - shares)
+        if derivative:
+            return np.asarray(self.span * (widths * bridge * (1 - 3 * bridge) + beyond))
+        return np.asarray(self.span**3 * ((widths * bridge) ** 3 + beyond**3) / 3)
+
     def gram(self) -> Array:
         """B'W B as a dense matrix."""
         gram, first = np.zeros((self.basis.size,) * 2), np.arange(len(self.grams))

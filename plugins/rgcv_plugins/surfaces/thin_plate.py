@@ -143,10 +143,33 @@ class Plate(Shrinker):
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
         if derivative:
-            raise InputError(
-                "a surface has no single derivative; predict it on a grid and use numpy.gradient"
-            )
+            raise InputError("a surface has no single derivative")
         return self._evaluate(*self._surface(self.analyze(v), h), self.sites.scaled(x))
+
+    def posterior_variance(self, h: float, x: Array, derivative: int) -> Array:
+        """That of the modes, and the kriging variance of the prior given its values at the knots."""
+        points, gains = self.sites.scaled(x), self.gains(h)[self.flat.shape[1] :]
+        fitting, energy, bends = self._kriging
+        variances = np.empty(len(points))
+        for rows in pieces(len(points), len(self.knots), PRODUCT_VALUES):
+            kernels, plane = kernel(points[rows], self.knots), planes(points[rows])
+            flat = plane @ self.to_plane
+            modes = kernels @ self.mixtures - flat @ self.overlap
+            # Less its best plane through the knots, the prior has a proper variance.
+            covariances = kernels - plane @ energy
+            prior = -np.sum(plane * ((kernels + covariances) @ fitting.T), axis=1)
+            unresolved = np.maximum(prior - np.sum((covariances @ bends) ** 2, axis=1), 0.0)
+            variances[rows] = np.sum(flat**2, axis=1) + modes**2 @ gains
+            variances[rows] += unresolved * self.sites.span ** (4 - self.sites.dimension) / h
+        return variances
+
+    @functools.cached_property
+    def _kriging(self) -> tuple[Array, Array, Array]:
+        """The map from values at the knots to their plane, its product with the kernels, and bends of unit energy."""
+        fitting, kernels = np.linalg.pinv(planes(self.knots)), kernel(self.knots, self.knots)
+        energy = fitting @ kernels
+        energies, bends = _bending_modes(kernels, np.linalg.qr(planes(self.knots))[0])
+        return fitting, energy, bends / np.sqrt(energies)
 
     def _squared_modes(self, rows: slice) -> Array:
         if self.vectors is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from ...contracts.arrays import Array
 from ..evaluators import Evaluator
 from ..outcome import Choices, Collapse, Curve, Outcome, Rival
-from ..steady import COLLAPSE
+from ..steady import COLLAPSE, predicts_better
 from ..terms import Leg, Path, take
 from .bisection import Bisection
 from .interpolation import local_minima
@@ -38,9 +38,7 @@ class Search:
         self.reference = self.minimiser.reference
         self._pilot, self._collapse, centre = pilot, None, self.minimiser.centre
         if pilot is None and self.problem.may_collapse and len(centre):
-            steady = self.minimiser.steady()
-            self._collapse = self._find_collapse(steady)
-            self._pilot = steady if self.problem.steady or self._collapse else None
+            self._pilot, self._collapse = self._steadied()
         if self._pilot is not None:
             self.minimiser.variance = self.reference.variance(evaluator.terms_at_log(self._pilot))
         self.first_choice = self.problem.h(self._pilot_or(centre) if self.problem.steady else centre)
@@ -48,16 +46,34 @@ class Search:
     def _pilot_or(self, centre: Array) -> Array:
         return centre if self._pilot is None else self._pilot
 
-    def _find_collapse(self, steady: Array) -> Collapse | None:
+    def _steadied(self) -> tuple[Array | None, Collapse | None]:
+        """The pilot, if that is not GCV's own choice."""
+        centre, steady = self.minimiser.centre, self.minimiser.steady()
+        own, sound = (self.evaluator.terms_at_log(point) for point in (centre, steady))
+        if sound.log_det is None and sound.t > 0.5:
+            # There an inflated trace only runs into its own pole.
+            return None, None
+        if own.edf <= COLLAPSE * sound.edf:
+            return steady if self.problem.steady else None, None
+        if predicts_better(self._left_out(centre, own.t), self._left_out(steady, sound.t)):
+            return None, None
+        return steady, Collapse(centre, float(own.edf), self._floor(steady, COLLAPSE * sound.edf))
+
+    def _left_out(self, log_h: Array, t: float) -> Array:
+        """Squared leave-one-out errors; without a diagonal, as GCV has them."""
+        problem, h = self.problem, self.problem.h(log_h)
+        leverages = diagonal(h) if (diagonal := problem.capabilities.diagonal) else t
+        errors = problem.weigh(((problem.y - self.evaluator.fit(h)) / np.maximum(1 - leverages, 1e-9)) ** 2)
+        return errors.ravel() if problem.design.mask is None else errors[problem.design.mask]
+
+    def _floor(self, steady: Array, edf: float) -> Array:
+        """For each parameter, where lowering it alone leads to these degrees of freedom."""
         centre, floor = self.minimiser.centre, self.problem.log_bounds[:, 0].copy()
-        edf, sound_edf = (float(self.evaluator.terms_at_log(point).edf) for point in (centre, steady))
-        if edf <= COLLAPSE * sound_edf:
-            return None
         for axis in np.flatnonzero(centre < steady).tolist():
             path = self.minimiser.line(steady, axis)
-            crossing = np.interp(-COLLAPSE * sound_edf, -path.terms.edf, path.nodes)
+            crossing = np.interp(-edf, -path.terms.edf, path.nodes)
             floor[axis] = crossing if crossing < steady[axis] else floor[axis]
-        return Collapse(centre, edf, floor)
+        return floor
 
     def finish(self) -> Outcome:
         """If GCV has collapsed, the replicates share the accident, and are kept to the sound part of the range."""
@@ -71,7 +87,12 @@ class Search:
         whole = self._outcome(0, waits=waits and not problem.steady)
         chosen = sound if problem.steady else whole
         return replace(
-            sound, choice=chosen.choice, score=chosen.score, curves=whole.curves, collapse=self._collapse
+            sound,
+            choice=chosen.choice,
+            score=chosen.score,
+            curves=whole.curves,
+            rivals=whole.rivals,
+            collapse=self._collapse,
         )
 
     def _outcome(self, count: int, *, waits: bool) -> Outcome:

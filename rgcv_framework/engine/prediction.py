@@ -1,0 +1,200 @@
+"""A fit and its error where nothing was observed: at new points, and in the gaps of the data."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from ..contracts.arrays import Array
+from ..contracts.errors import InputError
+from ..contracts.reduced import Effects, TermErrors
+from .accuracy import Accuracy
+from .band import local_squared_errors, sample_shares
+from .freedom import edf_at
+from .streams import Stream
+from .term_errors import term_errors
+from .voids import Samples, void_errors
+
+# They leave an error of 9% in a band's width.
+PROBES = 64
+# A gradient is a central difference across this share of each column's spread.
+GRADIENT_STEP = 1e-4
+
+
+class Predictor:
+    """Points are finite, and shaped like the design's x: `(m,)` or `(m, d)`."""
+
+    def __init__(self, accuracy: Accuracy) -> None:
+        self.accuracy, self.study, self.problem = accuracy, accuracy.study, accuracy.problem
+        self.design, self.offered = self.problem.design, self.problem.capabilities
+        self.h = self.problem.h(accuracy.log_h)
+        #: Whether the derivative is a gradient, with one entry for each column of x.
+        self.has_columns = bool(self.offered.additive) or np.ndim(self.design.x) > 1
+
+    def check(self, derivative: int) -> None:
+        if not (self.offered.predict or self.offered.additive):
+            raise InputError(f"the family {self.problem.family.name!r} cannot predict at new points")
+        if self.has_columns and derivative not in (0, 1):
+            raise InputError(
+                f"with several columns, derivative must be 0, or 1 for the gradient, not {derivative!r}"
+            )
+        if derivative not in range(4):
+            raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
+
+    def values(self, points: Array, derivative: int) -> Array:
+        return self._respond(self._own, points, derivative)
+
+    @functools.cached_property
+    def _own(self) -> Callable[[Array, int], Array]:
+        return self._function(self.problem.y)
+
+    def _function(self, v: Array) -> Callable[[Array, int], Array]:
+        """The fit to v, as a function of points and the order of the derivative."""
+        if self.offered.additive:
+            return functools.partial(_sum_of_effects, self.offered.additive.effects(v, self.h))
+        assert self.offered.predict
+        return functools.partial(self.offered.predict, self.problem.filled(v), self.h)
+
+    def _respond(self, function: Callable[[Array, int], Array], points: Array, derivative: int) -> Array:
+        if not (derivative and self.has_columns):
+            return function(points, derivative)
+        table = points.reshape(len(points), -1)
+        steps = GRADIENT_STEP * np.maximum(np.std(self._x, axis=0), 1e-100)
+        shifted = table + np.multiply.outer([1, -1], np.diag(steps))[:, :, None]
+        ahead, behind = function(shifted.reshape(-1, len(steps)), 0).reshape(2, len(steps), -1)
+        return np.asarray((ahead - behind).T / (2 * steps))
+
+    @functools.cached_property
+    def _x(self) -> Array:
+        """The samples' positions, one column for each coordinate."""
+        x = np.arange(float(self.design.size)) if self.design.x is None else self.design.x
+        return x.reshape(self.design.size, -1)
+
+    def _as_points(self, rows: Array | slice) -> Array:
+        return self._x[rows] if self.has_columns else self._x[rows, 0]
+
+    @functools.cached_property
+    def term_errors(self) -> TermErrors:
+        return term_errors(self.problem, self.h)
+
+    @functools.cached_property
+    def _samples(self) -> Samples:
+        return Samples(self.design, self._x if self.design.is_curve else self.design.x)
+
+    @property
+    def _has_posterior(self) -> bool:
+        return bool(self.offered.posterior_variance or self.offered.additive)
+
+    def squared_errors(self, points: Array, derivative: int) -> Array:
+        """The mean squared error of `values`: each point's share of the risk and the regret."""
+        error, table = self.accuracy.band_error, points.reshape(len(points), -1)
+        # Only so far is the prior's own derivative finite.
+        if self._has_posterior and derivative <= (0 if self.has_columns else 1):
+            errors = error * self._posterior(points, derivative) / self._mean_posterior * self._levels(table)
+            if not self.offered.additive or self.offered.term_errors:
+                return np.asarray(errors)
+            return np.asarray(errors + self._term_voids(table, 0).sum(axis=1))
+        if derivative:
+            errors = error * self._probed_shares(points, derivative)
+        else:
+            errors = error * sample_shares(self.accuracy).ravel()[self._samples.nearest(table)]
+        if self.offered.additive:
+            return np.asarray(errors + self._term_voids(table, derivative))
+        values = self.values(points, derivative).reshape(len(points), -1)
+
+        def fit_at(column: int, rows: Array) -> Array:
+            return self.values(self._as_points(rows), derivative).reshape(len(rows), -1)[:, column]
+
+        voids = [
+            self._voids(self._samples, functools.partial(fit_at, column), table, values[:, column])
+            for column in range(values.shape[1])
+        ]
+        return np.asarray(errors + np.transpose(voids).reshape(errors.shape))
+
+    def at_samples(self) -> Array:
+        """Squared errors shaped like y."""
+        mask = self.design.mask
+        if self._has_posterior and not self.study.noise_free:
+            return self.squared_errors(self._as_points(slice(None)), 0).reshape(self.design.shape)
+        errors = local_squared_errors(self.accuracy)
+        if mask is None:
+            return errors
+        rows, fit = np.flatnonzero(~mask), self.study.fit(self.h).ravel()
+        points, errors = self._samples.positions(rows), errors.flatten()
+        voids = self._voids(self._samples, fit.take, points, fit[rows])
+        errors[rows] = np.maximum(errors[rows], errors[self._samples.nearest(points)]) + voids
+        return errors.reshape(self.design.shape)
+
+    def noise_variances(self, points: Array) -> Array:
+        """Of a new observation of unit weight at each point."""
+        noise, own = self.problem.given_design.noise, self.design.noise
+        variances = np.asarray(noise.variance() * self.study.outcome.variance / own.sigma**2)
+        return self._nearest_of(variances, points.reshape(len(points), -1))
+
+    def _nearest_of(self, values: Array, table: Array) -> Array:
+        if not values.ndim:
+            return np.full(len(table), values)
+        return np.asarray(np.broadcast_to(values, self.design.shape).ravel()[self._samples.nearest(table)])
+
+    def _levels(self, table: Array) -> Array:
+        """The noise's variance over its mean, as far as the weights do not hold that."""
+        return self._nearest_of(np.asarray(self.design.noise.variance() / self.design.noise.sigma**2), table)
+
+    def _posterior(self, points: Array, derivative: int) -> Array:
+        if self.offered.posterior_variance:
+            return self.offered.posterior_variance(self.h, points, derivative)
+        table = points.reshape(len(points), -1)
+        return np.maximum(self.term_errors.variance(range(table.shape[1]), table), 0.0)
+
+    @functools.cached_property
+    def _mean_posterior(self) -> float:
+        """Over the samples, in the loss; without a focus that is tr A / n."""
+        problem = self.problem
+        if problem.focus is None:
+            return edf_at(self.study.evaluator, self.study.outcome, self.accuracy.log_h) / problem.n
+        variances = self._posterior(self._as_points(slice(None)), 0).reshape(self.design.shape)
+        return float(problem.weigh(variances).sum() / problem.n)
+
+    def _probed_shares(self, points: Array, derivative: int) -> Array:
+        """The variance at each point over its mean at the samples; the bias is taken to be in proportion."""
+        problem, squares, power = self.problem, 0.0, 0.0
+        step = 1.0 if problem.linear else problem.traits.perturbation
+        base, fit = (
+            (0.0, 0.0) if problem.linear else (self.values(points, derivative), self.study.fit(self.h))
+        )
+        for index in range(PROBES):
+            v = step * problem.probe(index, Stream.CHECK) + (0.0 if problem.linear else problem.y)
+            squares += (self._respond(self._function(v), points, derivative) - base) ** 2
+            kept = problem.apply(v, self.h) - fit
+            power += problem.inner(kept, kept) / problem.n
+        return np.asarray(squares / max(power, 1e-300))
+
+    def _voids(
+        self, samples: Samples, fit_at: Callable[[Array], Array], points: Array, values: Array
+    ) -> Array:
+        return void_errors(samples, fit_at, points, values, self.problem.streams.generator(Stream.CHECK, 1))
+
+    def _term_voids(self, table: Array, derivative: int) -> Array:
+        """A term is as sure as the data are close in its own column."""
+        assert self.offered.additive
+        effects = self.offered.additive.effects(self.problem.y, self.h)
+
+        def term(column: int, x: Array) -> Array:
+            step = GRADIENT_STEP * max(self._x[:, column].std(), 1e-100)
+            if not derivative:
+                return effects.effect(column, x)
+            return np.asarray(
+                (effects.effect(column, x + step) - effects.effect(column, x - step)) / (2 * step)
+            )
+
+        def voids(column: int) -> Array:
+            own, x = self._x[:, column], table[:, column]
+            samples = Samples(self.design, own)
+            return self._voids(samples, lambda rows: term(column, own[rows]), x[:, None], term(column, x))
+
+        return np.column_stack([voids(column) for column in range(table.shape[1])])
+
+
+def _sum_of_effects(effects: Effects, points: Array, derivative: int) -> Array:
+    columns = points.reshape(len(points), -1).T
+    return np.asarray(effects.intercept + sum(effects.effect(*pair) for pair in enumerate(columns)))
