@@ -77,14 +77,17 @@ def deconvolve(psf: Path | None, psf_sigma: str | None, **arguments: Any) -> Non
 @main.command()
 @click.argument("path", type=PATH, metavar="TABLE")
 @click.option("-x", multiple=True, metavar="COLUMN", help="The positions. Two or three make a surface.")
-@click.option("-y", metavar="COLUMN", help="The values to smooth.")
+@click.option(
+    "-y", multiple=True, metavar="COLUMN", help="The values to smooth. Repeat it for several curves."
+)
+@click.option("--shared", is_flag=True, help="Choose one h for all the -y columns.")
 @table_options
 @job_options
 def smooth(**arguments: Any) -> None:
     """Fit a curve or a surface to a table.
 
     TABLE is delimited text or .xlsx, and a COLUMN is a name or a number. The output is the same table with
-    the columns fit, fit_low and fit_high added.
+    the columns fit, fit_low and fit_high added; with several -y, NAME_fit and so on for each.
     """
     from . import table_jobs
 

@@ -34,6 +34,7 @@ class Settings:
     noise_options: dict[str, Any]
     sigma: float | None
     h: tuple[float, ...]
+    edf: float | None
     bounds: tuple[tuple[float, float], ...]
     replicates: int | None
     tolerance: float | None
@@ -48,6 +49,7 @@ class Settings:
             "noise": _plugin("noise", self.noise, self.noise_options),
             "sigma": self.sigma,
             "h": self.h[0] if len(self.h) == 1 else self.h or None,
+            "edf": self.edf,
             "bounds": self.bounds[0] if len(self.bounds) == 1 else self.bounds or None,
             "replicates": self.replicates,
             "tolerance": self.tolerance,
@@ -165,6 +167,7 @@ job_options = _stacked(
         metavar="H",
         help="Fit at this h. Repeat it for several parameters.",
     ),
+    click.option("--edf", type=_POSITIVE, metavar="D", help="Fit with these degrees of freedom."),
     click.option(
         "--bounds",
         type=(float, float),

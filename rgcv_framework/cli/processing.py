@@ -198,7 +198,7 @@ def _shared(pictures: list[Array], keywords: dict[str, Any]) -> dict[str, Any]:
             }
     chosen = rgcv.denoise(pictures[middle], **keywords).settings()
     noise = {} if "sigma" in keywords else {"noise": chosen.noise}
-    return keywords | noise | {"h": chosen.h, "channels": chosen.channels}
+    return keywords | noise | {"h": chosen.h, "edf": None, "channels": chosen.channels}
 
 
 def _map_file(source: Picture, fit: Fit, values: Array, suffix: str, record: dict[str, Any]) -> bytes:

@@ -33,10 +33,10 @@ class Fitted(NamedTuple):
     extras: dict[str, Array]
 
 
-def smooth(x: tuple[str, ...], y: str | None, **options: Any) -> None:
+def smooth(x: tuple[str, ...], y: tuple[str, ...], shared: bool, **options: Any) -> None:
     if len(x) > 3:
         raise InputError("a surface has at most 3 -x columns; for more predictors use `rgcv additive`")
-    _run(partial(_fit_smooth, x=x, y=y), [*x, y], **options)
+    _run(partial(_fit_smooth, x=x, y=y, shared=shared), [*x, *y], max(len(y), 1), **options)
 
 
 def additive(
@@ -54,8 +54,9 @@ def additive(
 
 
 def _run(
-    fit: Callable[..., Fitted],
-    named: list[str | None],
+    fit: Callable[..., list[Fitted]],
+    named: list[str],
+    count: int = 1,
     *,
     path: Path,
     output: Path | None,
@@ -72,7 +73,10 @@ def _run(
     suffix = path.suffix if is_table_name(path) else ".csv"
     output = output or path.parent / f"{path.stem}_fit{suffix}"
     check_output_name(output)
-    written = [output, report] if report else [output]
+    reports = [report] if report else []
+    if report and count > 1:
+        reports = [report.with_stem(f"{report.stem}_{number + 1}") for number in range(count)]
+    written = [output, *reports]
     check_targets([path], written)
     for target in written:
         check_replaceable(target, force)
@@ -82,70 +86,88 @@ def _run(
     with console.naming(path):
         wanted = [name for name in (*named, weights) if name]
         table = read_table(path, Reading(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
-        selection, rows, extras = fit(table, None if weights is None else table.find(weights), settings)
-        low, high = selection.band(level)
+        fits = fit(table, None if weights is None else table.find(weights), settings)
         added = {}
-        for name, values in {"fit": selection.fit, "fit_low": low, "fit_high": high, **extras}.items():
-            added[name] = np.full(len(rows), np.nan)
-            added[name][rows] = values
+        for selection, rows, extras in fits:
+            low, high = selection.band(level)
+            prefix = f"{selection.view.y_name}_" if count > 1 else ""
+            for name, values in {"fit": selection.fit, "fit_low": low, "fit_high": high, **extras}.items():
+                added[prefix + name] = np.full(len(rows), np.nan)
+                added[prefix + name][rows] = values
         content = table.encode(added, output.suffix, seal=True)
     write_result(output, content, force)
     remarks = table.losses(content)
-    if report:
+    for target, fitted in zip(reports, fits, strict=False):
         from ..report.page import render
 
-        page = render(
-            selection, title=path.name, notes=[*table.notes, *remarks], command=console.command_line()
+        notes = [*table.notes, *remarks]
+        write_result(
+            target,
+            render(fitted.selection, title=path.name, notes=notes, command=console.command_line()),
+            force,
         )
-        write_result(report, page, force)
-    console.announce(selection.to_dict(), table.notes, remarks, written, as_json)
+    if count == 1:
+        console.announce(fits[0].selection.to_dict(), table.notes, remarks, written, as_json)
+        return
+    summaries = [{"y": fitted.selection.view.y_name} | fitted.selection.to_dict() for fitted in fits]
+    for summary in summaries:
+        first, last = summary is summaries[0], summary is summaries[-1]
+        notes = [*table.notes * first, f"The column {summary['y']!r}:"]
+        console.announce(summary, notes, remarks * last, written * last, as_json=False)
+    if as_json:
+        console.print_json(summaries)
 
 
 def _fit_smooth(
-    table: Table, weights: int | None, settings: Settings, x: Sequence[str], y: str | None
-) -> Fitted:
-    xs, response = _smooth_columns(
-        table, [table.find(name) for name in x], table.find(y) if y else None, weights
-    )
-    values = table.numbers(response)
+    table: Table, weights: int | None, settings: Settings, x: Sequence[str], y: Sequence[str], shared: bool
+) -> list[Fitted]:
+    xs, ys = [table.find(name) for name in x], [table.find(name) for name in y]
+    if len(set(ys)) < len(ys):
+        raise InputError(f"-y names a column twice: {table.listing(ys)}")
+    xs, ys = _smooth_columns(table, xs, ys, weights)
+    values = pd.DataFrame({table.label(column): table.numbers(column) for column in ys})
     frame = pd.DataFrame(
         {table.label(c): table.positions(c) for c in xs} or {"row": np.arange(len(values)) + 1}
     )
+    # The reasons name rows by these labels.
+    frame.index = values.index = pd.RangeIndex(1, len(values) + 1)
     rows, options = _usable_rows(table, frame, weights)
-    table.notes.append(f"Smoothed {table.label(response)!r} against {table.listing(xs) or 'the row number'}.")
-    selection = rgcv.smooth(
-        frame[rows] if len(xs) > 1 else frame[rows].iloc[:, 0],
-        pd.Series(values, name=table.label(response))[rows],
-        **options,
-        **settings.keywords("thin-plate" if len(xs) > 1 else "spline"),
-    )
-    return Fitted(selection, rows, {})
+    table.notes.append(f"Smoothed {table.listing(ys)} against {table.listing(xs) or 'the row number'}.")
+    options |= settings.keywords("thin-plate" if len(xs) > 1 else "spline")
+    positions = frame[rows] if len(xs) > 1 else frame[rows].iloc[:, 0]
+    if shared and len(ys) > 1:
+        return [
+            Fitted(each, rows, {}) for each in rgcv.smooth(positions, values[rows], shared=True, **options)
+        ]
+    return [Fitted(rgcv.smooth(positions, column, **options), rows, {}) for _, column in values[rows].items()]
 
 
-def _smooth_columns(table: Table, xs: list[int], y: int | None, weights: int | None) -> tuple[list[int], int]:
+def _smooth_columns(
+    table: Table, xs: list[int], ys: list[int], weights: int | None
+) -> tuple[list[int], list[int]]:
     """Fill in the columns that the user did not name, where the table leaves no doubt."""
-    if y is not None and y in xs:
-        raise InputError(f"the column {table.label(y)!r} cannot be both x and y")
+    if both := set(xs) & set(ys):
+        raise InputError(f"the column {table.label(min(both))!r} cannot be both x and y")
     if len(set(xs)) < len(xs):
         raise InputError(f"-x names a column twice: {table.listing(xs)}")
-    if xs and y is not None:
-        return xs, y
-    free = [c for c in table.usable() if c not in (*xs, y, weights) and table.kind(c) != "text"]
+    if xs and ys:
+        return xs, ys
+    free = [c for c in table.usable() if c not in (*xs, *ys, weights) and table.kind(c) != "text"]
     called = {name_key(table.names[column]): column for column in free}
     numbers = [column for column in free if table.kind(column) == "number"]
     # Beside an empty or unreadable column, the row number is unlikely to be the x that was meant.
     is_lone = len(table.usable()) == 1 and sum(map(bool, table.names)) <= 1
     if xs:
         if len(numbers) == 1 or ("y" in called and "z" not in called):
-            return xs, called.get("y", numbers[0])
-    elif y is not None:
+            return xs, [called.get("y", numbers[0])]
+    elif ys:
         if len(free) == 1 or is_lone:
-            return free, y
+            return free, ys
         if "x" in called:
-            return [called[name] for name in "xy" if name in called], y
+            return [called[name] for name in "xy" if name in called], ys
     elif {"x", "y"} <= called.keys():
         *named, last = (called[name] for name in "xyz" if name in called)
-        return named, last
+        return named, [last]
     elif numbers and (len(free) == 2 or is_lone):
 
         def likeness_to_y(column: int) -> tuple[bool, bool, bool, int]:
@@ -154,7 +176,7 @@ def _smooth_columns(table: Table, xs: list[int], y: int | None, weights: int | N
             return column == called.get("y"), column != called.get("x"), not in_order, column
 
         response = max(numbers, key=likeness_to_y)
-        return [column for column in free if column != response], response
+        return [column for column in free if column != response], [response]
     raise InputError(f"say which columns to use with -x and -y; they are {table.listing(table.usable())}")
 
 
@@ -167,7 +189,7 @@ def _fit_additive(
     linear: Sequence[str],
     categorical: Sequence[str],
     families: dict[str, str],
-) -> Fitted:
+) -> list[Fitted]:
     response = table.find(y)
     straight, labels = ([table.find(name) for name in names] for names in (linear, categorical))
     chosen = [table.find(name) for name in x] or _predictors(table, [response, weights], labels)
@@ -184,6 +206,7 @@ def _fit_additive(
             for column in chosen
         }
     )
+    frame.index += 1
     for name, categories in frame.select_dtypes("category").items():
         table.notes.extend(_spelling_notes(name, categories.cat.categories))
     rows, options = _usable_rows(table, frame, weights)
@@ -193,12 +216,12 @@ def _fit_additive(
         options["family"] = {table.label(table.find(column)): name for column, name in families.items()}
     selection = rgcv.additive(
         frame[rows],
-        pd.Series(table.numbers(response), name=table.label(response))[rows],
+        pd.Series(table.numbers(response), frame.index, name=table.label(response))[rows],
         linear=[table.label(column) for column in straight],
         **options,
     )
     effects = selection.effects()
-    return Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})
+    return [Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})]
 
 
 def _spelling_notes(name: str, levels: Iterable[str]) -> list[str]:

@@ -19,12 +19,13 @@ FEW_EDF = 3.0
 DATA_PILOT_EDF = 100
 
 
-def caution_near_interpolation(scores: Array, terms: Terms) -> Array:
+def caution_near_interpolation(scores: Array, terms: Terms, *, graded: bool = True) -> Array:
     """GCV along one parameter, `(m,)` or one row for each replicate, raised where t is over 1/2.
 
     There GCV rests on few squared residuals, and in small samples it often sinks by chance (Wahba and
     Wang 1995). So it is charged a share of its standard error, unless it is surely the lower there.
-    The replicates are charged from nothing to that much, since a rough fit may still be the best.
+    The replicates are charged from nothing to that much, since a rough fit may still be the best;
+    rows that are not `graded` are data sets of their own.
     """
     rough = np.asarray(terms.t) > 0.5
     if rough.all() or not rough.any():
@@ -35,7 +36,7 @@ def caution_near_interpolation(scores: Array, terms: Terms) -> Array:
     if terms.n >= SMALL_SAMPLE:
         # With this many samples, chance makes a separate dip, but no steady fall.
         unsure &= np.argmin(scores[..., ~rough], axis=-1) > 0
-    caution = CAUTION * np.linspace(1, 0, unsure.size).reshape(unsure.shape) * unsure
+    caution = CAUTION * np.linspace(1, 0 if graded else 1, unsure.size).reshape(unsure.shape) * unsure
     # From 0 to 1, and gently at first, since a corner would attract minima.
     beyond = np.clip(2 * terms.t - 1, 0, 1)
     ramp = 1.15 * beyond**2 / (beyond + 0.15)

@@ -13,7 +13,7 @@ from .band import local_squared_errors, sample_shares
 from .freedom import edf_at
 from .streams import Stream
 from .term_errors import term_errors
-from .voids import Samples, void_errors
+from .voids import Samples, Voids
 
 # They leave an error of 9% in a band's width.
 PROBES = 64
@@ -41,8 +41,9 @@ class Predictor:
         if derivative not in range(4):
             raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
 
-    def values(self, points: Array, derivative: int) -> Array:
-        return self._respond(self._own, points, derivative)
+    def values(self, points: Array, derivative: int, v: Array | None = None) -> Array:
+        """Of the fit to y, or to other data v."""
+        return self._respond(self._own if v is None else self._function(v), points, derivative)
 
     @functools.cached_property
     def _own(self) -> Callable[[Array, int], Array]:
@@ -86,44 +87,37 @@ class Predictor:
         return bool(self.offered.posterior_variance or self.offered.additive)
 
     def squared_errors(self, points: Array, derivative: int) -> Array:
-        """The mean squared error of `values`: each point's share of the risk and the regret."""
-        error, table = self.accuracy.band_error, points.reshape(len(points), -1)
+        """The mean squared error of `values`: each point's share of the risk and the regret, and what voids add."""
+        table = points.reshape(len(points), -1)
         # Only so far is the prior's own derivative finite.
         if self._has_posterior and derivative <= (0 if self.has_columns else 1):
-            errors = error * self._posterior(points, derivative) / self._mean_posterior * self._levels(table)
-            if not self.offered.additive or self.offered.term_errors:
-                return np.asarray(errors)
-            return np.asarray(errors + self._term_voids(table, 0).sum(axis=1))
-        if derivative:
-            errors = error * self._probed_shares(points, derivative)
+            shares = self._posterior_shares(points, derivative)
+        elif derivative:
+            shares = self._probed_shares(points, derivative)
         else:
-            errors = error * sample_shares(self.accuracy).ravel()[self._samples.nearest(table)]
-        if self.offered.additive:
-            return np.asarray(errors + self._term_voids(table, derivative))
-        values = self.values(points, derivative).reshape(len(points), -1)
-
-        def fit_at(column: int, rows: Array) -> Array:
-            return self.values(self._as_points(rows), derivative).reshape(len(rows), -1)[:, column]
-
-        voids = [
-            self._voids(self._samples, functools.partial(fit_at, column), table, values[:, column])
-            for column in range(values.shape[1])
-        ]
-        return np.asarray(errors + np.transpose(voids).reshape(errors.shape))
+            shares = self._nearest_of(sample_shares(self.accuracy), table)
+        voids = (
+            self._term_voids(table, derivative) if self.offered.additive else self._voids(table, derivative)
+        )
+        return np.asarray(self.accuracy.band_error * shares + voids.reshape(shares.shape))
 
     def at_samples(self) -> Array:
         """Squared errors shaped like y."""
-        mask = self.design.mask
-        if self._has_posterior and not self.study.noise_free:
-            return self.squared_errors(self._as_points(slice(None)), 0).reshape(self.design.shape)
-        errors = local_squared_errors(self.accuracy)
+        shape, mask = self.design.shape, self.design.mask
+        if self._has_posterior:
+            errors = self.accuracy.band_error * self._posterior_shares(self._as_points(slice(None)), 0)
+        else:
+            errors = local_squared_errors(self.accuracy)
         if mask is None:
-            return errors
-        rows, fit = np.flatnonzero(~mask), self.study.fit(self.h).ravel()
-        points, errors = self._samples.positions(rows), errors.flatten()
-        voids = self._voids(self._samples, fit.take, points, fit[rows])
-        errors[rows] = np.maximum(errors[rows], errors[self._samples.nearest(points)]) + voids
-        return errors.reshape(self.design.shape)
+            return errors.reshape(shape)
+        rows, errors = np.flatnonzero(~mask), errors.flatten()
+        if self.offered.predict or self.offered.additive:
+            errors[rows] = self.squared_errors(self._as_points(rows), 0)
+        else:
+            points, fit = self._samples.positions(rows), self.study.fit(self.h).ravel()
+            drift = self._voids_among(self._samples).drift(fit.take, points, fit[rows])
+            errors[rows] = np.maximum(errors[rows], errors[self._samples.nearest(points)]) + drift
+        return errors.reshape(shape)
 
     def noise_variances(self, points: Array) -> Array:
         """Of a new observation of unit weight at each point."""
@@ -136,9 +130,11 @@ class Predictor:
             return np.full(len(table), values)
         return np.asarray(np.broadcast_to(values, self.design.shape).ravel()[self._samples.nearest(table)])
 
-    def _levels(self, table: Array) -> Array:
-        """The noise's variance over its mean, as far as the weights do not hold that."""
-        return self._nearest_of(np.asarray(self.design.noise.variance() / self.design.noise.sigma**2), table)
+    def _posterior_shares(self, points: Array, derivative: int) -> Array:
+        # The noise's variance over its mean, as far as the weights do not hold that.
+        levels = np.asarray(self.design.noise.variance() / self.design.noise.sigma**2)
+        shares = self._posterior(points, derivative) / self._mean_posterior
+        return np.asarray(shares * self._nearest_of(levels, points.reshape(len(points), -1)))
 
     def _posterior(self, points: Array, derivative: int) -> Array:
         if self.offered.posterior_variance:
@@ -164,35 +160,43 @@ class Predictor:
         )
         for index in range(PROBES):
             v = step * problem.probe(index, Stream.CHECK) + (0.0 if problem.linear else problem.y)
-            squares += (self._respond(self._function(v), points, derivative) - base) ** 2
+            squares += (self.values(points, derivative, v) - base) ** 2
             kept = problem.apply(v, self.h) - fit
             power += problem.inner(kept, kept) / problem.n
         return np.asarray(squares / max(power, 1e-300))
 
-    def _voids(
-        self, samples: Samples, fit_at: Callable[[Array], Array], points: Array, values: Array
-    ) -> Array:
-        return void_errors(samples, fit_at, points, values, self.problem.streams.generator(Stream.CHECK, 1))
+    def _voids_among(self, samples: Samples) -> Voids:
+        return Voids(samples, self.problem.streams.generator(Stream.CHECK, 1))
+
+    def _voids(self, table: Array, derivative: int) -> Array:
+        def fit(table: Array) -> Array:
+            return self.values(table if self.has_columns else table[:, 0], derivative)
+
+        voids = self._voids_among(self._samples)
+        if self._has_posterior and not derivative:
+            return voids.bend(fit, table)
+        return voids.drift(lambda rows: fit(self._x[rows]), table, fit(table))
 
     def _term_voids(self, table: Array, derivative: int) -> Array:
         """A term is as sure as the data are close in its own column."""
         assert self.offered.additive
         effects = self.offered.additive.effects(self.problem.y, self.h)
 
-        def term(column: int, x: Array) -> Array:
-            step = GRADIENT_STEP * max(self._x[:, column].std(), 1e-100)
+        def term(column: int, points: Array) -> Array:
+            x, step = points[:, 0], GRADIENT_STEP * max(self._x[:, column].std(), 1e-100)
             if not derivative:
                 return effects.effect(column, x)
             return np.asarray(
                 (effects.effect(column, x + step) - effects.effect(column, x - step)) / (2 * step)
             )
 
-        def voids(column: int) -> Array:
-            own, x = self._x[:, column], table[:, column]
-            samples = Samples(self.design, own)
-            return self._voids(samples, lambda rows: term(column, own[rows]), x[:, None], term(column, x))
+        def of_term(column: int) -> Array:
+            own, x, fit = self._x[:, [column]], table[:, [column]], functools.partial(term, column)
+            voids = self._voids_among(Samples(self.design, own))
+            return voids.drift(lambda rows: fit(own[rows]), x, fit(x)) if derivative else voids.bend(fit, x)
 
-        return np.column_stack([voids(column) for column in range(table.shape[1])])
+        errors = np.column_stack([of_term(column) for column in range(table.shape[1])])
+        return errors if derivative else np.asarray(errors.sum(axis=1))
 
 
 def _sum_of_effects(effects: Effects, points: Array, derivative: int) -> Array:

@@ -162,6 +162,10 @@ class Selection:
         """The fit, or a derivative of it, at new points. With several columns, the first is the gradient."""
         return self._at_points(x, derivative, lambda points: self._predictor.values(points, derivative))
 
+    def _predict_for(self, v: Array, x: Any, derivative: int) -> Any:
+        """What `predict` would give if the data were v."""
+        return self._at_points(x, derivative, lambda points: self._predictor.values(points, derivative, v))
+
     def predict_band(
         self, x: Any, level: float = 0.95, derivative: int = 0, observation: bool = False
     ) -> Interval:

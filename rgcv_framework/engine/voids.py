@@ -1,4 +1,4 @@
-"""The error that a fit gains away from the data, where the smoother has no posterior to say so."""
+"""The error that a fit gains away from the data."""
 
 from collections.abc import Callable
 
@@ -46,30 +46,53 @@ class Samples:
         return np.asarray(np.linalg.norm((points - self.positions(rows)) / self.units, axis=1))
 
 
-def void_errors(
-    samples: Samples, fit_at: Callable[[Array], Array], points: Array, values: Array, rng: np.random.Generator
-) -> Array:
-    """Squared errors of the `values` at these points, given the fit at any of the samples.
+class Voids:
+    """Away from the closest sample, the truth is taken to move as the fit does over such distances elsewhere."""
 
-    Away from the closest sample, the truth moves as the fit does over that distance elsewhere, which is its
-    variogram; and the values may have moved another way.
-    """
-    nearest = samples.nearest(points)
-    distances = samples.distances(points, nearest)
-    if not (distances > 0).any():
-        return np.zeros(len(points))
-    starts = samples.rows[rng.integers(len(samples.rows), size=LAGS * PAIRS)]
-    origins, moving = samples.positions(starts), np.isfinite(samples.units)
-    extent = np.linalg.norm(np.ptp(origins, axis=0) / samples.units)
-    moves = rng.standard_normal(origins.shape) * moving
-    lengths = np.repeat(np.geomspace(1.0 if samples.on_grid else extent / 1000, extent + 1e-9, LAGS), PAIRS)
-    moves *= (lengths / np.linalg.norm(moves, axis=1))[:, None] * np.where(moving, samples.units, 0.0)
-    ends = samples.nearest(origins + moves)
-    lags, squares = samples.distances(origins, ends), (fit_at(ends) - fit_at(starts)) ** 2
+    def __init__(self, samples: Samples, rng: np.random.Generator) -> None:
+        self.samples = samples
+        self._starts = samples.rows[rng.integers(len(samples.rows), size=LAGS * PAIRS)]
+        origins, moving = samples.positions(self._starts), np.isfinite(samples.units)
+        extent = np.linalg.norm(np.ptp(origins, axis=0) / samples.units) + 1e-9
+        moves = rng.standard_normal(origins.shape) * moving
+        lengths = np.repeat(np.geomspace(1.0 if samples.on_grid else extent / 300, extent, LAGS), PAIRS)
+        moves *= (lengths / np.linalg.norm(moves, axis=1))[:, None] * np.where(moving, samples.units, 0.0)
+        self._ends = samples.nearest(origins + moves)
+        self._lags = samples.distances(origins, self._ends)
+
+    def drift(self, fit_at: Callable[[Array], Array], points: Array, values: Array) -> Array:
+        """Squared errors of these values, from the variogram of the fit at the samples' flat indices.
+
+        The values may themselves have moved the wrong way from the closest sample's.
+        """
+        nearest = self.samples.nearest(points)
+        squares = (fit_at(self._ends) - fit_at(self._starts)) ** 2
+        variogram = _at_lags(self._lags, squares, self.samples.distances(points, nearest), 2)
+        return np.asarray(variogram + (values - fit_at(nearest)) ** 2)
+
+    def bend(self, fit: Callable[[Array], Array], points: Array) -> Array:
+        """Squared errors of going straight on, from the second differences of a fit that is known at any point.
+
+        A spline's prior forgets its curvature at once, and a smooth truth does not.
+        """
+        starts, ends = self.samples.positions(self._starts), self.samples.positions(self._ends)
+        squares = (fit(starts) - 2 * fit((starts + ends) / 2) + fit(ends)) ** 2
+        samples, seen = self.samples, self.samples.positions(self.samples.rows)
+        # Distance beyond the data counts twice, since the fit has gone straight for some way before their edge.
+        beyond = np.linalg.norm(
+            (points - np.clip(points, seen.min(axis=0), seen.max(axis=0))) / samples.units, axis=1
+        )
+        return _at_lags(
+            self._lags / 2, squares, samples.distances(points, samples.nearest(points)) + beyond, 4
+        )
+
+
+def _at_lags(lags: Array, squares: Array, distances: Array, power: int) -> Array:
+    """The mean square at each distance, which near zero grows as this power, and beyond the lags as a random walk's."""
     parts = np.array_split(np.argsort(lags, kind="stable"), LAGS)
-    knots, heights = (np.array([0.0, *(each[part].mean() for part in parts)]) for each in (lags, squares))
-    # Past the longest lag, the truth is taken to go on as a random walk does.
-    variogram = np.interp(distances, knots, np.maximum.accumulate(heights))
-    return np.asarray(
-        variogram * np.maximum(distances / (knots[-1] or 1.0), 1) + (values - fit_at(nearest)) ** 2
-    )
+    knots = np.array([0.0, *(lags[part].mean() for part in parts)])
+    heights = np.array([0 * squares[0], *(squares[part].mean(axis=0) for part in parts)])
+    columns = np.maximum.accumulate(heights).reshape(len(knots), -1).T ** (1 / power)
+    roots = np.column_stack([np.interp(distances, knots, column) for column in columns])
+    growth = np.maximum(distances / (knots[-1] or 1.0), 1)[:, None]
+    return np.reshape(roots**power * growth, (len(distances), *squares.shape[1:]))

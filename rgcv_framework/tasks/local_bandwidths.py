@@ -14,7 +14,7 @@ from ..engine.selection import Selection
 from ..engine.study import run
 from .options import Options
 from .results import present
-from .smooth import smooth
+from .smooth import smooth_one
 
 #: By default a region has about this many samples, and there are at most `MOST_REGIONS`.
 REGION_SAMPLES = 120
@@ -106,7 +106,7 @@ def local_bandwidths(
     check_level(alpha, "alpha")
     if options.get("focus") is not None:
         raise InputError("local_bandwidths sets the focus itself")
-    overall = smooth(x, y, family, weights, **options)
+    overall = smooth_one(x, y, family, weights, **options)
     problem, positions = overall.study.problem, _positions(overall)
     if alpha * (problem.replicates + 1) < 1:
         raise InputError(f"alpha = {alpha} needs at least {np.ceil(1 / alpha):.0f} replicates")

@@ -23,7 +23,7 @@ RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 LEAST_TIED_SHARE = 0.1
 #: This many means show a shared error as well as all do.
 MOST_MEANS = 300
-MOST_NAMED = 8
+MOST_NAMED, MOST_REFITS = 8, 2
 #: A fit that has chased an outlier gives it a leverage near 1, which says nothing of how well others predict it.
 LEAST_SLACK = 0.3
 KEEP = "To take every row as it is, pass noise='white'."
@@ -190,35 +190,33 @@ def _span(ends: Sequence[Any]) -> str:
 
 
 def _outliers_by_refit(rows: _Rows, study: Study, fit: Fit, *, scattered: bool) -> Mask:
-    """Suspects pull the fit towards them, so they are judged by one that has not seen them."""
+    """Suspects pull the fit towards them, so they are judged by one that has not seen them, the largest first."""
     problem, order = study.problem, rows.order
-    h, none = problem.h(study.outcome.pilot), np.zeros(len(order), dtype=bool)
+    h, suspects = problem.h(study.outcome.pilot), np.zeros(len(order), dtype=bool)
 
-    def scores(fitted: Array, factors: Array | float) -> Array:
+    def scored(study: Study, factors: Array | float) -> Array:
+        fitted = study.fit(study.problem.h(study.outcome.pilot))
         return outliers.robust_scores((rows.values - fitted[order]) * rows.roots * factors)
 
-    if len(order) < outliers.FEWEST_ROWS or scores(study.fit(h), 1.0).max() < outliers.GROSS_Z / 2:
-        return none
+    if len(order) < outliers.FEWEST_ROWS or scored(study, 1.0).max() < outliers.GROSS_Z / 2:
+        return suspects
     diagonal = problem.capabilities.diagonal
     slack = np.sqrt(np.clip(1 - diagonal(h)[order], 1e-9, 1)) if diagonal else np.ones(len(order))
-    first = scores(study.fit(h), 1 / slack)
-    # Each suspect pulls its neighbours' residuals out too, but by far less than its own.
-    suspects = none
-    for share in (0.0, 0.25):
-        if not suspects.any():
-            suspects = outliers.apart_from_tail(np.where(first > share * first.max(), first, 0.0))
-    if scattered and suspects.any():
-        # Suspects that are neighbours are a peak or a cliff.
+    scores = scored(study, 1 / slack)
+    for _ in range(MOST_REFITS):
+        if (top := scores[~suspects].max()) <= outliers.GROSS_Z:
+            break
+        suspects |= scores > max(top / 2, outliers.GROSS_Z)
+        without = rows.y.copy()
+        without[order[suspects]] = np.nan
+        try:
+            study = fit(without, rows.weights, {"replicates": 0, "h": None, "edf": None})
+        except InputError:
+            return np.zeros_like(suspects)
+        scores = scored(study, np.where(suspects, np.maximum(slack, LEAST_SLACK), 1.0))
+    gross = outliers.apart_from_tail(scores)
+    if scattered and gross.any():
+        # Those that are neighbours are a peak or a cliff.
         points = rows.x[order] / np.maximum(rows.x.std(axis=0), 1e-300)
-        nearest = spatial.KDTree(points).query(points[suspects], k=4)[1]
-        suspects[suspects] = suspects[nearest].sum(axis=1) < 2
-    if not suspects.any():
-        return none
-    without = rows.y.copy()
-    without[order[suspects]] = np.nan
-    try:
-        other = fit(without, rows.weights, {"replicates": 0, "h": None, "edf": None})
-    except InputError:
-        return none
-    refit = other.fit(other.problem.h(other.outcome.pilot))
-    return outliers.apart_from_tail(scores(refit, np.where(suspects, np.maximum(slack, LEAST_SLACK), 1.0)))
+        gross[gross] = gross[spatial.KDTree(points).query(points[gross], k=4)[1]].sum(axis=1) < 2
+    return gross

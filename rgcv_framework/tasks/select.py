@@ -12,7 +12,7 @@ from .inputs import real_array, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
 from .screening import screened
-from .smooth import smooth
+from .smooth import smooth_one
 
 
 def select(
@@ -49,5 +49,5 @@ def select(
         return present(*screened(fit, None, real_array(y, "y"), weights, options, view))
     if channel_axis is not None:
         raise InputError("with x, y has shape (n,) and so no channel_axis")
-    selection = smooth(x, y, family, weights, **options)
+    selection = smooth_one(x, y, family, weights, **options)
     return replace(selection, view=replace(selection.view, task="select"))

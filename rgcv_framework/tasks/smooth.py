@@ -1,5 +1,6 @@
 """Curves and surfaces through scattered points."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -12,6 +13,8 @@ from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import Study, run
 from .axes import Axis, as_pandas, is_pandas, row_values
+from .inputs import shape_of
+from .many import Selections
 from .options import Options, make_problem
 from .results import SeriesView, present
 from .screening import screened
@@ -58,18 +61,41 @@ class PointsView(SeriesView):
         return self.axes[0].restored(x) if len(self.axes) == 1 else x
 
 
-def smooth(x: Any, y: Any, family: Any = None, weights: Any = None, **options: Unpack[Options]) -> Selection:
+def smooth(
+    x: Any,
+    y: Any,
+    family: Any = None,
+    weights: Any = None,
+    *,
+    shared: bool = False,
+    **options: Unpack[Options],
+) -> Any:
     """Fit a curve or a surface to scattered points, and estimate how well its smoothness was chosen.
 
     Args:
         x: Positions: `(n,)` for a curve, `(n, d)` or a DataFrame for a surface. Dates and durations count
             in days, which is then the unit of h and of derivatives. A row without x gets NaN.
         y: The n values. NaN marks a missing one, which the fit fills in. If y is a pandas Series, so are
-            the fit and the band.
+            the fit and the band. A 2-D y or a DataFrame holds a curve in each column, or else in each row, and
+            the result is then `Selections`.
         family: By default "spline" for a curve and "thin-plate" for a surface.
         weights: Precisions: Var y_i = sigma^2 / w_i.
+        shared: For many curves, choose one h for all.
         **options: See `Options`.
     """
+    x, y = _rectangular(as_pandas(x)), as_pandas(y)
+    shape = shape_of(y, "y")
+    if len(shape) == 2 and np.ndim(x) and (1 not in shape or shared):
+        single = functools.partial(_smooth_with, x, family, weights, options)
+        return Selections(single, y, len(x), options, shared=shared)
+    return smooth_one(x, y, family, weights, **options)
+
+
+def _smooth_with(x: Any, family: Any, weights: Any, options: Options, y: Any, changes: Options) -> Selection:
+    return smooth_one(x, y, family, weights, **options | changes)
+
+
+def smooth_one(x: Any, y: Any, family: Any, weights: Any, **options: Unpack[Options]) -> Selection:
     x = _rectangular(as_pandas(x))
     if np.ndim(x) not in (1, 2) or not np.size(x):
         raise InputError(f"x must have shape (n,) or (n, d), with n at least 4, not {np.shape(x)}")

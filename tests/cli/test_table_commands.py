@@ -122,3 +122,15 @@ def test_categories_that_differ_only_in_spelling_are_pointed_out(rgcv_command, f
     frame.loc[:1, "site"] = ["North", "south."]
     frame.to_csv("t.csv", index=False)
     assert "'North' and 'north'; 'south' and 'south.'" in rgcv_command(*arguments).stderr
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_several_responses_get_columns_of_their_own(rgcv_command, frame, shared):
+    frame.to_csv("t.csv", index=False)
+    arguments = ["smooth", "t.csv", "-x", "a", "-y", "Value", "-y", "b", "--json", "--replicates", "0"] + [
+        "--shared"
+    ] * shared
+    first, second = json.loads(rgcv_command(*arguments).stdout)
+    assert (first["y"], second["y"], first["h"] == second["h"]) == ("Value", "b", shared)
+    expected = rgcv.smooth(frame.a, frame.b, h=second["h"])
+    np.testing.assert_allclose(pd.read_csv("t_fit.csv").b_fit, expected.fit, atol=1e-3)
