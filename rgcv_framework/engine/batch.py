@@ -25,6 +25,12 @@ MODES_PER_EDF = 4
 OUTLYING = 4.8
 
 
+def scan(problem: Problem) -> Array:
+    """The nodes, in log h, at which every curve is scored."""
+    low, high = problem.log_bounds[0]
+    return np.asarray(np.linspace(low, high, NODES))
+
+
 class Chosen(NamedTuple):
     """For each curve: log h, log GCV at the nodes, and whether nothing but white noise and a smooth signal shows."""
 
@@ -38,7 +44,7 @@ class SpectralBatch:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.smoother = problem, cast(Spectral, problem.smoother)
-        self.nodes = np.linspace(*problem.log_bounds[0], NODES)
+        self.nodes = scan(problem)
         self._gains = np.array([self.smoother.gains(h) for h in problem.hs(self.nodes[:, None])])
         self._free = self._gains[-1] == 1
         design = problem.design

@@ -29,7 +29,9 @@ class Predictor:
         self.design, self.offered = self.problem.design, self.problem.capabilities
         self.h = self.problem.h(accuracy.log_h)
         #: Whether the derivative is a gradient, with one entry for each column of x.
-        self.has_columns = bool(self.offered.additive) or np.ndim(self.design.x) > 1
+        self.has_columns = bool(self.offered.additive) or (
+            self.design.x is not None and self.design.x.ndim > 1
+        )
 
     def check(self, derivative: int) -> None:
         if not (self.offered.predict or self.offered.additive):
@@ -153,7 +155,8 @@ class Predictor:
 
     def _probed_shares(self, points: Array, derivative: int) -> Array:
         """The variance at each point over its mean at the samples; the bias is taken to be in proportion."""
-        problem, squares, power = self.problem, 0.0, 0.0
+        problem, power = self.problem, 0.0
+        squares: Array | float = 0.0
         step = 1.0 if problem.linear else problem.traits.perturbation
         base, fit = (
             (0.0, 0.0) if problem.linear else (self.values(points, derivative), self.study.fit(self.h))

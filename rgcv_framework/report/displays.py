@@ -154,7 +154,7 @@ class SurfaceDisplay(Display):
 
     def _heights(self, selection: Selection, fit: Array) -> Array:
         if selection.study.problem.capabilities.predict:
-            return selection.predict(self._grid)
+            return np.asarray(selection.predict(self._grid))
         scales = np.where(np.ptp(self._x, axis=0) > 0, np.ptp(self._x, axis=0), 1)
         return np.asarray(fit[KDTree(self._x / scales).query(self._grid / scales)[1]])
 

@@ -66,7 +66,7 @@ class LocalBandwidths:
     def predict(self, x: Any) -> Array:
         """`fit` at new points."""
         if not self.warranted:
-            return self.overall.predict(x)
+            return np.asarray(self.overall.predict(x))
         shares = _shares(self.overall.view.positions(x), self._centres)
         return np.asarray(np.sum(shares * [region.predict(x) for region in self.regions], axis=0))
 

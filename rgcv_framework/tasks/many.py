@@ -10,7 +10,7 @@ import numpy as np
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Verdict
-from ..engine.batch import NODES, SpectralBatch
+from ..engine.batch import NODES, SpectralBatch, scan
 from ..engine.freedom import log_h_with, positive_values
 from ..engine.search.interpolation import minimisers
 from ..engine.selection import Interval, Selection
@@ -79,7 +79,7 @@ class Selections:
         self._plain = np.zeros(len(curves), dtype=bool)
         self._log_h, scores = np.zeros(len(curves)), np.zeros((len(curves), NODES))
         self._template, self._batch = self._prepare(options)
-        nodes = np.linspace(*self._template.study.problem.log_bounds[0], NODES)
+        nodes = scan(self._template.study.problem)
         if self._batch:
             whole = np.flatnonzero(np.isfinite(curves).all(axis=1) & (np.ptp(curves, axis=1) > 0))
             for rows in np.array_split(whole, whole.size * count // BLOCK_VALUES + 1) if len(whole) else ():
@@ -112,7 +112,7 @@ class Selections:
         quick = (
             white
             and not takes_rows_as_given(options | {"noise": None})
-            and problem.design.size == len(stand_in)
+            and problem.design.size == curves.shape[1]
         )
         quick = quick and SpectralBatch.suits(problem)
         return template, SpectralBatch(problem) if quick else None

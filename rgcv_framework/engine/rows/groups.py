@@ -74,7 +74,7 @@ class Groups(NamedTuple):
         first = np.empty(len(totals), dtype=np.intp)
         first[labels[::-1]] = np.arange(len(y))[::-1]
         return cls(
-            labels, first, means, totals, weights @ (y - means[labels]) ** 2 / max(freedom, 1), freedom
+            labels, first, means, totals, float(weights @ (y - means[labels]) ** 2) / max(freedom, 1), freedom
         )
 
     def shared_variance(self, which: Array, fit: Array, edf: float) -> float:
