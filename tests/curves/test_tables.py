@@ -25,7 +25,7 @@ def test_where_gcv_collapses_the_verdict_judges_the_fit_in_hand():
         rng = np.random.default_rng(seed)
         x = rng.random(32)
         y = np.exp(-3 * x) + 0.15 * rng.normal(size=32)
-        if rgcv.smooth(x, y, criterion="gcv", replicates=0).edf > 16:
+        if rgcv.smooth(x, y, criterion="gcv", replicates=0).edf > 12:
             collapses += 1
             assert rgcv.smooth(x, y, criterion="gcv").verdict == "unreliable"
             for sound in (rgcv.smooth(x, y), rgcv.smooth(x, y, criterion="reml")):

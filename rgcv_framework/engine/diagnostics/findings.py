@@ -26,6 +26,8 @@ CLOSE_RIVAL = 3.0
 NOTICEABLE_BIAS, GROSS_BIAS = 0.03, 0.5
 # From this kurtosis on there are lone extreme values, which mislead every nonlinear smoother.
 HEAVY_TAILS = 3.5
+# A fit that more likely than not loses this many tolerances, and twice the best error, is no mere doubt.
+MANY_TIMES = 3.0
 FEWEST_REPLICATES = 50
 FEWEST_SAMPLES, FEWEST_RESIDUALS = 40, 15
 
@@ -87,7 +89,13 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         return
     excess = accuracy.excess(PROMISE)
     cost = _percent(excess) + (f" ({10 * np.log10(1 + excess):.2f} dB)" if problem.design.is_image else "")
-    if excess > problem.tolerance:
+    if (likely := accuracy.excess(0.5)) > max(MANY_TIMES * problem.tolerance, 1.0):
+        yield Finding(
+            UNRELIABLE,
+            f"The squared error is probably {1 + likely:.2g} times what the best amount of smoothing would give, or "
+            "more. Leave the choice to the default criterion, or look at the fits at both ends of the interval.",
+        )
+    elif excess > problem.tolerance:
         yield Finding(
             UNCERTAIN,
             f"The squared error may be up to {cost} above what the best amount of smoothing would give, more than "
