@@ -27,12 +27,14 @@ def fitted(kind, table, **options):
 
 
 def held_out_error(kind, table, **options):
-    total = 0.0
+    """That error, and the fits' mean degrees of freedom."""
+    total, edf = 0.0, []
     for fold, held in table.groupby("fold"):
         result, split = fitted(kind, table[table.fold != fold], replicates=0, **options)
         x, y = split(held)
         total += np.sum((np.asarray(result.predict(x)) - y.to_numpy()) ** 2)
-    return total / len(table)
+        edf.append(result.edf)
+    return total / len(table), float(np.mean(edf))
 
 
 def main():
@@ -45,10 +47,9 @@ def main():
         rows = []
         for name, error in reference.filter(regex=f"^{kind}_").items():
             table = pd.read_csv(FOLDER / f"{name}.csv")
-            whole, _ = fitted(kind, table, criterion=arguments.criterion)
-            ratio = held_out_error(kind, table, criterion=arguments.criterion) / error
-            rows.append([name, len(table), whole.noise.name, whole.edf, str(whole.verdict), ratio])
-        print_table(["table", "rows", "noise", "edf", "verdict", "error / mgcv's"], rows)
+            own, edf = held_out_error(kind, table, criterion=arguments.criterion)
+            rows.append([name, len(table), round(edf), own / error])
+        print_table(["table", "rows", "edf", "error / mgcv's"], rows)
         ratios = np.array([row[-1] for row in rows])
         print(f"geometric mean {np.exp(np.log(ratios).mean()):.3f}, worst {ratios.max():.2f}\n")
 

@@ -113,7 +113,7 @@ class Predictor:
         if mask is None:
             return errors.reshape(shape)
         rows, errors = np.flatnonzero(~mask), errors.flatten()
-        if self.offered.predict or self.offered.additive:
+        if (self.offered.predict or self.offered.additive) and not self.design.is_image:
             errors[rows] = self.squared_errors(self._as_points(rows), 0)
         else:
             points, fit = self._samples.positions(rows), self.study.fit(self.h).ravel()

@@ -100,9 +100,9 @@ class Selections:
         self.h[~self._plain] = [each.h for each in self._others()]
 
     def _prepare(self, options: Options) -> tuple[Selection, SpectralBatch | None]:
-        """The fit of a curve with no gap, whose smoother may serve them all."""
+        """The fit of a stand-in that looks like noise and has no gap, whose smoother may serve them all."""
         curves = self._table.curves
-        stand_in = np.random.default_rng(0).standard_normal(curves.shape[1])
+        stand_in = np.sin(np.arange(curves.shape[1]) ** 2.0)
         white = is_named(options.get("noise"), "auto", "white")
         changes: Options = {"noise": "white", "h": None, "edf": None, "replicates": 0}
         template = self._single(stand_in, changes)

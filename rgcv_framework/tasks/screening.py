@@ -196,7 +196,9 @@ def _outliers_by_refit(rows: _Rows, study: Study, fit: Fit, *, scattered: bool) 
 
     def scored(study: Study, factors: Array | float) -> Array:
         fitted = study.fit(study.problem.h(study.outcome.pilot))
-        return outliers.robust_scores((rows.values - fitted[order]) * rows.roots * factors)
+        return outliers.robust_scores(
+            (rows.values - fitted[order]) * rows.roots * factors, rows.values * rows.roots.mean()
+        )
 
     if len(order) < outliers.FEWEST_ROWS or scored(study, 1.0).max() < outliers.GROSS_Z / 2:
         return suspects

@@ -16,7 +16,7 @@ from .options import make_problem
 
 #: Scaling columns whose spreads differ by less than this changes little.
 LEAST_RATIO = 1.5
-#: The likelihoods are compared on this many rows.
+#: The likelihoods are compared on at most this many rows.
 MOST_ROWS = 400
 #: In deviance: odds of e to 1 for the user's own units, which fade as the spreads grow apart.
 OWN_UNITS = 2.0
@@ -35,7 +35,7 @@ def with_scales(family: Any, x: Array, y: Array, weights: Array | None) -> tuple
         return family, ()
     # With a product of 1, h keeps its size.
     scales = tuple((spreads / np.exp(np.log(spreads).mean())).tolist())
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS]]
+    rows = rows[:: -(-len(rows) // MOST_ROWS)]
 
     def deviance(points: Array) -> float:
         noise = WhiteNoise(shape=(), sigma=1.0, known=False)

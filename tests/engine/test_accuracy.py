@@ -33,7 +33,10 @@ def simulation(request):
     data, grid = np.array([noisy(seed) for seed in range(400)]), np.geomspace(1, 12, 120)
     losses = np.array([np.mean((ndimage.gaussian_filter1d(data, h) - TRUTH) ** 2, axis=1) for h in grid])
     noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=request.param)
-    chosen = [rgcv.select(y, "kernel", noise=noise, rng=seed) for seed, y in enumerate(data)]
+    criterion = "cl" if request.param else "gcv"
+    chosen = [
+        rgcv.select(y, "kernel", noise=noise, criterion=criterion, rng=seed) for seed, y in enumerate(data)
+    ]
     return chosen, grid[losses.argmin(axis=0)], losses.min(axis=0)
 
 

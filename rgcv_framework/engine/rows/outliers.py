@@ -16,14 +16,16 @@ ABRUPT = 0.85
 END_LEAP = 30.0
 #: A step across a gap this many times the usual may be a mere slope.
 WIDE_GAP = 8.0
+#: Residuals below this share of y's spread may be a basis's shortfall, not noise.
+FAINTEST = 1e-3
 MEDIAN_NORMAL = special.ndtri(0.75)
 
 
-def robust_scores(residuals: Array) -> Array:
-    """Their sizes in robust standard deviations; zero if most residuals are."""
-    sizes = np.abs(residuals - np.median(residuals))
-    scale = np.median(sizes) / MEDIAN_NORMAL
-    return np.asarray(sizes / scale if scale > 1e-9 * sizes.max() else 0 * sizes)
+def robust_scores(residuals: Array, y: Array) -> Array:
+    """Their sizes in robust standard deviations; zero if most of y is one value."""
+    sizes, spread = np.abs(residuals - np.median(residuals)), np.median(np.abs(y - np.median(y)))
+    scale = max(np.median(sizes), FAINTEST * spread) / MEDIAN_NORMAL
+    return np.asarray(sizes / scale if spread > 0 else 0 * sizes)
 
 
 def apart_from_tail(scores: Array) -> Mask:
