@@ -133,7 +133,7 @@ def test_a_gross_outlier_is_flagged_and_a_jump_is_not():
     x, y = sample(300, 6)
     assert [finding.verdict for finding in fitted(x, y + 20 * (x > 0.5)).findings] == ["reliable"]
     y[100] += 20
-    result = rgcv.smooth(x, y)
+    result = rgcv.smooth(x, y, noise="white")
     assert result.verdict == "unreliable"
     assert "outlying" in " ".join(result.reasons)
 
