@@ -49,7 +49,7 @@ class SpectralBatch:
         self._free = self._gains[-1] == 1
         design = problem.design
         self._weights = np.ones(design.size) if design.weights is None else design.weights
-        low, self._distinct = problem.bounds[0, 0], len(np.unique(np.asarray(design.x), axis=0))
+        low, self._distinct = problem.bounds[0, 0], len(np.unique(np.asarray(design.x)))
         units = np.eye(self._gains.shape[1]) / self._gains[0]
         #: The basis, with a row for each mode.
         self.modes = np.array([self.smoother.synthesize(unit, low) for unit in units])

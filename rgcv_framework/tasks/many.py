@@ -114,7 +114,7 @@ class Selections:
             and not takes_rows_as_given(options | {"noise": None})
             and problem.design.size == curves.shape[1]
         )
-        quick = quick and SpectralBatch.suits(problem)
+        quick = quick and problem.design.is_curve and SpectralBatch.suits(problem)
         return template, SpectralBatch(problem) if quick else None
 
     def __len__(self) -> int:

@@ -49,7 +49,7 @@ def screened(
     rows = _Rows(x, y, weights, view, mends=not takes_rows_as_given(options))
     rows.drop_repeats()
     if rows.is_curve:
-        rows.drop_outliers(outliers.along_curve(rows.x[rows.order, 0], rows.values, rows.roots))
+        rows.drop_outliers(outliers.along_curve(rows.points[:, 0], rows.values, rows.roots))
     additive = view.task == "additive"
     if rows.is_curve or not additive:
         rows.pool()
@@ -92,7 +92,8 @@ class _Rows:
 
     Attributes:
         y: NaN where a row is missing or set aside.
-        order: The other rows, by x and then by y.
+        order: The other rows, by x and then by y. `points`, `values` and the weights' `roots` are in that order.
+        tied: Whether each but the first has the x of the one before.
     """
 
     def __init__(self, x: Array | None, y: Array, weights: Array | None, view: View, *, mends: bool) -> None:
@@ -101,21 +102,16 @@ class _Rows:
         self.x, self.y, self.weights = x.reshape(len(y), -1), y.copy(), weights
         self.is_curve, self.view, self.mends = x.ndim == 1, view, mends
         order = Layout(shape=y.shape, x=x, weights=data.weights).order(data.y)
-        self.order = order if data.mask is None else order[data.mask[order]]
+        self._arrange(order if data.mask is None else order[data.mask[order]])
         self.found: list[Finding] = []
         self.set_aside = 0
 
-    @property
-    def values(self) -> Array:
-        return np.asarray(self.y[self.order])
-
-    @property
-    def roots(self) -> Array:
-        return np.ones(len(self.order)) if self.weights is None else np.sqrt(self.weights[self.order])
-
-    def _tied(self) -> Mask:
-        x = self.x[self.order]
-        return np.asarray((x[1:] == x[:-1]).all(axis=1))
+    def _arrange(self, order: Array) -> None:
+        self.order, self.points, self.values = order, self.x.take(order, axis=0), self.y.take(order)
+        self.roots = (
+            np.broadcast_to(1.0, order.shape) if self.weights is None else np.sqrt(self.weights[order])
+        )
+        self.tied: Mask = (self.points[1:] == self.points[:-1]).all(axis=1)
 
     def _drop(self, faulty: Mask, fault: str, remedy: str, verdict: Verdict) -> bool:
         """Whether these of the ordered rows were set aside."""
@@ -126,11 +122,12 @@ class _Rows:
             return False
         self.found.append(Finding(verdict, f"{fault} {remedy} {KEEP}"))
         self.y[self.order[faulty]] = np.nan
-        self.order, self.set_aside = self.order[~faulty], self.set_aside + int(faulty.sum())
+        self._arrange(self.order[~faulty])
+        self.set_aside += int(faulty.sum())
         return True
 
     def drop_repeats(self) -> None:
-        values, tied = self.values, self._tied()
+        values, tied = self.values, self.tied
         if not np.any(values[1:] == values[:-1]):
             return
         if self.is_curve and (held := repeats.held(tied, values)).any():
@@ -139,7 +136,7 @@ class _Rows:
             return
         copies = repeats.copies(tied, values)
         # Of equal rows, the first is kept.
-        self.order = self.order[np.lexsort((self.order, np.cumsum(~copies)))] if copies.any() else self.order
+        self._arrange(self.order[np.lexsort((self.order, np.cumsum(~copies)))])
         fault = f"{copies.sum()} rows are exact duplicates of others: {self._names(copies)}."
         self._drop(copies, fault, "Each was counted once.", RELIABLE)
 
@@ -150,7 +147,7 @@ class _Rows:
 
     def pool(self) -> None:
         """Where rows with one x share an error, their mean stands for them."""
-        tied = self._tied()
+        tied = self.tied
         if not tied.any() or self.x.shape[1] > 3:
             return
         pooled = groups.Groups.of(np.cumsum(np.append(0, ~tied)), self.values, self.roots**2)
@@ -164,6 +161,7 @@ class _Rows:
             if self._drop(np.append(False, tied), fault, remedy, UNCERTAIN):
                 self.weights = np.ones(len(self.y)) if self.weights is None else self.weights.copy()
                 self.y[first], self.weights[first] = pooled.means, pooled.precisions(shared)
+                self._arrange(self.order)
 
     def name_rounding(self, fit: Array) -> None:
         values = self.values
@@ -219,6 +217,6 @@ def _outliers_by_refit(rows: _Rows, study: Study, fit: Fit, *, scattered: bool) 
     gross = outliers.apart_from_tail(scores)
     if scattered and gross.any():
         # Those that are neighbours are a peak or a cliff.
-        points = rows.x[order] / np.maximum(rows.x.std(axis=0), 1e-300)
+        points = rows.points / np.maximum(rows.x.std(axis=0), 1e-300)
         gross[gross] = gross[spatial.KDTree(points).query(points[gross], k=4)[1]].sum(axis=1) < 2
     return gross

@@ -44,9 +44,10 @@ def along_curve(x: Array, y: Array, roots: Array) -> Mask:
     found = np.zeros(len(y), dtype=bool)
     if len(y) < FEWEST_ROWS:
         return found
-    steps = np.abs(np.diff(y)) / np.sqrt(roots[1:] ** -2 + roots[:-1] ** -2) / MEDIAN_NORMAL
+    variances = 1 / (roots * roots)
+    steps = np.abs(np.diff(y)) / (np.sqrt(variances[1:] + variances[:-1]) * MEDIAN_NORMAL)
     typical = np.median(steps[:: len(y) // 10_000 + 1])
-    if not 1e-9 * steps.max() < typical < steps.max() * np.sqrt(2) / (ABRUPT * GROSS_Z):
+    if not 1e-9 * steps.max() < typical < steps.max() * np.sqrt(2) * MEDIAN_NORMAL / GROSS_Z:
         return found
     width = min(WINDOW, len(y) // 4 | 1)
     levels = np.maximum(ndimage.median_filter(np.append(steps, steps[-1]), 2 * width + 1), typical)
