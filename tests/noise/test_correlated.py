@@ -142,3 +142,11 @@ def test_real_images(name, model, error):
     noise = fit(y, channel_axis=2 if y.ndim == 3 else None)
     assert noise.name == model
     assert noise.sigma == pytest.approx(np.std(y - reference), rel=error)
+
+
+@needs_shared
+@pytest.mark.parametrize("frame", [2, 3, 4])
+def test_a_wide_field_frame_that_is_mostly_noise_is_read_as_correlated(frame):
+    files = f"repeats/WideField_BPAE_G_{frame}.png", "noisy/fmd_WideField_BPAE_G_ref.png"
+    y, reference = (np.asarray(Image.open(SHARED / name), float) for name in files)
+    assert fit(y).sigma == pytest.approx(np.std(y - reference), rel=0.15)

@@ -115,7 +115,9 @@ class Channel:
     @cached_property
     def may_be_removed(self) -> bool:
         """The more of the picture it is, the clearer it must be that it is steady, with no white noise under it."""
-        clear = np.log(max(self.parts.plateau / self.parts.floor, 1.0)) > self.share - SMALL_SHARE
+        # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
+        slope = self.parts.plateau / self.parts.floor
+        clear = self.share < SMALL_SHARE or slope > max(PLATEAU, np.exp(self.share**3))
         detail = self.tiles.detail[self.flat_rows]
         rough = max(np.median(np.abs(np.diff(detail, 4, axis))) for axis in (1, 2)) > SMOOTH * np.median(
             np.abs(detail)
