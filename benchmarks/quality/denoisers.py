@@ -1,6 +1,6 @@
 """The image denoisers beside scikit-image and bm3d, and how good their blind choices are.
 
-    python -m benchmarks.quality.denoisers [white] [colour] [choices] [real] [--size 512]
+    python -m benchmarks.quality.denoisers [white] [colour] [choices] [real] [cameras] [--size 512]
 
 Each table takes a minute or two; `white` and `real` are the default.
 The photographs are centre crops of `--size` pixels. None of them was used to tune `patch`.
@@ -113,7 +113,7 @@ def judged(selection, truth, family="patch"):
     fit_at = selection.at
     if family == "patch":  # `at` would repeat the costly stages for every h.
         fit_at = rgcv.family(family).bind(selection.design).path(selection.data)
-    best_h, best = tuned(fit_at, truth, selection.h / 3, selection.h * 3, 0.004)
+    best_h, best = tuned(fit_at, truth, selection.h / 5, selection.h * 5, 0.004)
     lost = max(0.0, best - psnr(selection.fit, truth))
     return lost, selection.contains(best_h), selection.verdict == "reliable"
 
@@ -142,23 +142,30 @@ def choices(size):
     print_table(header, rows)
 
 
-def real(size):
+def real(size, folder="noisy"):
     """Whole pictures from microscopes and cameras, against their low-noise references."""
     rows = []
-    for path in sorted((SHARED / "data" / "noisy").glob("*_noisy.*")):
+    for path in sorted((SHARED / "data" / folder).glob("*_noisy.*")):
         y, truth = (io.imread(str(path).replace("_noisy.", end)) / 255 for end in ("_noisy.", "_ref."))
         selection = rgcv.denoise(y, channel_axis=channel_axis(y), workers=1)
         ours = psnr(selection.fit, truth)
         scores = [psnr(y, truth), tuned_tv(y, truth, 0.01, 0.3), ours, ours + judged(selection, truth)[0]]
+        scores.append(np.sqrt(selection.risk / np.mean((selection.fit - truth) ** 2)))
         rows.append(
             (f"{path.stem.removesuffix('_noisy')}: {selection.noise.name}, {selection.verdict}", scores)
         )
     if rows:
-        print_scores(["PSNR", "input", "tuned TV", "rgcv, blind", "rgcv, best h"], rows)
+        print_scores(
+            ["PSNR", "input", "tuned TV", "rgcv, blind", "rgcv, best h", "stated / true error"], rows
+        )
+
+
+def cameras(size):
+    real(size, "cameras")
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (white, colour, choices, real)}
+    tables = {table.__name__: table for table in (white, colour, choices, real, cameras)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["white", "real"], help=", ".join(tables))
     parser.add_argument("--size", type=int, default=256)

@@ -167,11 +167,11 @@ class Accuracy:
 
     @functools.cached_property
     def kept_noise(self) -> float:
-        """The noise that there likely is beyond the assumed level, which a nonlinear smoother keeps as detail."""
+        """The noise that is expected beyond the assumed level, which a nonlinear smoother keeps as detail."""
         if not self.reference.known or self.problem.linear:
             return 0.0
         factors = self.problem.design.noise.level_factors(self.problem.streams.generator(Stream.LEVELS), 101)
-        return max(float(np.median(factors)) - 1, 0.0) * self.outcome.variance
+        return max(float(np.mean(factors)) - 1, 0.0) * self.outcome.variance
 
     @functools.cached_property
     def risk(self) -> float:

@@ -34,10 +34,12 @@ SPECTRUM_ERROR = 0.55
 LEAST_PICTURE = 0.04
 #: With this many tiles, the measured spectrum and its fitted correlated part count alike.
 FEW_TILES = 128
-#: A camera's processing calms the flat parts more than the rest, which may have several times their noise.
-CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(SHARES))
+#: A camera's noise is about as likely under its reading as over it, but the busy parts may have several times more.
+CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(2 * SHARES))
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
+#: From this frequency up, half a wave fits in one of the cells in which unsteadiness is measured.
+FINE = 4
 NO_FILTER = np.ones((1, 1))
 
 
@@ -114,6 +116,16 @@ def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
     return sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * np.log(SHARES))
 
 
+def _calming(channels: list[Channel]) -> float:
+    """How far the log of the noise's power in the flattest tiles lies under the rest: one sd of its local changes.
+
+    A camera's processing calms some places more than others, and Bartlett's statistic is half that variance.
+    """
+    if channels[0].tiles.pure:
+        return 0.0
+    return float(np.sqrt(2 * max(min(channel.unsteadiness for channel in channels), 0.0)))
+
+
 def _own_part(channel: Channel) -> tuple[Curve, Array]:
     """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
     level, _, relative = fit_spectrum(channel.tiles, channel.power)
@@ -130,10 +142,12 @@ def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Ar
     level, variances, leading = fit_spectrum(first, power)
     # A camera wipes the colour noise from the tiles that have least of it, so brightness alone picks the tiles.
     rows = spectrum.flatter_half(first, power, variances)
-    spectra = [leading]
+    # Coarse brightness is left as read, since the picture's own texture has added to it already.
+    calmed = np.exp(_calming(channels))
+    spectra = [leading * np.where(spectrum.RADIUS >= FINE, calmed, 1.0)]
     for part in others:
         relative = spectrum.tile_power(part)[rows] / variances[rows, None]
-        spectra.append(spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
+        spectra.append(calmed * spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
     mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
     curves = [curve_of(level).times(scale**2) for scale in scales]
