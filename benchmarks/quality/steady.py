@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.steady [DATA_SETS] [N ...]
 
-The count is for each shape; the published tables take 60.
+The count is for each shape; the published tables take 40.
 """
 
 import sys
@@ -43,7 +43,7 @@ def trial(shape, n, rng):
     least, new = min(own, *losses), rng.random(200)
     slopes = (shape(new + 1e-6) - shape(new - 1e-6)) / 2e-6
     gap = np.abs(x - rng.uniform(0.1, 0.9)) < 0.1
-    holed = rgcv.smooth(x, np.where(gap, np.nan, y), replicates=0, workers=1)
+    holed = rgcv.smooth(x, np.where(gap, np.nan, y), workers=1)
     return {
         "best": least,
         **dict(zip(("default", "GCV", "REML"), (own, *rivals), strict=True)),
