@@ -22,6 +22,7 @@ from .tasks.deconvolve import deconvolve as deconvolve
 from .tasks.denoise import denoise as denoise
 from .tasks.local_bandwidths import local_bandwidths as local_bandwidths
 from .tasks.many import Selections as Selections
+from .tasks.optics import psf as psf
 from .tasks.regularize import regularize as regularize
 from .tasks.select import select as select
 from .tasks.smooth import smooth as smooth

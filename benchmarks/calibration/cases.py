@@ -107,27 +107,11 @@ def additive(cell, index, rng):
     return functools.partial(rgcv.additive, x, y, **options), truth
 
 
-def operator(cell, index, rng):
-    blur = ndimage.gaussian_filter1d(np.eye(cell.size), 1 + 0.02 * cell.size, axis=0)
-    truth = blur @ SHAPES[index % len(SHAPES)](np.linspace(0, 1, cell.size))
-    y, options = observe(truth, cell, 0.1, rng)
-    return functools.partial(rgcv.regularize, blur, y, **options), truth
-
-
-def blurred(cell, index, rng):
-    psf = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5)
-    truth = signal.fftconvolve(crop(index, cell.size + 12, rng), psf, mode="valid")
-    y, options = observe(truth, cell, rng.uniform(0.01, 0.03), rng)
-    return functools.partial(rgcv.deconvolve, y, psf, **options), truth
-
-
 MAKERS = {
     "curve": curve,
     "image": image,
     "surface": scattered,
     "additive": additive,
-    "operator": operator,
-    "blur": blurred,
 }
 
 
@@ -146,8 +130,6 @@ def cells():
         ("image", ("wavelet", "tv", "nlmeans", "patch"), image_noise, {64: 30, 256: 20}),
         ("surface", ("thin-plate",), plain_noise, {30: 100, 400: 50}),
         ("additive", ("backfitting",), plain_noise, {30: 50, 400: 50}),
-        ("operator", ("operator",), plain_noise, {30: 100, 400: 50}),
-        ("blur", ("blur",), image_noise, {64: 30, 256: 20}),
     ]
     return [
         Cell(kind, family, noise, size, sizes[size])

@@ -1,19 +1,17 @@
-"""Deblurring against its peer and its best h; coverage of the interval; and how that carries over to the solution."""
+"""Deconvolution beside its peers, the solutions of classical problems, and the coverage of the interval."""
+
+import sys
 
 import numpy as np
 from scipy import ndimage, optimize, sparse
-from skimage import restoration
 
 import rgcv_framework as rgcv
 from benchmarks.harness import photograph, print_table, psnr
+from benchmarks.quality.classical import least_error, problems
+from benchmarks.quality.photon_scenes import KINDS, best_peer, counted, gaussian_psf
 
 PICTURES = ("camera", "astronaut", "coins", "chelsea")
 SIDE, MARGIN = 200, 16
-
-
-def gaussian(sd):
-    line = np.exp(-0.5 * (np.arange(-round(4 * sd), round(4 * sd) + 1) / sd) ** 2)
-    return np.outer(line, line) / line.sum() ** 2
 
 
 def best_h(loss, h, reach=3.0):
@@ -23,31 +21,117 @@ def best_h(loss, h, reach=3.0):
     return np.exp(found.x), found.fun
 
 
+def judged(selection, truth):
+    """The solution's error over the best h's, whether the interval covers that h, and whether it is reliable."""
+    problem = selection.study.problem
+    solutions = problem.smoother.solutions(problem.y)
+    hs = np.clip(selection.h * 2 ** np.arange(-3, 3.1, 0.25), *problem.bounds[0])
+    errors = [np.mean((solutions(h) - truth) ** 2) for h in hs]
+    covers = selection.contains(hs[np.argmin(errors)])
+    return np.mean((selection.solution - truth) ** 2) / min(errors), covers, selection.verdict == "reliable"
+
+
+def about_choices(ratios, covers, reliable):
+    broken = int(reliable @ (ratios > 1.06))
+    return 10 * np.log10(ratios).mean(), covers.mean(), f"{broken} of {reliable.sum():.0f}"
+
+
+def photon_rows():
+    rng = np.random.default_rng(0)
+    for shape, psf in [((96, 96), gaussian_psf(1.8, 1.8)), ((20, 40, 40), gaussian_psf(1.5, 1.2, 1.2))]:
+        for is_cut in (False, True):
+            for kind in KINDS:
+                rows = []
+                for peak in (30, 300, 3000):
+                    truth, y = counted(kind, shape, psf, peak, rng, is_cut=is_cut)
+                    selection = rgcv.deconvolve(y, psf, workers=1)
+                    solution = selection.solution
+                    lead = 10 * np.log10(best_peer(y, psf, truth)[0] / np.mean((solution - truth) ** 2))
+                    flux = 100 * abs(solution.sum() / truth.sum() - 1)
+                    rows.append([lead, flux, np.sum(solution < 0), *judged(selection, truth)])
+                leads, flux, negative, *choices = np.transpose(rows)
+                name = f"{len(shape)}-D {kind}, {'cut' if is_cut else 'whole'}"
+                yield (
+                    name,
+                    *leads.round(2),
+                    flux.max().round(2),
+                    int(negative.sum()),
+                    *about_choices(*choices),
+                )
+
+
+def photons():
+    header = ["scene", "lead at 30", "at 300", "at 3,000", "worst flux error, %", "negative values"]
+    print_table([*header, "below best h", "covers", "reliable but over tolerance"], photon_rows())
+
+
 def deblurred(name, psf, sigma, rng):
-    """The gains in dB over the input and the peer, and the shortfall from the best h."""
+    """The gains in dB over the input and over the quadratic penalty, and how good the choice is."""
     scene = photograph(name)
     frame = tuple(slice(start := max((n - SIDE) // 3, MARGIN), start + SIDE) for n in scene.shape)
     truth, y = scene[frame], ndimage.convolve(scene, psf)[frame] + sigma * rng.normal(size=(SIDE, SIDE))
-    selection = rgcv.deconvolve(y, psf, replicates=0, workers=1)
-    smoother, ours = selection.study.problem.smoother, psnr(selection.solution, truth)
-    peer = restoration.unsupervised_wiener(y, psf, clip=False, rng=rng)[0]
-    best = -best_h(lambda h: -psnr(smoother.solve(y, h), truth), selection.h)[1]
-    return ours - psnr(y, truth), ours - psnr(peer, truth), max(best - ours, 0.0)
+    selection = rgcv.deconvolve(y, psf, workers=1)
+    quadratic = rgcv.deconvolve(y, psf, order=2, criterion="cl", replicates=0, workers=1)
+    ours = psnr(selection.solution, truth)
+    return ours - psnr(y, truth), ours - psnr(quadratic.solution, truth), *judged(selection, truth)
 
 
-def deblurring():
+def photograph_rows():
     rng = np.random.default_rng(0)
     blurs = {
-        "Gaussian 1.2": gaussian(1.2),
-        "Gaussian 2": gaussian(2),
+        "Gaussian 1.2": gaussian_psf(1.2, 1.2),
+        "Gaussian 2": gaussian_psf(2, 2),
         "one-sided, 9 px": np.array([[0] * 8 + [1 / 9] * 9]),
     }
     for blur, psf in blurs.items():
         for sigma in (0.01, 0.03):
-            over_input, over_peer, short = np.transpose(
-                [deblurred(name, psf, sigma, rng) for name in PICTURES]
+            gains, leads, *choices = np.transpose([deblurred(name, psf, sigma, rng) for name in PICTURES])
+            yield blur, sigma, gains.mean(), leads.mean(), leads.min(), *about_choices(*choices)
+
+
+def photographs():
+    header = ["blur", "noise", "mean gain", "mean lead over tikhonov", "least lead"]
+    print_table([*header, "below best h", "covers", "reliable but over tolerance"], photograph_rows())
+
+
+def solved(K, unknown, noise, rng):
+    clean = K @ unknown
+    y = clean + noise * np.sqrt(np.mean(clean**2)) * rng.normal(size=len(clean))
+    selection, (least, h) = rgcv.regularize(K, y, workers=1), least_error(K, y, unknown)
+    return (
+        np.sum((selection.solution - unknown) ** 2) / least,
+        selection.contains(h),
+        selection.verdict == "reliable",
+    )
+
+
+def classical():
+    rng = np.random.default_rng(1)
+    results = {
+        name: np.array([solved(*problem, noise, rng) for noise in (0.001, 0.01, 0.05) * 12]).T
+        for name, problem in problems().items()
+    }
+    results["all"] = np.hstack(list(results.values()))
+    print_table(
+        [
+            "problem",
+            "median error over least",
+            "95% point",
+            "covers",
+            "reliable",
+            "reliable but over tolerance",
+        ],
+        (
+            (
+                name,
+                *np.quantile(ratios, [0.5, 0.95]),
+                covers.mean(),
+                reliable.mean(),
+                int(reliable @ (ratios > 1.5)),
             )
-            yield blur, sigma, over_input.mean(), over_input.min(), over_peer.min(), short.mean(), short.max()
+            for name, (ratios, covers, reliable) in results.items()
+        ),
+    )
 
 
 def operator_case(n, width, penalty=None, **options):
@@ -87,59 +171,40 @@ def surface_case(n):
 
 
 def outcome(draw, exact, unknown, rng):
-    """For the data's space and then the solution's: whether the interval covers, and the loss over the least.
-
-    The verdict comes first, and whether the choice lost more than the tolerance last.
-    """
+    """Whether it is reliable, whether the interval covers, and whether the choice lost more than the tolerance."""
     y, truth, selection = draw(rng)
     smoother = exact or selection.study.problem.smoother
-    losses = [lambda h: np.nanmean((smoother.apply(y, h) - truth) ** 2)]
-    if unknown is not None:
-        losses.append(lambda h: np.mean((smoother.solve(y, h) - unknown) ** 2))
-    result = []
-    for loss in losses:
-        h, least = best_h(loss, selection.h, reach=7.0)
-        result += [selection.contains(h), loss(selection.h) / least]
-    return [selection.verdict == "reliable", *result, result[1] > 1 + selection.study.problem.tolerance]
+
+    def loss(h):
+        return np.nanmean(
+            (smoother.apply(y, h) - truth if unknown is None else smoother.solve(y, h) - unknown) ** 2
+        )
+
+    h, least = best_h(loss, selection.h, reach=7.0)
+    is_over = loss(selection.h) / least > 1 + selection.study.problem.tolerance
+    return selection.verdict == "reliable", selection.contains(h), is_over
 
 
-def coverage():
+def coverage_rows():
     bends = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(198, 200))
     cases = {
-        "operator, identity, factorised": (operator_case(200, 3.0), 200),
-        "operator, identity, Krylov": (operator_case(300, 2.0, matrix_free=True), 100),
-        "operator, second differences": (operator_case(200, 3.0, bends), 200),
+        "operator, identity, factorised": (operator_case(200, 3.0), 100),
+        "operator, identity, Krylov": (operator_case(300, 2.0, matrix_free=True), 30),
+        "operator, second differences": (operator_case(200, 3.0, bends), 100),
         "40 x 40 grid, 33% missing": (grid_case(40), 60),
         "300 scattered points": (surface_case(300), 200),
     }
     for name, (case, count) in cases.items():
         rng = np.random.default_rng(1)
-        yield name, np.array([outcome(*case, rng) for _ in range(count)], dtype=float).T
+        reliable, covers, over = np.array([outcome(*case, rng) for _ in range(count)], dtype=float).T
+        yield name, count, covers.mean(), reliable.mean(), int(reliable @ over)
 
 
-def main():
-    print("Photographs, blurred and then cropped; the noise level is read from the picture. All in dB.\n")
-    header = ["blur", "noise", "mean gain", "least gain", "least lead over unsupervised_wiener"]
-    print_table([*header, "mean below best h", "most below best h"], deblurring())
-    results = dict(coverage())
-    print("The 95% interval, with sigma given.\n")
-    print_table(
-        ["case", "data sets", "covers", "reliable", "reliable but over tolerance"],
-        (
-            (name, len(reliable), covers.mean(), reliable.mean(), int(reliable @ over))
-            for name, (reliable, covers, *_, over) in results.items()
-        ),
-    )
-    print("The same interval and choice, judged by the error of the solution.\n")
-    print_table(
-        ["case", "covers", "median loss over least", "90th percentile", "worst if reliable"],
-        (
-            (name, rows[3].mean(), *np.quantile(rows[4], [0.5, 0.9]), rows[4][rows[0] > 0].max(initial=1.0))
-            for name, rows in results.items()
-            if len(rows) > 4
-        ),
-    )
+def coverage():
+    print_table(["case", "data sets", "covers", "reliable", "reliable but over tolerance"], coverage_rows())
 
 
 if __name__ == "__main__":
-    main()
+    for table in (classical, photographs, photons, coverage):
+        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            table()

@@ -1,15 +1,19 @@
 """Inverse problems, grids with gaps and scattered surfaces, each beside one solve or its peer."""
 
 import tempfile
+import time
+import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy import fft, ndimage
 from scipy.sparse import linalg
+from skimage import restoration
 
 import rgcv_framework as rgcv
 from benchmarks.harness import Timing, isolated, photograph, run_r, timed
+from benchmarks.quality.photon_scenes import counted, gaussian_psf
 
 REPLICATES = 200
 TPS = """
@@ -71,9 +75,35 @@ def gappy_grid(scale):
 def motion_blur(scale):
     side, psf = round(512 * scale**0.5), np.array([[0] * 8 + [1 / 9] * 9])
     y = ndimage.convolve(picture(side), psf) + 0.01 * np.random.default_rng(0).normal(size=(side, side))
-    seconds, selection = timed(lambda: rgcv.deconvolve(y, psf))
+    seconds, selection = timed(lambda: rgcv.deconvolve(y, psf, family="tikhonov"))
     solve = timed(lambda: selection.at(1.01 * selection.h))[0]
-    return Timing(f"deconvolve, {side} x {side}, one-sided blur", seconds, "one of its solves", solve)
+    return Timing(
+        f"deconvolve, tikhonov, {side} x {side}, one-sided blur", seconds, "one of its solves", solve
+    )
+
+
+def stack():
+    """In CPU seconds, since the peer uses one core."""
+    psf = gaussian_psf(2.5, 1.5, 1.5)
+    y = counted("filaments", (32, 256, 256), psf, 300, np.random.default_rng(0))[1].astype(np.float32)
+    tracemalloc.start()
+    start = time.process_time()
+    selection = rgcv.deconvolve(y, psf, workers=1)
+    assert selection.solution.min() >= 0 and selection.reasons
+    seconds, allocated = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    start = time.process_time()
+    restoration.richardson_lucy(y, psf.astype(np.float32), 10, clip=False)
+    peer = 10 * (time.process_time() - start)
+    note = f"CPU time; it allocates {allocated / y.nbytes:.0f} times the float32 stack, where 40 are allowed"
+    return Timing(
+        "deconvolve, 32 x 256 x 256 photon counts",
+        seconds,
+        "100 of richardson_lucy's steps",
+        peer,
+        1,
+        note=note,
+    )
 
 
 def soundings(n):
@@ -101,6 +131,7 @@ def run(scale: int) -> Iterator[Timing]:
     yield gappy_grid(scale)
     yield motion_blur(scale)
     if scale == 1:
+        yield stack()
         (seconds, error), (peer, peer_error) = plate(2000), tps(2000)
         note = f"its squared error is {error / peer_error:.3f} times the peer's"
         yield Timing("thin-plate, 2,000 points", seconds, "fields::Tps", peer, 0.5, note=note)

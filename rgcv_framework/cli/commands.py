@@ -1,13 +1,20 @@
 """The commands and their arguments. Each imports its work only when it runs."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ..contracts.errors import InputError
 from .console import Program
-from .options import PATH, denoise_options, image_options, job_options, reading_options, table_options
+from .options import (
+    PATH,
+    denoise_options,
+    image_options,
+    job_options,
+    reading_options,
+    reuse_options,
+    table_options,
+)
 
 
 @click.group("rgcv", cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,7 +34,6 @@ def main() -> None:
 @job_options
 @image_options
 @denoise_options
-@click.option("--scheduler", metavar="ADDRESS", help="Spread the images over this Dask cluster.")
 def denoise(**arguments: Any) -> int:
     """Remove the noise from images.
 
@@ -57,21 +63,50 @@ def calibrate(**arguments: Any) -> None:
 
 
 @main.command()
-@click.argument("image", type=PATH)
+@click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE...")
 @click.option("--psf", type=PATH, metavar="FILE", help="The point-spread function: an image, .npy or .txt.")
 @click.option("--psf-sigma", metavar="S", help="The sd of a Gaussian blur in pixels, or one per axis: 3,1,1.")
 @click.option(
-    "-o", "--output", type=click.Path(readable=False), help="Where to write; by default NAME_deconvolved."
+    "--na",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="NA",
+    help="The objective's numerical aperture.",
+)
+@click.option(
+    "--wavelength", metavar="NM", help="With --na: the emitted light's, or one per channel: 460,520."
+)
+@click.option(
+    "--microscope",
+    type=click.Choice(["widefield", "confocal"]),
+    default="widefield",
+    help="With --na; by default widefield.",
+)
+@click.option("--spacing", metavar="NM", help="With --na: the pixel's side, or Z,Y,X. By default the file's.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    help="The file to write, or a folder for several. By default NAME_deconvolved, or FOLDER/deconvolved.",
 )
 @job_options
 @image_options
-def deconvolve(psf: Path | None, psf_sigma: str | None, **arguments: Any) -> None:
-    """Undo a known blur, without amplifying the noise."""
-    if (psf is None) == (psf_sigma is None):
-        raise InputError("say what the blur is with either --psf FILE or --psf-sigma S")
-    from . import image_jobs
+@reuse_options
+def deconvolve(**arguments: Any) -> int:
+    """Undo a known blur, without amplifying the noise.
 
-    image_jobs.deconvolve(psf_file=psf, psf_sigma=psf_sigma, **arguments)
+    Each IMAGE is a file or a folder, as for `rgcv denoise`.
+    """
+    ways = sum(arguments[name] is not None for name in ("psf", "psf_sigma", "na"))
+    is_whole = (arguments["na"] is None) == (arguments["wavelength"] is None)
+    if ways > 1 or not (ways or arguments["use"]) or not is_whole:
+        raise InputError(
+            "say what the blur is with one of --psf FILE, --psf-sigma S, or --na NA --wavelength NM"
+        )
+    from . import image_jobs
+    from .compiling import announcing_compilation
+
+    with announcing_compilation():
+        return image_jobs.deconvolve(**arguments)
 
 
 @main.command()

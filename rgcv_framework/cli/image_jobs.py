@@ -1,6 +1,5 @@
 """`rgcv denoise` and `rgcv deconvolve`: from the arguments to jobs."""
 
-import math
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -11,22 +10,54 @@ import numpy as np
 
 import rgcv_framework as rgcv
 
-from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images as image_files
 from ..files import sidecars
 from ..files.disk import check_targets, read_bytes
 from ..files.ownership import check_replaceable, check_writable
 from ..settings import MOST_BYTES, decoded
-from . import console, targets
+from . import blurs, console, targets
 from .batch import run_batch
 from .image_output import Output
 from .options import Settings
-from .processing import Job
+from .processing import Job, deconvolve_keywords
 from .targets import Item
 
 
-def denoise(
+def denoise(scheduler: str | None, **options: Any) -> int:
+    if scheduler is None:
+        options["settings"].keywords("patch")  # a wrong name needs no image to show
+    return _run(
+        "denoised", [], cache(partial(_fault_in, options["settings"])), scheduler=scheduler, **options
+    )
+
+
+def deconvolve(
+    psf: Path | None,
+    psf_sigma: str | None,
+    na: float | None,
+    wavelength: str | None,
+    microscope: str,
+    spacing: str | None,
+    **options: Any,
+) -> int:
+    blur: blurs.Blur = blurs.Saved()
+    if psf:
+        with console.naming(psf):
+            blur = blurs.Measured.read(psf)
+    elif psf_sigma is not None:
+        blur = blurs.Gaussian(blurs.numbers(psf_sigma, "--psf-sigma"))
+    elif na and wavelength:
+        steps = None if spacing is None else blurs.numbers(spacing, "--spacing")
+        blur = blurs.Optics(microscope, na, blurs.numbers(wavelength, "--wavelength"), steps)
+    deconvolve_keywords(options["settings"])
+    return _run("deconvolved", [psf] if psf else [], lambda: None, maps=False, blur=blur, **options)
+
+
+def _run(
+    ending: str,
+    inputs: list[Path],
+    common_fault: Callable[[], str | None],
     images: tuple[Path, ...],
     output: str | None,
     report: Path | None,
@@ -39,16 +70,15 @@ def denoise(
     **options: Any,
 ) -> int:
     if use:
+        inputs = [*inputs, use]
         with console.naming(use):
             options["use"] = read_bytes(use, MOST_BYTES)
         decoded(options["use"], str(use))
     make_job, max_pixels = partial(_job, report=report, **options), options["max_pixels"]
-    if scheduler is None:
-        options["settings"].keywords("patch")  # a wrong name needs no image to show
     if len(images) == 1 and not images[0].is_dir():
-        item = targets.single(images[0], output, "denoised", options["dtype"], report)
+        item = targets.single(images[0], output, ending, options["dtype"], report)
         item = item._replace(has_maps=maps, saved=save)
-        check_targets([use] if use else [], item.possible)
+        check_targets(inputs, item.possible)
         if scheduler is None:
             _run_one(item, make_job, as_json, force, max_pixels)
             return 0
@@ -56,8 +86,9 @@ def denoise(
     elif save:
         raise InputError("--save takes the settings of one image; pass them to the others with --use")
     else:
-        items = targets.several(images, output, options["dtype"], report, max_pixels)
+        items = targets.several(images, output, ending, options["dtype"], report, max_pixels)
         items = [item._replace(has_maps=maps) for item in items]
+    check_targets(inputs, [path for item in items for path in item.possible])
     targets.check(items, force, max_pixels)
     if report:
         check_targets([item.source for item in items], [report])
@@ -70,28 +101,8 @@ def denoise(
         force=force,
         max_pixels=max_pixels,
         scheduler=scheduler,
-        common_fault=cache(partial(_fault_in, options["settings"])),
+        common_fault=common_fault,
     )
-
-
-def deconvolve(
-    image: Path,
-    psf_file: Path | None,
-    psf_sigma: str | None,
-    output: str | None,
-    report: Path | None,
-    as_json: bool,
-    force: bool,
-    **options: Any,
-) -> None:
-    item = targets.single(image, output, "deconvolved", options["dtype"], report)
-    if psf_file:
-        check_targets([psf_file], item.possible)
-        with console.naming(psf_file):
-            options["psf"] = _read_psf(psf_file)
-    else:
-        options["psf"] = _sigmas(psf_sigma or "")
-    _run_one(item, partial(_job, report=report, **options), as_json, force, options["max_pixels"])
 
 
 def _job(item: Item, report: Path | None, max_pixels: int, dtype: str, **options: Any) -> Job:
@@ -125,36 +136,3 @@ def _fault_in(settings: Settings) -> str | None:
     except Exception as error:
         return console.explain(error)
     return None
-
-
-def _sigmas(text: str) -> tuple[float, ...]:
-    try:
-        sigmas = tuple(map(float, text.split(",")))
-    except ValueError:
-        sigmas = ()
-    if not any(sigmas) or not all(0 <= sigma < math.inf for sigma in sigmas):
-        raise InputError(f"--psf-sigma takes a positive number, or one for each axis, not {text!r}")
-    return sigmas
-
-
-def _read_psf(path: Path) -> Array:
-    """The point-spread function, scaled to sum to 1 so that the image keeps its brightness."""
-    suffix = path.suffix.lower()
-    if suffix in (".npy", ".txt", ".csv"):
-        try:
-            psf = (
-                np.load(path)
-                if suffix == ".npy"
-                else np.loadtxt(path, delimiter="," if suffix == ".csv" else None, ndmin=2)
-            )
-            psf = np.asarray(psf, dtype=float)
-        except (ValueError, TypeError, EOFError) as error:
-            raise InputError(f"it is not an array of numbers ({error})") from error
-    else:
-        picture = image_files.decode(image_files.load(path), name=path.name).converted("NumPy")
-        psf = picture.values().astype(float)
-        if "S" in picture.axes:
-            psf = psf.mean(axis=picture.axes.index("S"))
-    if not 0 < psf.sum() < math.inf:
-        raise InputError("a point-spread function needs finite values with a positive sum")
-    return np.asarray(psf / psf.sum())

@@ -212,7 +212,7 @@ image_options = _stacked(
     reading_options,
 )
 
-denoise_options = _stacked(
+reuse_options = _stacked(
     click.option(
         "--save", type=PATH, metavar="FILE", help="Also write the family, h and noise model, for --use."
     ),
@@ -222,6 +222,11 @@ denoise_options = _stacked(
         metavar="FILE",
         help="Take the settings from a file of --save or `rgcv calibrate`.",
     ),
+    click.option("--scheduler", metavar="ADDRESS", help="Spread the images over this Dask cluster."),
+)
+
+denoise_options = _stacked(
+    reuse_options,
     click.option(
         "--maps", is_flag=True, help="Also write the error at each pixel, and the features to trust."
     ),

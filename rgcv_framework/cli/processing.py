@@ -20,10 +20,15 @@ from ..files.storing import Fit
 from ..registry import DISTRIBUTION
 from ..report.words import Summary
 from ..settings import decoded
+from ..tasks.deconvolve import FAMILIES
 from ..tasks.options import is_named
+from .blurs import Blur, Saved
 from .frames import Frames
 from .image_output import Output, Written
 from .options import Settings
+
+#: The options of deconvolve's families.
+_OWN = ("order", "boundary", "background")
 
 
 class Product(NamedTuple):
@@ -37,7 +42,7 @@ class Product(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
-    """One image to denoise, or to deconvolve if there is a `psf`.
+    """One image to denoise, or to deconvolve if there is a `blur`.
 
     Attributes:
         sidecars: The files beside it that hold more of its metadata.
@@ -57,7 +62,7 @@ class Job:
     axes: str | None
     max_pixels: int
     command: str | None
-    psf: Array | tuple[float, ...] | None = None
+    blur: Blur | None = None
     use: bytes | None = None
     save: bool = False
     maps: str | None = None
@@ -74,8 +79,8 @@ class Job:
         digest.update(
             ascii((self.use, self.maps, self.channels, self.remove_hot_pixels, self.each_frame)).encode()
         )
-        if self.psf is not None:
-            digest.update(np.asarray(self.psf).tobytes())
+        if self.blur is not None:
+            digest.update(ascii(self.blur).encode())
         return digest.hexdigest()
 
     def finished(self, output: bytes) -> Summary | None:
@@ -119,17 +124,17 @@ class Job:
         result, *maps = (np.full(values.shape, np.nan) for _ in range(3 if self.maps else 1))
         outer = frames.order[: frames.outer]
         errors = np.zeros([length if axis in outer else 1 for axis, length in enumerate(values.shape)])
-        together = frames.is_time_lapse and self.psf is None and not self.each_frame
+        together = frames.is_time_lapse and self.blur is None and not self.each_frame
         summaries, worst = [], None
         for series in frames.series(together):
             pictures = {place: frames.arranged(values)[place] for place in series}
             pictures = {place: picture for place, picture in pictures.items() if not np.isnan(picture).all()}
-            keywords = self._keywords(frames, stored)
+            keywords = self._keywords(source, frames, stored)
             if len(pictures) > 1:
                 keywords = _shared(list(pictures.values()), keywords)
             for place, picture in pictures.items():
-                selection = self._select(picture, keywords)
-                frames.arranged(result)[place] = selection.fit if self.psf is None else selection.solution
+                selection = (rgcv.deconvolve if self.blur else rgcv.denoise)(picture, **keywords)
+                frames.arranged(result)[place] = selection.fit if self.blur is None else selection.solution
                 if maps:
                     frames.arranged(maps[0])[place] = selection.local_error()
                     frames.arranged(maps[1])[place] = selection.support()
@@ -151,14 +156,15 @@ class Job:
         is_colour = frames.channel_letter == "S" and source.colour != "grey"
         return Fit(result, errors, None if is_colour else frames.channels), maps, selection, summary, notes
 
-    def _keywords(self, frames: Frames, stored: "rgcv.Settings | None") -> dict[str, Any]:
+    def _keywords(self, source: Picture, frames: Frames, stored: "rgcv.Settings | None") -> dict[str, Any]:
         keywords: dict[str, Any] = {"channel_axis": frames.channel_axis, "progress": self.progress}
-        if self.psf is not None:
-            # The task builds its own family around the point-spread function, and takes that family's options.
-            own = self.settings.family_options
-            if self.settings.family not in (None, "blur") or not own.keys() <= {"order", "boundary"}:
-                raise InputError("deconvolve has one family, blur, whose options are order and boundary")
-            return keywords | own | replace(self.settings, family=None, family_options={}).keywords()
+        kind = frames.channel_axis, len(frames.order) - frames.outer
+        if stored is not None and (stored.channel_axis, len(stored.noise.shape)) != kind:
+            raise InputError(
+                f"the settings are for images of another kind, with the shape {stored.noise.shape}"
+            )
+        if self.blur is not None:
+            return keywords | self._deconvolving(source, frames, stored)
         keywords |= self.settings.keywords("patch") | {"remove_hot_pixels": self.remove_hot_pixels}
         # A file keeps a photograph's colours as samples of a pixel, and a microscope's channels apart.
         keywords["channels"] = (
@@ -166,24 +172,48 @@ class Job:
         )
         if stored is None:
             return keywords
-        if (stored.channel_axis, len(stored.noise.shape)) != (
-            frames.channel_axis,
-            len(frames.order) - frames.outer,
-        ):
-            raise InputError(
-                f"the settings are for images of another kind, with the shape {stored.noise.shape}"
-            )
+        if hasattr(stored.family, "psf"):
+            raise InputError("these settings undo a blur; use them with `rgcv deconvolve`")
         saved = {name: value for name, value in stored.options().items() if not is_named(value, "auto")}
-        if clash := {"family", "h", "noise", "sigma"} & keywords.keys() & {*saved, "sigma"}:
-            raise InputError(f"--use sets what --{min(clash)} would; give one of them")
-        return keywords | saved | ({} if self.channels == "auto" else {"channels": self.channels})
+        return _joined(keywords, saved) | ({} if self.channels == "auto" else {"channels": self.channels})
 
-    def _select(self, image: Array, keywords: dict[str, Any]) -> "rgcv.Selection":
-        if self.psf is None:
-            return rgcv.denoise(image, **keywords)
-        shape = image.shape if keywords["channel_axis"] is None else image.shape[:-1]
-        psf = _gaussian(self.psf, shape) if isinstance(self.psf, tuple) else self.psf
-        return rgcv.deconvolve(image, psf, **keywords)
+    def _deconvolving(
+        self, source: Picture, frames: Frames, stored: "rgcv.Settings | None"
+    ) -> dict[str, Any]:
+        assert self.blur
+        keywords = deconvolve_keywords(self.settings)
+        saved = {} if stored is None else {"noise": stored.noise}
+        if stored is not None and stored.family is not None:
+            if not (isinstance(self.blur, Saved) and hasattr(stored.family, "psf")):
+                raise InputError(
+                    "--use takes the settings of `rgcv deconvolve`, with their psf, or of `rgcv calibrate`"
+                )
+            own = {
+                name: getattr(stored.family, name) for name in ("psf", *_OWN) if hasattr(stored.family, name)
+            }
+            saved |= {"family": stored.family.name, "h": stored.h, **own}
+        elif isinstance(self.blur, Saved):
+            raise InputError("these settings hold no psf; say what the blur is, as with --psf FILE")
+        else:
+            keywords["psf"] = self.blur.psf(source, frames)
+        return _joined(keywords, saved) if saved else keywords
+
+
+def deconvolve_keywords(settings: Settings) -> dict[str, Any]:
+    """The task builds its own family around the point-spread function, and takes that family's options."""
+    if settings.family not in (None, "auto", *FAMILIES, *FAMILIES.values()):
+        raise InputError(f"the families of deconvolve are {', '.join(FAMILIES)}, not {settings.family!r}")
+    if unknown := settings.family_options.keys() - set(_OWN):
+        raise InputError(f"the options of deconvolve are {', '.join(_OWN)}, not {min(unknown)!r}")
+    named = {"family": settings.family} if settings.family else {}
+    return named | settings.family_options | replace(settings, family=None, family_options={}).keywords()
+
+
+def _joined(keywords: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+    if clash := {"family", "h", "noise", "sigma", *_OWN} & keywords.keys() & {*saved, "sigma"}:
+        flag = "option" if min(clash) in _OWN else min(clash)
+        raise InputError(f"--use sets what --{flag} would; give one of them")
+    return keywords | saved
 
 
 def _shared(pictures: list[Array], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -210,16 +240,3 @@ def _map_file(source: Picture, fit: Fit, values: Array, suffix: str, record: dic
 
 def _doubt(summary: Summary) -> tuple[int, float]:
     return list(Verdict).index(summary["verdict"]), summary["excess"] or 0.0
-
-
-def _gaussian(sigmas: tuple[float, ...], shape: tuple[int, ...]) -> Array:
-    """A sampled Gaussian point-spread function, out to four standard deviations."""
-    if len(sigmas) not in (1, len(shape)):
-        raise InputError(f"--psf-sigma has {len(sigmas)} values, but the image has {len(shape)} axes")
-    psf = np.ones(())
-    for sigma, length in zip(np.broadcast_to(sigmas, len(shape)), shape, strict=True):
-        if sigma > length:
-            raise InputError(f"--psf-sigma {sigma:g} is wider than the image, which has an axis of {length}")
-        radius = min(int(4 * sigma + 0.5), (length - 1) // 2)
-        psf = np.multiply.outer(psf, np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2))
-    return np.asarray(psf / psf.sum())

@@ -70,14 +70,14 @@ def single(source: Path, output: str | None, ending: str, dtype: str, report: Pa
 
 
 def several(
-    paths: tuple[Path, ...], output: str | None, dtype: str, report: Path | None, max_pixels: int
+    paths: tuple[Path, ...], output: str | None, ending: str, dtype: str, report: Path | None, max_pixels: int
 ) -> list[Item]:
     """Every image that is named or lies directly in a named folder."""
     if output and images.is_image_name(Path(output)) and not Path(output).is_dir():
         raise InputError(f"with several images, -o names a folder, not a file like {output}")
     folders: dict[Path, Path | None] = {}
     for path in paths:
-        folder = Path(output) if output else path / "denoised" if path.is_dir() else None
+        folder = Path(output) if output else path / ending if path.is_dir() else None
         folders.update(dict.fromkeys(_images_in(path) if path.is_dir() else [path], folder))
     stems = Counter((folder or source.parent, _stem(source)) for source, folder in folders.items())
     pages = report and report.with_name(f"{report.stem}_files")
@@ -85,7 +85,7 @@ def several(
         _item(
             source,
             folder,
-            "denoised",
+            ending,
             dtype,
             pages and pages / f"{source.name}.html",
             has_twin=stems[folder or source.parent, _stem(source)] > 1,

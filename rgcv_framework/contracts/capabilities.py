@@ -34,6 +34,9 @@ class Capabilities:
         posterior_variance: `(h, x, derivative)`: that of the fit at new points, or of a curve's first derivative, for
             a noise level of 1 and the prior that the penalty stands for. At a sample it is A_ii over the weight.
         solve: `(v, h)`: the recovered unknown of an inverse problem, whose image is `apply(v, h)`.
+        solutions: `(v)`: what `path` is to `apply`, for `solve`.
+        solution_modes: `()`: for a spectral inverse problem, the unknown behind each mode as a column, and the h
+            that halves each mode, in falling order.
         has_failed: `(h)`: whether a solve at this h did not converge; it goes with the trait `first_h`.
         reach: `(h)`: on a grid, how many samples away a value still matters to the fit. The family may then be
             bound to parts of the data, with the same meaning of h.
@@ -55,6 +58,8 @@ class Capabilities:
     predict: Callable[[Array, H, Array, int], Array] | None = None
     posterior_variance: Callable[[H, Array, int], Array] | None = None
     solve: Callable[[Array, H], Array] | None = None
+    solutions: Callable[[Array], Callable[[float], Array]] | None = None
+    solution_modes: Callable[[], tuple[Array, Array]] | None = None
     has_failed: Callable[[float], bool] | None = None
     reach: Callable[[H], int] | None = None
     per_axis: Callable[[], Smoother] | None = None

@@ -66,6 +66,8 @@ class Traits:
         floors: For each parameter, the same for the lower default bound, or None.
         parameter_names: What the verdict calls each parameter.
         any_shape: On a grid it may be tried on parts of the data, though it has no `reach`.
+        least_window: For a nonlinear inverse problem on an image, h may be chosen on a window with sides of this
+            length or more.
         first_h: With `has_failed`: products grow dear far from this h, so the search walks outwards from it.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
@@ -82,6 +84,7 @@ class Traits:
     floors: Sequence[str | None] = ()
     parameter_names: Sequence[str] = ()
     any_shape: bool = False
+    least_window: int | None = None
     first_h: float | None = None
     period: int = 1
     perturbation: float = 0.01
@@ -99,7 +102,7 @@ def _is_trait(name: str, value: Any) -> bool:
             return isinstance(value, str)
         case "floors" | "parameter_names":
             return isinstance(value, list | tuple) and all(isinstance(item, str | None) for item in value)
-        case "period":
+        case "period" | "least_window":
             return isinstance(value, Integral) and int(value) > 0
         case "first_h" | "perturbation":
             return isinstance(value, Real) and 0 < float(value) < np.inf

@@ -115,7 +115,8 @@ class NoiseModel(Protocol):
     """A kind of noise. `white` takes the option `sigma`; `auto` is the default.
 
     It may also have `restore(state)`, the inverse of `Noise.state`. `rgcv.calibrate` calls `auto`'s
-    `calibrate(frames, layout)`, where the layout is one frame's.
+    `calibrate(frames, layout)`, where the layout is one frame's. For a dark scene, `rgcv.deconvolve` calls its
+    `fit_blurred(y, layout, psf)`, which returns photon noise, or None if it finds none.
     """
 
     name: ClassVar[str]

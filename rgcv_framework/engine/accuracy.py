@@ -35,8 +35,10 @@ class Accuracy:
         self.problem, self.outcome = study.problem, study.outcome
         self.reference = Reference(self.problem)
         self.terms = self.outcome.terms(log_h)
-        self.centre_terms = self.outcome.terms(self.outcome.centre)
-        self.pilot_terms = self.outcome.terms(self.outcome.pilot)
+        self.centre_terms, self.pilot_terms = (
+            self.outcome.terms(point if self.outcome.best_fit is None else self.outcome.best_fit)
+            for point in (self.outcome.centre, self.outcome.pilot)
+        )
         low, high = self.problem.log_bounds.T
         #: Which parameters have reached the family's own limit, where their value no longer matters.
         self.has_limit: Mask = (self.problem.traits.limit is not None) & (
@@ -194,6 +196,8 @@ class Accuracy:
         if self.study.noise_free:
             return 0.0
         outcome = self.outcome
+        if outcome.solution:
+            return float(quantile(outcome.solution.excesses(self.log_h[0]), level))
         losses = corrections.off_centre_rises(
             outcome.rises.aug,
             outcome.replicates.aug - outcome.centre,

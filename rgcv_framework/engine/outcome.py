@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -44,6 +44,44 @@ class Collapse(NamedTuple):
     floor: Array
 
 
+class SolutionLosses(NamedTuple):
+    """The error of an inverse problem's solution, for draws of the truth.
+
+    Attributes:
+        nodes: Values of log h, `(m,)`.
+        rises: The log of each draw's error there over its least, `(draws, m)`.
+        choice: The best log h for all draws together, and `best` that for each.
+        settled: False if the truths kept changing with the choice, or the noise behind them is unknown.
+    """
+
+    nodes: Array
+    rises: Array
+    choice: float
+    best: Array
+    settled: bool
+
+    @classmethod
+    def of(cls, nodes: Array, losses: Array, choice: float | None = None, settled: bool = True) -> Self:
+        logs = np.log(np.maximum(losses, np.finfo(float).tiny))
+        rises = logs - logs.min(axis=1, keepdims=True)
+        if choice is None:
+            choice = _least(nodes, rises.mean(axis=0)[None])[0]
+        return cls(nodes, rises, float(np.clip(choice, *nodes[[0, -1]])), _least(nodes, rises), settled)
+
+    def excesses(self, log_h: float) -> Array:
+        """For each draw, the error at this h over the least, less 1."""
+        return np.asarray(np.expm1([np.interp(log_h, self.nodes, rise) for rise in self.rises]))
+
+
+def _least(nodes: Array, rows: Array) -> Array:
+    """Each row's minimiser, by a parabola through its least value at these evenly spaced nodes."""
+    at = np.argmin(rows, axis=1)
+    inner = np.clip(at, 1, len(nodes) - 2)
+    before, middle, after = (rows[np.arange(len(rows)), inner + step] for step in (-1, 0, 1))
+    offsets = (before - after) / np.maximum(2 * (before + after - 2 * middle), np.finfo(float).tiny * 1e30)
+    return np.asarray(nodes[at] + np.where(at == inner, offsets, 0.0) * (nodes[1] - nodes[0]))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcome:
     """Everything is in log h, with k parameters and B replicates. An end of the range is its bound exactly.
@@ -60,6 +98,8 @@ class Outcome:
         curves: One for each parameter.
         blind: The terms where GCV is least, for checking a given noise level; None if not looked for.
         collapse: If GCV has collapsed, the part of the range that the centre and the replicates were kept from.
+        solution: If the choice, the centre and the replicates concern an inverse problem's solution, its losses.
+        best_fit: In that case, the reference criterion's own minimiser, on which the fit's risk rests.
     """
 
     choice: Array
@@ -74,6 +114,8 @@ class Outcome:
     rivals: tuple[Rival, ...] = ()
     blind: Terms | None = None
     collapse: Collapse | None = None
+    solution: SolutionLosses | None = None
+    best_fit: Array | None = None
 
     def plausible_best(self, low: Array) -> Array:
         """The augmented choices, for intervals and regions; `low` is the lower bound.

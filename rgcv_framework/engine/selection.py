@@ -342,6 +342,8 @@ class Selection:
             "tolerance": problem.tolerance,
             "seed": problem.streams.seed,
         }
+        if self.study.outcome.solution:
+            summary["concerns"] = "solution"
         if problem.replicates > 1:
             summary.update(
                 interval=self.interval(),

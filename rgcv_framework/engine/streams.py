@@ -21,6 +21,7 @@ class Stream(IntEnum):
     MULTIPLIERS = 4
     SAMPLE = 5
     CHECK = 6
+    SOLUTION = 20
 
 
 @dataclass(frozen=True)

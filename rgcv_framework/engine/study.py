@@ -14,6 +14,7 @@ from .precisions import PlainError, plain_error, weighted
 from .problem import Problem
 from .reference import Reference
 from .search import Search, bracket
+from .solution import concerns_solution, for_solution
 
 # Residuals this small beside the data are rounding.
 ROUNDING = 1e-13
@@ -69,7 +70,9 @@ def _choose(problem: Problem) -> Study:
     if study.noise_free:
         return study
     problem, outcome = study.problem, study.outcome
-    fit = study.fit(problem.h(outcome.choice))
+    # A penalty that suits the solution may leave signal in the residuals, which says nothing against the noise.
+    checked = outcome.best_fit if outcome.best_fit is not None and problem.linear else outcome.choice
+    fit = study.fit(problem.h(checked))
     plain = plain_error(problem, problem.h(outcome.choice), fit, outcome.variance)
     if plain.bias > plain.variance and problem.focus is None:
         # Where the signal is roughest just where it is noisiest, as at a peak of counts, weights flatten it.
@@ -86,7 +89,7 @@ def _choose(problem: Problem) -> Study:
 
 def _search(problem: Problem) -> Study:
     """Choose h and replicate the choice; and again, if the basis or the evaluator's shortcut proves too small."""
-    evaluator = pick_evaluator(problem)
+    evaluator, whole_range = pick_evaluator(problem), problem
     if (bounds := bracket(evaluator)) is not None:
         # The evaluator stays, so that the walk's products serve the search.
         evaluator.problem = problem = replace(problem, given_bounds=bounds)
@@ -99,6 +102,10 @@ def _search(problem: Problem) -> Study:
             return _search(replace(problem, smoother=larger, tile_margin=0))
         outcome = search.finish()
         ratio = evaluator.variance_ratio(problem.h(outcome.centre)) if problem.replicates else 0.0
+        if concerns_solution(problem):
+            # The best solution may lie beyond the part of the range that held the best fit.
+            evaluator.problem = problem = whole_range
+            outcome, ratio = for_solution(evaluator, outcome, problem.log_bounds[0]), 0.0
         evaluator.release()
         study = Study(problem, evaluator, outcome, ratio)
     revised = evaluator.revised(problem.h(study.outcome.choice), study.fit, noise_free=study.noise_free)

@@ -25,9 +25,9 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
     image = _open(data)
     check_array(image.shape, image.get_data_dtype(), max_pixels)
     samples = np.asarray(image.dataobj.get_unscaled(), image.get_data_dtype().name)
-    across, down = (
+    across, down, deep = (
         float(size) * _METRES.get(image.header.get_xyzt_units()[0], 0)
-        for size in image.header.get_zooms()[:2]
+        for size in (*image.header.get_zooms(), 0)[:3]
     )
     return Picture(
         format="NIfTI",
@@ -36,6 +36,7 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
         bits=8 * samples.itemsize,
         scaling=(float(image.dataobj.slope), float(image.dataobj.inter)),
         dpi=(METRES_PER_INCH / across, METRES_PER_INCH / down) if 0 < across * down < math.inf else None,
+        slice_spacing=deep if 0 < deep < math.inf else None,
         history=history(data),
         native={"source": data},
         native_names=("the NIfTI header",),

@@ -63,10 +63,10 @@ def for_result(xml: str, planes: int, dtype: Any, retyped: bool) -> bytes:
     return document.toxml(encoding="UTF-8")
 
 
-def pixel_size(xml: str) -> list[tuple[str, str]]:
-    """The first image's size and unit along X and Y, as they are written."""
+def pixel_size(xml: str, axes: str = "XY") -> list[tuple[str, str]]:
+    """The first image's size and unit along these axes, as they are written."""
     pixels = _pixels(minidom.parseString(xml))[0]
-    keys = [f"PhysicalSize{axis}" for axis in "XY"]
+    keys = [f"PhysicalSize{axis}" for axis in axes]
     return [(pixels.getAttribute(key), pixels.getAttribute(f"{key}Unit") or "um") for key in keys]
 
 

@@ -40,6 +40,7 @@ class Picture:
         premultiplied: Whether the colours are stored times alpha.
         orientation: The EXIF code that turns `samples` upright.
         dpi: Pixels per inch along X and Y.
+        slice_spacing: Metres from one slice to the next.
         icc: The colour profile.
         captions: Text that most formats can hold, by the TIFF tags of `exif.CAPTIONS`.
         nodata: A sample that marks missing pixels, besides NaN.
@@ -64,6 +65,7 @@ class Picture:
     premultiplied: bool = False
     orientation: int = 1
     dpi: tuple[float, float] | None = None
+    slice_spacing: float | None = None
     icc: bytes | None = None
     captions: dict[int, str] = field(default_factory=dict)
     nodata: float | None = None

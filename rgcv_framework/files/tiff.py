@@ -73,7 +73,12 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
         nodata = _unstated_nodata(samples) if nodata is None else nodata
         picture = replace(_describe(page, samples, axes), nodata=nodata, notes=tuple(notes))
         masks = [series for series in whole if series not in images]
-        picture = replace(picture, masked=_masked(picture, page, masks), dpi=tiff_tags.dpi(file, page, xml))
+        picture = replace(
+            picture,
+            masked=_masked(picture, page, masks),
+            dpi=tiff_tags.dpi(file, page, xml),
+            slice_spacing=tiff_tags.slice_spacing(file, xml),
+        )
         return _with_metadata(_with_colour_map(picture, page), file, images, data, xml)
 
 

@@ -146,3 +146,19 @@ def dpi(file: tifffile.TiffFile, page: tifffile.TiffPage, xml: str | None) -> tu
             if 0 < across < math.inf and 0 < down < math.inf:
                 return across, down
     return None
+
+
+def slice_spacing(file: tifffile.TiffFile, xml: str | None) -> float | None:
+    """In metres."""
+    imagej: Any = file.imagej_metadata
+    lsm: Any = file.lsm_metadata
+    for stated in (
+        lambda: ome.pixel_size(xml, "Z")[0] if xml else ("", ""),
+        lambda: (lsm["VoxelSizeZ"], "m"),
+        lambda: (imagej["spacing"], imagej.get("zunit") or imagej["unit"]),
+    ):
+        with suppress(LookupError, TypeError, ValueError):
+            size, symbol = stated()
+            if 0 < (metres := abs(float(size)) * _METRES[symbol]) < math.inf:
+                return metres
+    return None

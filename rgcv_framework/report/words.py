@@ -21,11 +21,8 @@ _INVERSE_TASKS = ("deconvolve", "regularize")
 
 
 def headline(summary: Summary) -> str:
-    if summary["verdict"] == "reliable" and summary["task"] in _INVERSE_TASKS:
-        return (
-            "the amount of smoothing is close to the best for explaining the data. Fine detail of the solution "
-            "is less certain: compare both ends of the interval in the report."
-        )
+    if summary["verdict"] == "reliable" and summary.get("concerns") == "solution":
+        return "the amount of smoothing is close to the best for the solution. Its finest detail is less certain."
     return _HEADLINES[summary["verdict"]]
 
 
@@ -58,6 +55,8 @@ def span(low: float, high: float | None) -> str:
 def facts(summary: Summary) -> list[tuple[str, str]]:
     """The choice, its interval and the noise, as labelled sentences."""
     method = f"family {summary['family']}, chosen by {summary['criterion']}; larger is smoother"
+    if summary.get("concerns") == "solution":
+        method = f"family {summary['family']}, judged by the solution's error; larger is smoother"
     interval = "; ".join(spans(summary))
     if summary["interval"] is not None:
         interval += " (95% sure to hold the best h)"

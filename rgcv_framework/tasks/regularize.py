@@ -1,27 +1,22 @@
 """Linear inverse problems."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Unpack
-
-import numpy as np
 
 from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.design import Layout
 from ..contracts.noise import Noise, WhiteNoise
-from ..contracts.verdict import Finding, Verdict
 from ..engine.selection import Selection
-from ..engine.study import Study, run
+from ..engine.study import run
 from ..engine.view import View
 from .inputs import positive
 from .options import Options, is_named, make_problem
 from .results import present
 
 TOLERANCE = 0.5
-# A solution that changes by more than this share of its size within the interval is not to be relied on.
-UNSTABLE_SHARE = 0.2
 # Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
 PRODUCTS_PER_REPLICATE = 12
 
@@ -32,21 +27,23 @@ def regularize(
     penalty: Any = None,
     *,
     weights: Any = None,
+    nonnegative: bool = False,
     matrix_free: bool | None = None,
     **options: Unpack[Options],
 ) -> Selection:
     """Minimise `sum w (K x - y)^2 + h |L x|^2`, with h chosen from the data.
 
-    The result's `solution` is x, and its `fit` is K x. The interval and the verdict concern the error of K x.
+    The result's `solution` is x, and its `fit` is K x. The choice, the interval and the verdict concern the error of x.
 
     Args:
         K: A real array, sparse matrix, SciPy `LinearOperator` or PyLops operator.
         y: One value for each row of K, in any shape. NaN marks a missing value.
         penalty: L, in any of the forms that K may take; the identity by default.
         weights: Precisions shaped like y: Var y_i = sigma^2 / w_i.
+        nonnegative: Whether to admit only an x with no negative entry.
         matrix_free: True to iterate, False to factorise. By default small problems are factorised.
-        **options: See `Options`. Unless `noise` says otherwise the noise is white, and unless `sigma` is given
-            the criterion is GCV. `tolerance` is 0.5, whatever y's shape.
+        **options: See `Options`. Unless `noise` says otherwise the noise is white. A named `criterion` chooses
+            the h that is best for K x instead. `tolerance` is 0.5, whatever y's shape.
     """
     if is_named(options.get("noise"), "auto", "white"):
         options["noise"] = UnreadNoise(options.pop("sigma", None))
@@ -55,29 +52,10 @@ def regularize(
     replicates = options.get("replicates", 200)
     if matrix_free is None and penalty is None and hasattr(K, "matvec") and isinstance(replicates, Real):
         matrix_free = min(K.shape) > PRODUCTS_PER_REPLICATE * (replicates + 5) or None
-    family = registry.family("operator", K=K, penalty=penalty, matrix_free=matrix_free)
-    return present_solution(run(make_problem(y, family, weights=weights, **options)), "regularize")
-
-
-def present_solution(study: Study, task: str) -> Selection:
-    """Fits that the data cannot tell apart may come from very different solutions; if they do, say so."""
-    selection, problem = present(study, View(task=task)), study.problem
-    solve = problem.capabilities.solve
-    if problem.replicates < 2 or study.noise_free or not solve or (solution := selection.solution) is None:
-        return selection
-    upper = min(selection.interval().high, problem.bounds[0, 1])
-    # No mode of the solution shrinks faster than 1 / h.
-    if selection.h >= (1 - UNSTABLE_SHARE) * upper:
-        return selection
-    change = np.linalg.norm(solve(problem.y, upper) - solution)
-    if change <= UNSTABLE_SHARE * np.linalg.norm(solution):
-        return selection
-    text = (
-        f"The solution changes by {change / np.linalg.norm(solution):.0%} between this h and the upper end of the "
-        f"interval, {upper:.3g}, although the fits to the data are alike. Much of it may be amplified noise: "
-        "prefer `parsimonious()`, and trust only the features that both solutions share."
+    family = registry.family(
+        "operator", K=K, penalty=penalty, matrix_free=matrix_free, nonnegative=nonnegative
     )
-    return replace(selection, view=View(task=task, findings=(Finding(Verdict.UNCERTAIN, text),)))
+    return present(run(make_problem(y, family, weights=weights, **options)), View(task="regularize"))
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def test_options_reach_the_plugins(rgcv_command, save_noisy):
         ("denoise", "IMAGE"),
         ("denois a.png", "denois"),
         ("deconvolve a.png", "--psf"),
-        ("deconvolve a.png --psf-sigma 1 --family tv", "one family"),
+        ("deconvolve a.png --psf-sigma 1 --family tv", "families of deconvolve"),
         ("deconvolve a.png --psf-sigma 0", "positive"),
         ("deconvolve a.png --psf sub/a.png -o sub/a.png", "overwrite"),
     ],

@@ -64,8 +64,9 @@ def test_the_spectral_choice_is_that_of_regularize(psf, boundary, mode):
         size=shape
     )
     K, L = dense(lambda x: blur(x, psf, mode), shape), dense(lambda x: ndimage.laplace(x, mode=mode), shape)
-    expected = rgcv.regularize(K, y, L, sigma=0.02)
-    assert rgcv.deconvolve(y, psf, boundary=boundary, sigma=0.02).h == pytest.approx(expected.h, rel=1e-4)
+    expected = rgcv.regularize(K, y, L, sigma=0.02, criterion="cl")
+    chosen = rgcv.deconvolve(y, psf, order=2, boundary=boundary, sigma=0.02, criterion="cl")
+    assert chosen.h == pytest.approx(expected.h, rel=1e-4)
 
 
 def cropped(scene, psf, sigma):
@@ -80,7 +81,7 @@ def gain(selection, y, truth):
 
 def test_a_one_sided_blur_of_a_colour_photograph():
     y, truth = cropped(data.astronaut()[60:180, 160:280] / 255, MOTION, 0.01)
-    selection = rgcv.deconvolve(y, MOTION)
+    selection = rgcv.deconvolve(y, MOTION, order=2)
     assert selection.solution.shape == y.shape
     assert gain(selection, y, truth) > 6
 
@@ -89,7 +90,8 @@ def test_edges_do_not_ring_when_the_noise_is_low():
     disc = (np.hypot(*np.mgrid[-4:5, -4:5]) <= 4) * 1.0
     y, truth = cropped(color.rgb2gray(data.astronaut())[300:480, 150:330], disc, 0.001)
     default, mirrored = (
-        rgcv.deconvolve(y, disc, sigma=0.001, boundary=edges, replicates=0) for edges in ("auto", "reflect")
+        rgcv.deconvolve(y, disc, order=2, sigma=0.001, boundary=edges, replicates=0)
+        for edges in ("auto", "reflect")
     )
     assert gain(default, y, truth) > max(5, gain(mirrored, y, truth) + 2)
 
@@ -97,7 +99,9 @@ def test_edges_do_not_ring_when_the_noise_is_low():
 @pytest.mark.parametrize("psf", [BINOMIAL, MOTION])
 def test_a_ramp_does_not_wrap_around(psf):
     y, truth = cropped(np.tile(np.linspace(0, 1, 132), (72, 1)), psf, 0.02)
-    default, wrapped = (rgcv.deconvolve(y, psf, sigma=0.02, boundary=edges) for edges in ("auto", "periodic"))
+    default, wrapped = (
+        rgcv.deconvolve(y, psf, order=2, sigma=0.02, boundary=edges) for edges in ("auto", "periodic")
+    )
     assert np.abs(default.solution - truth).max() < 0.05 < 0.2 < np.abs(wrapped.solution - truth).max()
 
 
@@ -119,7 +123,7 @@ def test_missing_pixels_are_filled_and_units_do_not_matter():
         ([[1, -1]], {}, "positive sum"),
         ([[np.nan]], {}, "finite"),
         (np.ones(3), {}, "one axis for each"),
-        (np.ones((50, 3)), {}, "whole image"),
+        (np.ones((50, 50)), {}, "whole image"),
         (LOPSIDED, {"boundary": "reflect"}, "symmetric"),
         (BINOMIAL, {"boundary": "zero"}, "unknown boundary"),
     ],

@@ -11,6 +11,12 @@ from rgcv_framework.engine.evaluators import krylov
 SIGMA = 0.05
 
 
+@pytest.fixture
+def about_the_fit(monkeypatch):
+    """Stop after the search for the best fit, which is what dense algebra and the other route can check."""
+    monkeypatch.setattr("rgcv_framework.engine.study.concerns_solution", lambda problem: False)
+
+
 def blurred(rows=150, columns=120, width=2.0, seed=0):
     K = ndimage.gaussian_filter1d(np.eye(columns), width, axis=0)[np.arange(rows) * columns // rows]
     t = np.linspace(0, 1, columns)
@@ -48,7 +54,7 @@ def counted(K):
 def test_the_factorised_route_is_exact(form, rows, smooth):
     K, y = blurred(rows)
     L = differences(120) if smooth else None
-    selection = rgcv.regularize(form(K), y, L)
+    selection = rgcv.regularize(form(K), y, L, criterion="gcv")
     assert selection.h == pytest.approx(best_gcv(K, y, L), rel=1e-3)
     np.testing.assert_allclose(selection.solution, inverse(K, selection.h, L) @ y, atol=1e-8)
     np.testing.assert_allclose(selection.fit, K @ selection.solution, atol=1e-9)
@@ -56,6 +62,7 @@ def test_the_factorised_route_is_exact(form, rows, smooth):
 
 @pytest.mark.parametrize("matrix_free", [False, True])
 @pytest.mark.parametrize("smooth", [False, True])
+@pytest.mark.usefixtures("about_the_fit")
 def test_weights_and_missing_values(matrix_free, smooth):
     K, y = blurred(300, 60)
     L = differences(60) if smooth else None
@@ -71,6 +78,7 @@ def test_weights_and_missing_values(matrix_free, smooth):
 
 @pytest.mark.parametrize("normal_edf", [1, 10**6])
 @pytest.mark.parametrize("sigma", [None, SIGMA])
+@pytest.mark.usefixtures("about_the_fit")
 def test_krylov_replicates_spread_as_the_spectral_ones(sigma, normal_edf, monkeypatch):
     monkeypatch.setattr(krylov, "NORMAL_EDF", normal_edf)
     K, y = blurred(500, 400, 1.5)
@@ -90,7 +98,8 @@ def test_one_run_for_each_probe_serves_every_h(replicates):
     K, y = blurred(2500, 2400)
     K = sparse.csr_array(K)
     operator, calls = counted(K)
-    selection = rgcv.regularize(operator, y, replicates=replicates)
+    # A named criterion without replicates leaves out the simulations for the solution.
+    selection = rgcv.regularize(operator, y, replicates=replicates, criterion="auto" if replicates else "gcv")
     steps = lsqr(K, y, damp=selection.h**0.5, atol=1e-6, btol=1e-6)[2]
     assert len(calls) <= 3 * (replicates + 5) * steps
 
@@ -130,13 +139,11 @@ def test_runs_that_do_not_converge_are_reported(monkeypatch):
     assert any("did not converge" in reason for reason in selection.reasons)
 
 
-def test_a_solution_that_swings_within_the_interval_is_not_called_reliable():
+def test_a_solution_that_is_mostly_noise_is_not_called_reliable():
     rough = rgcv.regularize(*blurred(), bounds=(1e-9, 1e-1), criterion=rgcv.criterion("gcv", inflation=0.2))
     assert rough.verdict != "reliable"
-    assert any("solution changes" in reason for reason in rough.reasons)
-    assert not any(
-        "solution changes" in reason for reason in rgcv.regularize(*blurred(), differences(120)).reasons
-    )
+    assert rough.interval().low > rough.h
+    assert rgcv.regularize(*blurred(), differences(120)).verdict == "reliable"
 
 
 K, Y = blurred(40, 30)

@@ -13,11 +13,8 @@ from rgcv_framework.contracts.family import Smoother
 
 from ..solvers.ridge import Shrinker
 from .scene import Scene, SceneBlur
-from .spectra import Spectra, centred, default_bounds
+from .spectra import Spectra, centred, check_boundary, default_bounds, is_symmetric
 
-BOUNDARIES = ("auto", "open", "reflect", "periodic")
-#: A point-spread function that differs from its mirror images by less than this share of its peak is symmetric.
-SYMMETRY = 1e-6
 #: Beyond this many coefficients, those that are halved within this distance in log h share a group.
 MERGE_FROM_SIZE, MERGE_STEP = 2**12, 0.005
 #: Frequencies that the blur all but removes count as halved at this h.
@@ -44,19 +41,13 @@ class Blur:
         return cls([[0.0, 2.0, 1.0]])
 
     def bind(self, design: Design) -> Smoother:
-        if self.boundary not in BOUNDARIES:
-            raise InputError(f"unknown boundary {self.boundary!r}; choose from {', '.join(BOUNDARIES)}")
         if not (isinstance(self.order, Integral) and 1 <= self.order <= 3):
             raise InputError(f"order must be 1, 2 or 3, not {self.order!r}")
         psf = centred(self.psf, design)
-        symmetric = all(
-            np.abs(psf - np.flip(psf, axis)).max() <= SYMMETRY * psf.max() for axis in design.axes
-        )
-        reflects = symmetric and design.weights is None
+        check_boundary(self.boundary, psf, design)
+        reflects = is_symmetric(psf, design) and design.weights is None
         if self.boundary == "reflect" and not reflects:
-            raise InputError(
-                "boundary='reflect' needs a psf that is symmetric along every axis, and no gaps or weights; use 'open'"
-            )
+            raise InputError("with this family, boundary='reflect' takes no gaps or weights; use 'open'")
         if self.boundary == "periodic" and design.weights is None:
             return PeriodicBlur(
                 design, Spectra.on_torus(psf, design.shape, design.axes, self.order, half=False)
@@ -80,8 +71,8 @@ class ReflectedBlur(Shrinker):
             halving = np.maximum(spectra.power / spectra.roughness, LEAST_HALVING).ravel()
         self.groups = np.arange(halving.size)
         if halving.size > MERGE_FROM_SIZE:
-            rungs = np.zeros(halving.size, dtype=np.intp)
-            rungs[1:] = 1 + np.log(halving[1:] / LEAST_HALVING) / MERGE_STEP
+            rungs, finite = np.zeros(halving.size, dtype=np.intp), np.isfinite(halving)
+            rungs[finite] = 1 + np.log(halving[finite] / LEAST_HALVING) / MERGE_STEP
             self.groups = (np.cumsum(np.bincount(rungs) > 0) - 1)[rungs]
         sizes = np.bincount(self.groups)
         super().__init__(np.bincount(self.groups, halving) / sizes, np.ones(1))
@@ -100,9 +91,8 @@ class ReflectedBlur(Shrinker):
 
     def pool(self, first: Array, second: Array) -> Array:
         products, channels = first * second, self.design.channel_axis
-        return np.bincount(
-            self.groups, (products if channels is None else products.sum(axis=channels)).ravel()
-        )
+        shared = products.size > len(self.groups)
+        return np.bincount(self.groups, (products.sum(axis=channels) if shared else products).ravel())
 
     def trace(self, h: float) -> float:
         return float(self.gains(h) @ self.group_sizes)
@@ -123,7 +113,7 @@ class TentativeBlur(ReflectedBlur):
         design = self.design
         opened = SceneBlur(design, Scene(design, self.psf, self.order, wraps=False))
         opened = opened.grow(v, h) or opened
-        change = np.mean((opened.rough_solution(v, h) - self.solve(v, h)) ** 2)
+        change = np.mean((opened.rough_scene(v, h)[opened.scene.frame] - self.solve(v, h)) ** 2)
         variance = design.noise.sigma**2
         if not design.noise.known:
             variance = Residuals(design, v, v - self.apply(v, h), self.trace(h)).variance

@@ -78,6 +78,10 @@ class LinearMap:
                 raise InputError(f"{self.name} is zero, or its size is outside {SMALLEST:g} to {LARGEST:g}")
         return size
 
+    def shaped(self, unknown: Array) -> Array:
+        """As PyLops does: flat for flat data, else in the shape that the operator declares."""
+        return unknown.reshape(getattr(self.given, "dims", -1) if len(self.design.shape) > 1 else -1)
+
     def dense(self) -> Array:
         if self.matrix is not None:
             return np.asarray(self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix)

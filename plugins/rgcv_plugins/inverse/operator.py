@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from rgcv_framework.contracts.family import Smoother
 from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot, factorised
 from ..solvers.ridge import END_FREEDOM, RESOLUTION, DenseShrinker, ridge_modes
 from .maps import LinearMap
+from .nonnegative import NonNegative
 
 #: The most modes that are found by default.
 DENSE_MODES = 2048
@@ -42,6 +44,7 @@ class Operator:
     K: Any = None
     penalty: Any = None
     matrix_free: bool | None = None
+    nonnegative: bool = False
 
     @classmethod
     def example(cls) -> Self:
@@ -60,7 +63,16 @@ class Operator:
             raise InputError(f"penalty has {penalty.shape[1]} columns, but K has {unknowns}")
         weights = np.ones(design.shape) if design.weights is None else design.weights
         balance = operator.squared_norm(weights.ravel()) / (penalty.squared_norm() if penalty else 1.0)
-        if not self._iterates(operator, penalty):
+        iterates = self._iterates(operator, penalty)
+        if self.nonnegative:
+            bounds = (
+                LEAST_H * balance,
+                (GREATEST_H if penalty else min(operator.shape) / END_FREEDOM) * balance,
+            )
+            return NonNegative(
+                design, operator, penalty, bounds, FIRST_H * balance, matrix_free=self.matrix_free
+            )
+        if not iterates:
             return Factorised(design, operator, penalty, weights)
         return (Penalised if penalty else Standard)(design, operator, penalty, weights, balance)
 
@@ -72,11 +84,6 @@ class Operator:
         if not self.matrix_free and values > MOST_DENSE_VALUES:
             raise InputError(f"K has shape {operator.shape}, too large to factorise; leave matrix_free unset")
         return self.matrix_free
-
-
-def _shaped(unknown: Array, operator: LinearMap, design: Design) -> Array:
-    """As PyLops does: flat for flat data, else in the shape that the operator declares."""
-    return unknown.reshape(getattr(operator.given, "dims", -1) if len(design.shape) > 1 else -1)
 
 
 class Factorised(DenseShrinker):
@@ -104,9 +111,11 @@ class Factorised(DenseShrinker):
 
     def solve(self, v: Array, h: float) -> Array:
         unknown = self.modes.mixtures @ (self.gains(h) * self.analyze(v))
-        return _shaped(
-            unknown if self.directions is None else self.directions @ unknown, self.operator, self.design
-        )
+        return self.operator.shaped(unknown if self.directions is None else self.directions @ unknown)
+
+    def solution_modes(self) -> tuple[Array, Array]:
+        mixtures = self.modes.mixtures
+        return mixtures if self.directions is None else self.directions @ mixtures, self.halving
 
 
 class Penalised(IterativeSmoother):
@@ -166,7 +175,11 @@ class Penalised(IterativeSmoother):
         return Solution(x, operator.forward(x).reshape(self.design.shape), converged)
 
     def solve(self, v: Array, h: float) -> Array:
-        return _shaped(self.finished(v, h).state.copy(), self.operator, self.design)
+        return self.operator.shaped(self.finished(v, h).state.copy())
+
+    def solutions(self, v: Array) -> Callable[[float], Array]:
+        solves = self.warm_solves(v)
+        return lambda h: solves(h).state
 
 
 class Standard(Penalised):

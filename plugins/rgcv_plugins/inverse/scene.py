@@ -7,6 +7,7 @@ was not observed solve (I - D F D) u = D F W v.
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import fft
@@ -146,16 +147,20 @@ class SceneBlur(IterativeSmoother):
         return Solution(stand_ins, fit, converged)
 
     def solve(self, v: Array, h: float) -> Array:
-        return self._sharpened(v, h, self.finished(v, h).state)
+        return self._sharpened(v, h, self.finished(v, h).state)[self.scene.frame].copy()
 
-    def rough_solution(self, v: Array, h: float) -> Array:
+    def solutions(self, v: Array) -> Callable[[float], Array]:
+        solves = self.warm_solves(v)
+        return lambda h: self._sharpened(v, h, solves(h).state)[self.scene.frame]
+
+    def rough_scene(self, v: Array, h: float) -> Array:
+        """A loose solve, on the whole torus."""
         return self._sharpened(v, h, self.solver(v)(h, None, ROUGH_TOLERANCE).state)
 
     def _sharpened(self, v: Array, h: float, stand_ins: Array) -> Array:
         known, mean = self._centred(v)
         torus = self._completed(known, stand_ins)
-        sharp = self.scene.filtered(torus, self.scene.spectra.inverse(h / self.full_weight))
-        return np.asarray(sharp[self.scene.frame] + mean)
+        return np.asarray(self.scene.filtered(torus, self.scene.spectra.inverse(h / self.full_weight)) + mean)
 
     def grow(self, v: Array, h: float) -> "SceneBlur | None":
         scene = self.scene

@@ -16,35 +16,60 @@ from ..solvers.ridge import END_FREEDOM
 LEAST_H = 1e-10
 #: A point-spread function whose sum is less than this share of its absolute sum loses the scene's brightness.
 LEAST_SUM = 1e-3
+#: One that differs from its mirror images by less than this share of its peak is symmetric.
+SYMMETRY = 1e-6
+BOUNDARIES = ("auto", "open", "reflect", "periodic")
+
+
+def is_symmetric(psf: Array, design: Design) -> bool:
+    return all(np.abs(psf - np.flip(psf, axis)).max() <= SYMMETRY * psf.max() for axis in design.axes)
+
+
+def check_boundary(boundary: str, psf: Array, design: Design) -> None:
+    if boundary not in BOUNDARIES:
+        raise InputError(f"unknown boundary {boundary!r}; choose from {', '.join(BOUNDARIES)}")
+    if boundary == "reflect" and not is_symmetric(psf, design):
+        raise InputError("boundary='reflect' needs a psf that is symmetric along every axis; use 'open'")
+
+
+def least_window(psf: Array, design: Design) -> int:
+    """Twice the width over which the psf stays above a tenth of its peak."""
+    offsets = np.abs(np.argwhere(psf > psf.max() / 10) - np.array(psf.shape) // 2)
+    return 4 * (int(offsets[:, design.axes].max()) + 1)
 
 
 def centred(given: Any, design: Design) -> Array:
-    """The psf with y's axes, each of odd length with the centre in the middle, and with a sum of 1."""
+    """The psf with y's axes, each of odd length with the centre in the middle, and with a sum of 1 in each channel."""
     if given is None or design.x is not None or not design.axes:
-        raise InputError("the family 'blur' needs a psf and data on a grid; see rgcv.deconvolve")
+        raise InputError("deblurring needs a psf and data on a grid; see rgcv.deconvolve")
     psf, channels = np.asarray(given, dtype=float), design.channel_axis
     if channels is not None and psf.ndim == len(design.shape) - 1:
         psf = np.expand_dims(psf, channels)
-    if psf.ndim != len(design.shape) or (channels is not None and psf.shape[channels] != 1):
+    if psf.ndim != len(design.shape) or (
+        channels is not None and psf.shape[channels] not in (1, design.shape[channels])
+    ):
         raise InputError(
             f"psf has shape {np.shape(given)}, but needs one axis for each of the image's, {design.shape}, "
-            "other than that of the channels"
+            "where that of the channels may be left out"
         )
     if not (psf.size and np.isfinite(psf).all()):
         raise InputError("psf must be finite, and not empty")
-    if any(size > 2 * length - 1 for size, length in zip(psf.shape, design.shape, strict=True)):
+    if all(psf.shape[axis] > 2 * design.shape[axis] - 1 for axis in design.axes):
         raise InputError(
             f"psf has shape {np.shape(given)}, which reaches across the whole image, {design.shape}"
         )
-    psf = psf / (np.abs(psf).max() or 1.0)
-    if not psf.sum() > LEAST_SUM * np.abs(psf).sum():
+    # A single slice is taken to be like those above and below it.
+    flat = tuple(axis for axis, length in enumerate(design.shape) if length == 1)
+    psf = psf.sum(axis=flat, keepdims=True) / (np.abs(psf).max() or 1.0)
+    totals = psf.sum(axis=design.axes, keepdims=True)
+    if not np.all(totals > LEAST_SUM * np.abs(psf).sum(axis=design.axes, keepdims=True)):
         raise InputError(
             "psf must have a positive sum; if it was measured, check the background taken off it"
         )
-    psf = np.pad(psf, [(0, 1 - size % 2) for size in psf.shape])
+    psf = np.pad(psf, [(0, 0 if axis == channels else 1 - size % 2) for axis, size in enumerate(psf.shape)])
     middle = np.array(psf.shape) // 2
     reach = np.abs(np.argwhere(psf) - middle).max(axis=0)
-    return np.asarray(psf[tuple(map(slice, middle - reach, middle + reach + 1))] / psf.sum())
+    return np.asarray(psf[tuple(map(slice, middle - reach, middle + reach + 1))] / totals)
 
 
 class Spectra:

@@ -18,6 +18,7 @@ from .image import given as checked
 from .image.laws import Line
 from .image.repeats import fit_repeats
 from .image.survey import Survey
+from .photons import read_photons
 from .rough import no_noise, rough_scale
 from .state import restored
 
@@ -35,6 +36,9 @@ class Auto:
         if survey is None or not survey.noisy:
             return _unread(y, layout, survey)
         return choice.fit_auto(survey)
+
+    def fit_blurred(self, y: Array, layout: Layout, psf: Array) -> Noise | None:
+        return read_photons(y, layout, psf)
 
     def calibrate(self, frames: Array, layout: Layout) -> Noise:
         return fit_repeats(frames, layout)

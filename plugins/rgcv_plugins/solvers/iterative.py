@@ -127,18 +127,23 @@ class IterativeSmoother(ABC):
         return self.finished(v, h).fit.copy()
 
     def path(self, v: Array) -> Callable[[H], Array]:
+        solves = self.warm_solves(v)
+        return lambda h: solves(h).fit
+
+    def warm_solves(self, v: Array) -> Callable[[H], Solution]:
+        """Loose solves, each started from those at nearby h."""
         solve = self.solver(v)
         earlier: list[tuple[Array, Array]] = []
 
-        def at(h: H) -> Array:
+        def at(h: H) -> Solution:
             log_h = np.log(np.atleast_1d(h))
             earlier.sort(key=lambda known: float(np.abs(known[0] - log_h).max()))
             solution = solve(h, _warm_start(earlier[:WARM_NODES], log_h), SEARCH_TOLERANCE)
             if not solution.converged:
                 self.failures.append(h)
-            others = [known for known in earlier if not np.array_equal(known[0], log_h)]
+            others = [known for known in earlier if not np.allclose(known[0], log_h, rtol=0, atol=1e-9)]
             earlier[:] = [(log_h, solution.state), *others[: KEPT_SOLUTIONS - 1]]
-            return solution.fit
+            return solution
 
         return at
 

@@ -28,6 +28,8 @@ NOTICEABLE_BIAS, GROSS_BIAS = 0.03, 0.5
 HEAVY_TAILS = 3.5
 # A fit that more likely than not loses this many tolerances, and twice the best error, is no mere doubt.
 MANY_TIMES = 3.0
+# A solution that may have this much excess error, ten times the least in all, is not determined by the data.
+UNDETERMINED = 9.0
 FEWEST_REPLICATES = 50
 FEWEST_SAMPLES, FEWEST_RESIDUALS = 40, 15
 
@@ -77,7 +79,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
             UNCERTAIN, "The accuracy of the choice was not estimated. Run it with 200 replicates to learn it."
         )
         return
-    if accuracy.regret > LARGE_REGRET * accuracy.outcome.variance:
+    if not accuracy.outcome.solution and accuracy.regret > LARGE_REGRET * accuracy.outcome.variance:
         cause, advice = "Not knowing the best amount of smoothing", "Use more data, or another family."
         if problem.imposed:
             cause, advice = "The given amount of smoothing", "Leave it to be chosen."
@@ -89,16 +91,24 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         return
     excess = accuracy.excess(PROMISE)
     cost = _percent(excess) + (f" ({10 * np.log10(1 + excess):.2f} dB)" if problem.design.is_image else "")
-    if (likely := accuracy.excess(0.5)) > max(MANY_TIMES * problem.tolerance, 1.0):
+    error = "The solution's squared error" if accuracy.outcome.solution else "The squared error"
+    if accuracy.outcome.solution and (excess > UNDETERMINED or not accuracy.outcome.solution.settled):
         yield Finding(
             UNRELIABLE,
-            f"The squared error is probably {1 + likely:.2g} times what the best amount of smoothing would give, or "
+            "The data cannot tell how much to regularise: solutions that fit them alike differ widely, and this one "
+            "may have many times the least error. Compare `detailed()` with `parsimonious()`, or bring in what you "
+            "know of the unknown.",
+        )
+    elif (likely := accuracy.excess(0.5)) > max(MANY_TIMES * problem.tolerance, 1.0):
+        yield Finding(
+            UNRELIABLE,
+            f"{error} is probably {1 + likely:.2g} times what the best amount of smoothing would give, or "
             "more. Leave the choice to the default criterion, or look at the fits at both ends of the interval.",
         )
     elif excess > problem.tolerance:
         yield Finding(
             UNCERTAIN,
-            f"The squared error may be up to {cost} above what the best amount of smoothing would give, more than "
+            f"{error} may be up to {cost} above what the best amount of smoothing would give, more than "
             f"the {_percent(problem.tolerance)} allowed. Look at the fits at both ends of the interval.",
         )
     elif problem.replicates < FEWEST_REPLICATES:
@@ -112,7 +122,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
     else:
         yield Finding(
             RELIABLE,
-            f"The squared error is very likely within {cost} of what the best amount of smoothing would give.",
+            f"{error} is very likely within {cost} of what the best amount of smoothing would give.",
         )
 
 
@@ -123,10 +133,13 @@ def _percent(share: float) -> str:
 def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
     problem, outcome = accuracy.problem, accuracy.outcome
     h = ", ".join(f"{value:.3g}" for value in np.exp(outcome.pilot))
+    added = accuracy.offset / accuracy.best_risk
+    if outcome.solution:
+        added = float(np.median(outcome.solution.excesses(accuracy.log_h[0])))
     yield Finding(
         RELIABLE,
         f"{'h' if problem.given_edf is None else 'edf'} was given. The data point to h = {h}, against which it "
-        f"adds about {_percent(accuracy.offset / accuracy.best_risk)} to the squared error.",
+        f"adds about {_percent(added)} to the squared error.",
     )
 
 

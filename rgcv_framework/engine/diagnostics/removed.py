@@ -38,6 +38,8 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
         accuracy.risk - accuracy.kept_noise
         > accuracy.outcome.variance * accuracy.problem.probe_power / accuracy.problem.n
         and not failed
+        # The h that is best for a linear solution may well spoil its fit.
+        and not (accuracy.outcome.solution and accuracy.problem.linear)
     ):
         yield Finding(
             Verdict.UNRELIABLE,

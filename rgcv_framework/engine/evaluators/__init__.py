@@ -2,6 +2,7 @@
 
 from ..problem import Problem
 from .base import FEWEST_TRACE_PROBES, Evaluator
+from .cropped import CroppedEvaluator
 from .krylov import KrylovEvaluator
 from .products import ProductsEvaluator
 from .reduced import ReducedEvaluator
@@ -25,7 +26,7 @@ def pick_evaluator(problem: Problem) -> Evaluator:
     spectral = problem.capabilities.spectral
     if spectral and SpectralEvaluator.suits(problem):
         return SpectralEvaluator(problem)
-    if sampled := SampledEvaluator.plan(problem):
+    if sampled := CroppedEvaluator.plan(problem) or SampledEvaluator.plan(problem):
         return sampled
     for structured in (ReducedEvaluator, KrylovEvaluator):
         if structured.suits(problem):
@@ -35,6 +36,9 @@ def pick_evaluator(problem: Problem) -> Evaluator:
         return ProbedSpectralEvaluator(problem)
     if problem.traits.costly or large_image or (design.is_image and not problem.linear):
         probes, tiled_from = min(COSTLY_PROBE_VALUES // design.size, MOST_COSTLY_PROBES), 2**8
+        if problem.capabilities.solve and not problem.linear:
+            # The best fit is only the start of the choice for the solution.
+            probes = 1
     else:
         probes, tiled_from = (
             (LINEAR_PROBE_VALUES if problem.linear else COSTLY_PROBE_VALUES) // design.size,

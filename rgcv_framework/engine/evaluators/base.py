@@ -59,6 +59,11 @@ class Evaluator(ABC):
         """tr A_h, whatever the focus; None if the estimate in `Terms.edf` is the best there is."""
 
     @property
+    def part_problem(self) -> Problem:
+        """The problem, or a smaller one that stands for it."""
+        return self.problem
+
+    @property
     def choice_needs_probes(self) -> bool:
         """Whether h cannot be chosen from `terms` alone."""
         return self._provisional or self.problem.one_probe
