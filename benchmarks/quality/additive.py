@@ -71,7 +71,7 @@ def best_log_h(selection, y, truth):
 
 
 def measure(x, y, truth):
-    selection = rgcv.additive(x, y, workers=1)
+    selection = rgcv.additive(x, y, criterion="gcv", workers=1)
     best, least = best_log_h(selection, y, truth)
     low, high = selection.interval()
     band = selection.band()

@@ -41,11 +41,15 @@ def firm_score(terms: Terms, others_edf: float = 0.0) -> Array:
     return np.where(rough & separate[..., None], np.inf, scores)
 
 
-def predicts_better(first: Array, second: Array) -> bool:
-    """Whether the first of two fits' squared leave-one-out errors are clearly the smaller."""
+def predicts_better(first: Array, second: Array, parameters: int) -> bool:
+    """Whether the first of two fits' squared leave-one-out errors are clearly the smaller.
+
+    Each parameter that was tuned flatters the first, so each asks for the large gain anew.
+    """
     gains = second - first
     return bool(
-        gains.sum() > MIN_Z * np.sqrt(len(gains)) * gains.std() or first.sum() < LARGE_GAIN * second.sum()
+        gains.sum() > MIN_Z * np.sqrt(len(gains)) * gains.std()
+        or first.sum() < LARGE_GAIN**parameters * second.sum()
     )
 
 

@@ -55,7 +55,7 @@ class Search:
             return None, None
         if own.edf <= COLLAPSE * sound.edf:
             return steady if self.problem.steady else None, None
-        if predicts_better(self._left_out(centre, own.t), self._left_out(steady, sound.t)):
+        if predicts_better(self._left_out(centre, own.t), self._left_out(steady, sound.t), len(centre)):
             return None, None
         return steady, Collapse(centre, float(own.edf), self._floor(steady, COLLAPSE * sound.edf))
 
