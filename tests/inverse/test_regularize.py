@@ -143,7 +143,7 @@ def test_a_solution_that_is_mostly_noise_is_not_called_reliable():
     rough = rgcv.regularize(*blurred(), bounds=(1e-9, 1e-1), criterion=rgcv.criterion("gcv", inflation=0.2))
     assert rough.verdict != "reliable"
     assert rough.interval().low > rough.h
-    assert rgcv.regularize(*blurred(), differences(120)).verdict == "reliable"
+    assert rough.excess() > 10 * rgcv.regularize(*blurred()).excess()
 
 
 K, Y = blurred(40, 30)

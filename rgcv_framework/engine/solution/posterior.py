@@ -1,6 +1,6 @@
 """Plausible truths from a Bayesian model of a factorised problem's coefficients.
 
-The i-th mode, which the h `s_i` halves, has a signal-to-noise ratio of `exp(a) (s_i / s_1)^(1 + m) / i^p`. The power
+The i-th mode, which the h `s_i` halves, has a power in the unknown in proportion to `s_i^m / i^p`. The power
 m is the source condition of regularisation theory. The power p serves a blur, whose leading `s_i` are all alike.
 """
 
@@ -17,7 +17,7 @@ from ..streams import Stream
 DRAWS, STEPS = 400, 120
 #: At these early steps the likelier half of the chains replaces the other, so that none stays on a plateau.
 CULLS = (8, 16, 24, 32, 40)
-#: The flat prior of (a, m, p).
+#: The flat prior of the log of the first signal-to-noise ratio, of m and of p.
 LOWEST, HIGHEST = np.array([-5.0, 0.0, 0.0]), np.array([70.0, 1.0, 3.0])
 #: Modes whose ranks and whose `s_i` lie this close, in logs, share a term of the likelihood.
 GROUP_WIDTH = 0.25
@@ -31,7 +31,7 @@ def posterior_losses(problem: Problem, log_bounds: Array) -> SolutionLosses:
     assert spectral and solution_modes
     (unknowns, halving), coefficients = solution_modes(), spectral.analyze(problem.y)
     rng = problem.streams.generator(Stream.SOLUTION)
-    kept, variances = _shrinkage(problem, coefficients, halving, rng)
+    kept, variances = _shrinkage(problem, coefficients, halving, 1 / np.sum(unknowns**2, axis=0), rng)
     # A mode's sign is arbitrary, so the draws follow that of its coefficient.
     errors = np.sqrt(kept * variances) * rng.standard_normal(kept.shape) * np.copysign(1, coefficients)
     nodes = np.linspace(log_bounds[0], log_bounds[1], int(np.ptp(log_bounds) / NODE_STEP) + 5)
@@ -41,9 +41,12 @@ def posterior_losses(problem: Problem, log_bounds: Array) -> SolutionLosses:
 
 
 def _shrinkage(
-    problem: Problem, coefficients: Array, halving: Array, rng: np.random.Generator
+    problem: Problem, coefficients: Array, halving: Array, passed: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """For each draw, the share of each coefficient that is signal, and the noise's variance."""
+    """For each draw, the share of each coefficient that is signal, and the noise's variance.
+
+    `passed` is the factor by which the operator multiplies each mode's power.
+    """
     noise, spectral, penalised = problem.design.noise, problem.capabilities.spectral, np.isfinite(halving)
     assert spectral
     sizes, squares = halving[penalised], coefficients[penalised] ** 2
@@ -51,13 +54,13 @@ def _shrinkage(
     rest, freedom = problem.inner(outside, outside), max(problem.observed - np.sum(~penalised), 1)
     # Equal modes come in no order, and so share a rank.
     ranks = np.searchsorted(-sizes, -sizes * (1 + 1e-9)) + 1.0
-    logs = np.log([sizes / sizes.max(initial=0.0), 1 / ranks])
+    logs = np.log([*(each / each.max(initial=0.0) for each in (passed[penalised], sizes)), 1 / ranks])
     groups = np.unique(np.round(logs / GROUP_WIDTH), axis=1, return_inverse=True)[1].ravel()
     counts, powers = np.bincount(groups), np.bincount(groups, squares)
     group_logs = np.array([np.bincount(groups, row) / counts for row in logs])
 
     def log_ratios(points: Array, logs: Array) -> Array:
-        return np.asarray(points[:, :1] + logs[0] + points[:, 1:] @ logs)
+        return np.asarray(points[:, :1] + logs[0] + points[:, 1:] @ logs[1:])
 
     def misfit(points: Array) -> tuple[Array, Array]:
         loudness = 1 + np.exp(log_ratios(points, group_logs))
