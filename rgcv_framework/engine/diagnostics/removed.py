@@ -9,7 +9,7 @@ from ..accuracy import Accuracy
 STATED_WITHIN = 4.0
 
 #: Where weights make the plain error this many times the weighted one, most of it is a guess at unseen bias.
-DOMINANT = 10.0
+DOMINANT = 16.0
 
 
 def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
