@@ -118,3 +118,20 @@ def test_clipped_moments_agree_with_simulation(rng):
         (draws.mean(), draws.var()), rel=0.01
     )
     assert variance_kept(np.array(0.5)) == pytest.approx(0.5 - 1 / (2 * np.pi))
+
+
+@pytest.mark.parametrize(
+    ("count", "peak", "width"), [(30, 30, 2), (8, 100, 4), (150, 10, 1.5), (150, 300, 1.5)]
+)
+def test_photons_on_a_background_of_exactly_zero(count, peak, width, rng):
+    light = np.zeros((160, 160))
+    light[*rng.integers(8, 152, (2, count))] = rng.uniform(0.3, 1, count)
+    light = ndimage.gaussian_filter(light, width)
+    light *= peak / light.max()
+    assert fit(rng.poisson(light)).sigma == pytest.approx(np.sqrt(light.mean()), rel=0.25)
+
+
+def test_thin_lines_on_black_are_not_taken_for_photons():
+    drawing = np.zeros((96, 96))
+    drawing[20, 5:90] = drawing[5:90, 70] = drawing[np.arange(30, 90), np.arange(60)] = 1
+    assert rgcv.denoise(drawing, "tikhonov").fit == pytest.approx(drawing, abs=0.01)

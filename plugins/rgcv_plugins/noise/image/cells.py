@@ -6,7 +6,7 @@ from scipy.fft import dct
 from rgcv_framework.contracts.arrays import Array
 
 from .patches import TINY, Patches, band_means, cosine_basis
-from .tiles import SIDE, Tiles
+from .tiles import SIDE, SPARSE, Tiles
 
 _TAPERED = dct(np.eye(SIDE), norm="ortho", axis=0) * np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE) ** 2
 _TAPERED /= np.linalg.norm(_TAPERED, axis=1, keepdims=True)
@@ -39,6 +39,9 @@ def cells(tiles: Tiles) -> list[Patches]:
         return np.repeat(values[rows].mean(axis=1), 16)
 
     brightness = _squares(tiles.values[rows]).mean(axis=-1).ravel(), of_tiles(tiles.brightness)
+    # The quietest cells of a part that is mostly black are those that no photon fell in, which bounds nothing.
+    lit = tiles.kept * (tiles.kept > SPARSE * tiles.kept_at_top)
+    kept = of_blocks(lit) * (brightness[0] > 0), of_tiles(lit) * (of_tiles(lit > 0) == 1)
     return [
         Patches(
             score=squares[..., 1 : ranks[0]].mean(axis=-1).ravel(),
@@ -46,13 +49,13 @@ def cells(tiles: Tiles) -> list[Patches]:
             ranks=ranks,
             tile=np.repeat(rows, 16),
             brightness=light,
-            kept=spread(tiles.kept),
+            kept=share,
             kept_at_top=spread(tiles.kept_at_top),
             borders=np.zeros(len(light), dtype=bool),
             overlap=max(tiles.overlap * len(rows) / len(tiles.detail), 1.0),
         )
-        for squares, light, spread in zip(
-            cell_squares(tiles.detail[rows]), brightness, (of_blocks, of_tiles), strict=True
+        for squares, light, share, spread in zip(
+            cell_squares(tiles.detail[rows]), brightness, kept, (of_blocks, of_tiles), strict=True
         )
     ]
 

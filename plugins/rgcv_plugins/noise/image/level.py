@@ -11,7 +11,7 @@ from . import laws, spectrum
 from .cells import cells
 from .clipping import clipped_moments
 from .floors import FALSE_FLOOR, Floors
-from .patches import TINY, Patches
+from .patches import FEWEST_PATCHES, TINY, Patches
 from .tiles import SIDE, Places, Tiles, plane_axes
 from .variance_map import Curve
 
@@ -96,6 +96,8 @@ def independent_level(tiles: Tiles, patches: Patches, places: Places) -> Level:
 def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
     """Every reading bounds the noise from above, so a lower one that is clearly lower, or surer, overrules."""
     for index, kind in enumerate(cells(tiles)):
+        if len(kind.live) < FEWEST_PATCHES:
+            continue
         floors = Floors.of(kind, np.array_split(kind.live, 2))
         claimed = level.law.variance(floors.brightness) * floors.kept_at_top
         overruled = np.any((claimed > floors.finest) & (floors.log_likelihoods(claimed) < FALSE_FLOOR))

@@ -12,7 +12,7 @@ from .cells import unsteadiness
 from .level import Level, independent_level
 from .patches import TINY, Patches, blocks, cosine_basis
 from .sharing import between_channels, between_slices
-from .tiles import BLOCK, Places, Tiles, channel_count, place_tiles, sample
+from .tiles import BLOCK, SPARSE, Places, Tiles, channel_count, place_tiles, sample
 
 #: Tiles for each of up to three channels: enough for a level good to 1%. More channels share them.
 TILES, FEWEST_TILES_A_CHANNEL = 3072, 256
@@ -32,8 +32,6 @@ SMOOTH = 0.01
 UNSTEADY_POWER = 0.03
 #: Channels share their noise above this correlation; a photograph's own grain gives up to half of it.
 SHARED = 0.25
-#: Counts are sparse if, taken for clipped noise, they would keep less than this of its variance.
-SPARSE = 0.2
 #: A drawing or a mask: this share of its pixels continue their neighbours exactly.
 EXACT_SHARE = 0.65
 #: Photographs under Gaussian noise show up to this kurtosis.
@@ -156,8 +154,17 @@ class Channel:
     def is_noise_free(self) -> bool:
         if self.level.floors.has_flat_blocks:
             return False
-        detail = self.tiles.detail[self.tiles.kept.any(axis=1)][:: len(self.tiles.detail) // 512 + 1]
-        return bool(max(np.mean(np.abs(np.diff(detail, 2, axis)) < 1e-7) for axis in (1, 2)) > EXACT_SHARE)
+        values = self.tiles.values[self.tiles.kept.any(axis=1)][:: len(self.tiles.values) // 512 + 1]
+        planes = values, values.swapaxes(1, 2)
+        if max(np.mean(np.abs(np.diff(plane, 2)) < 1e-7) for plane in planes) <= EXACT_SHARE:
+            return False
+        # Counts are exact too where there is no light, but not where there is some. A drawing is exact in both.
+        lit = [np.minimum(plane[..., 1:], plane[..., :-1])[..., 1:] > 0 for plane in planes]
+        steps = [np.minimum(np.abs(np.diff(plane, 2)), np.abs(np.diff(plane))[..., 1:]) for plane in planes]
+        return any(
+            np.sum(step[where] < 1e-7) >= EXACT_SHARE * where.sum()
+            for step, where in zip(steps, lit, strict=True)
+        )
 
 
 class Survey:

@@ -23,6 +23,8 @@ FEWEST_TILES = 4
 LEAST_OBSERVED = 0.5
 #: A limit of the data counts as clipping when this share of the pixels sits on it.
 PILE_UP = 2e-4
+#: Counts are sparse if, taken for clipped noise, they would keep less than this of its variance.
+SPARSE = 0.2
 #: A spike makes its tile span this many times what the quiet tiles do, and stands this far out of it.
 SPIKE_RANGE, SPIKE_HEIGHT = 5.0, 4.0
 #: More spikes than this are part of the noise.
