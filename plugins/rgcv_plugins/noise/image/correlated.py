@@ -113,7 +113,7 @@ def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
         return sum_of(CAMERA_ERRORS, 2 * few * np.log(2 * SHARES))
     rings = np.mean([np.log(spectrum.RING_MEANS @ channel.spectrum) for channel in survey.channels], axis=0)
     picture = LEAST_PICTURE + (SPECTRUM_ERROR + max(rings[3] - rings[4], 0.0)) * few
-    return sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * np.log(SHARES))
+    return sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * np.log(2 * SHARES))
 
 
 def _calming(channels: list[Channel]) -> float:

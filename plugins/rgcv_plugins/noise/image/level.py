@@ -19,6 +19,8 @@ from .variance_map import Curve
 KNOTS = np.concatenate([[-1e3, -0.5, -0.1, 0.0], np.geomspace(1e-5, 0.04, 30), np.arange(2, 50) / 32, [1e3]])
 #: The part of a photograph's own grain in the log of a reading, for each unit of the log of its busyness.
 OWN_GRAIN = 0.02
+#: The scale of the long tail of texture that passes for noise, for one tile and one unit of the log of busyness.
+WHITE_TEXTURE = 0.4
 STRIPS = 8
 
 
@@ -48,9 +50,10 @@ class Level:
     @classmethod
     def of(cls, tiles: Tiles, patches: Patches, floors: Floors, law: laws.Law) -> "Level":
         busyness = np.clip(patches.powers[:, 1].mean() / (patches.powers[:, -1].mean() + TINY), 1.0, 4.0)
+        estimated = np.ptp(law.log_errors) > 0
         # Detail that is as fine as the noise can only add to a reading, and more of it goes with more texture.
         # Its median is taken out, and its spread goes into the error.
-        grain = (OWN_GRAIN * np.log(busyness) + min(floors.texture, 0.3) / 2) * (np.ptp(law.log_errors) > 0)
+        grain = (OWN_GRAIN * np.log(busyness) + min(floors.texture, 0.3) / 2) * estimated
         variances, kept = law.variance(KNOTS) * np.exp(-grain), float(patches.kept.mean())
         # Zero counts look like clipping at the dark end, but are none.
         curve = _clipped(
@@ -59,7 +62,10 @@ class Level:
         mean = max(float(np.mean(curve.at(patches.brightness) * (patches.kept > 0))), TINY)
         if law.name == "constant":
             curve, mean = curve.times(variances[0] * kept / mean), variances[0] * kept
-        return cls(curve, law, mean, kept, floors, sum_of(law.log_errors, grain * np.log(2 * SHARES)))
+        # Texture as white as the noise shows no sign, and the fewer tiles there are, the likelier it fills them all.
+        unseen = WHITE_TEXTURE * np.log(busyness) * tiles.overlap / len(tiles.values) * estimated
+        errors = grain * np.log(2 * SHARES) - np.log1p(unseen / SHARES) + np.log1p(2 * unseen)
+        return cls(curve, law, mean, kept, floors, sum_of(law.log_errors, errors))
 
 
 def by_brightness(tiles: Tiles, patches: Patches) -> Level:
