@@ -23,7 +23,7 @@ MEDIAN_EFFICIENCY = 0.37
 def cluster_count(x: Array, most: int) -> int:
     """How many tight clusters x, `(n,)` or `(n, d)`, falls into, if that is from 3 to `most`; else 0."""
     # Many samples for each possible cluster show them as well as all do.
-    x = x[:: len(x) // (1000 * most + 1 if x.ndim == 1 else MOST_POINTS) + 1]
+    x = x[:: len(x) // (1000 * max(most, 1) if x.ndim == 1 else MOST_POINTS) + 1]
     most = min(most, len(x) // 2)
     if most < 3:
         return 0
