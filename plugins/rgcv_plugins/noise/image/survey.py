@@ -154,6 +154,8 @@ class Channel:
     def is_noise_free(self) -> bool:
         if self.level.floors.has_flat_blocks:
             return False
+        if self.tiles.pure:
+            return not self.tiles.detail.any()
         values = self.tiles.values[self.tiles.kept.any(axis=1)][:: len(self.tiles.values) // 512 + 1]
         planes = values, values.swapaxes(1, 2)
         if max(np.mean(np.abs(np.diff(plane, 2)) < 1e-7) for plane in planes) <= EXACT_SHARE:
