@@ -36,7 +36,9 @@ def test_a_second_scale_is_a_rival_minimum(columns):
     assert curve.score[between].max() > chosen.score + rival.rise
 
 
-def test_an_iterative_family_is_walked_by_any_task():
+def test_an_iterative_family_is_walked_by_any_task(monkeypatch):
+    # The walk seeks the best fit; the solution's h is sought after it, over the whole range.
+    monkeypatch.setattr("rgcv_framework.engine.study.concerns_solution", lambda problem: False)
     t = np.linspace(0, 1, 80)
     kernel = np.exp(-((t[:, None] - t) ** 2) / 0.004)
     y = kernel @ np.sin(6 * t) + 0.2 * np.random.default_rng(3).normal(size=80)

@@ -9,6 +9,7 @@ from scipy import special
 
 from rgcv_framework.contracts.arrays import Array
 
+from ..fitted import SHARES
 from . import autoregression, events
 from .periodogram import Periodogram
 from .samples import Series
@@ -25,7 +26,9 @@ from .whittle import (
 )
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
-CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.42, 0.22, 0, 0.06, 0]])
+CORRELATIONS, PRIOR = np.array(
+    [[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.36, 0.2, 0.06, 0.06, 0.02]]
+)
 HIGHEST_ORDER = 4
 #: In deviance: odds of 20 to 1.
 CLEAR = 6.0
@@ -33,7 +36,6 @@ CLEAR = 6.0
 RESONANCE = 3.0
 #: In samples: the memory of a correlation of 0.7.
 BRIEF = 5.7
-SHARES = (np.arange(200) + 0.5) / 200
 COST = attrgetter("cost")
 
 
