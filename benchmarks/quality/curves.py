@@ -71,7 +71,7 @@ def best(result, truth, nodes=45):
     smoother, logs = result.study.problem.smoother, np.log(result.study.problem.bounds[0])
     for _ in range(2):
         grid = np.linspace(*logs, nodes)
-        losses = [np.mean((smoother.apply(result.data, h) - truth) ** 2) for h in np.exp(grid)]
+        losses = [np.mean((smoother.apply(np.nan_to_num(result.data), h) - truth) ** 2) for h in np.exp(grid)]
         at = int(np.argmin(losses))
         logs = grid[max(at - nodes // 20, 0)], grid[min(at + nodes // 20, nodes - 1)]
     return np.exp(grid[at]), losses[at]

@@ -36,6 +36,7 @@ class Problem:
         given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
         given_h, given_edf: What the user wants the fit to have, in place of the criterion's choice.
         automatic: Whether the criterion was left to the engine.
+        holds_cycle: Whether the steady fit left a cycle in its residuals, which vouches for GCV's rougher one.
         constant: Whether all observed values are equal.
         inflation: The factor by which loud patches of residuals raise the noise's variance under GCV.
         tile_margin: If y is a large image, h may be chosen on a sample of tiles with this margin; 0 forbids that.
@@ -49,6 +50,7 @@ class Problem:
     smoother: Smoother
     criterion: Criterion
     automatic: bool
+    holds_cycle: bool = False
     focus: Array | None
     given_bounds: Array | None
     replicates: int
@@ -98,7 +100,7 @@ class Problem:
     @property
     def may_collapse(self) -> bool:
         """Whether GCV reads the noise level, so that the steady choice is wanted. Inverse problems keep to GCV."""
-        return not (self.design.noise.known or self.capabilities.solve)
+        return not (self.design.noise.known or self.capabilities.solve or self.holds_cycle)
 
     @property
     def steady(self) -> bool:

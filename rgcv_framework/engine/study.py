@@ -78,6 +78,14 @@ def _choose(problem: Problem) -> Study:
         # Where the signal is roughest just where it is noisiest, as at a peak of counts, weights flatten it.
         return _choose(problem.under(problem.given_design.noise))
     residuals = check_residuals(problem, fit, outcome.variance, Reference(problem).level_factors)
+    if residuals.pattern.period and problem.steady and len(outcome.choice) == 1:
+        # GCV's rough minimum is no accident if the steady fit leaves a cycle behind and GCV's does not.
+        rough = _choose(replace(problem, holds_cycle=True))
+        if (
+            not (rough.residuals.pattern.period or rough.residuals.rejects)
+            and not rough.problem.design.noise.known
+        ):
+            return rough
     if residuals.rejects and (fallback := problem.given_design.noise.fallback()):
         other = problem.under(fallback)
         return _choose(weighted(other) if problem.unweighted else other)

@@ -50,3 +50,11 @@ def test_a_handful_of_points_is_never_reliable():
     x = np.arange(8.0)
     verdicts = {rgcv.smooth(x, x + np.random.default_rng(seed).normal(size=8)).verdict for seed in range(20)}
     assert "reliable" not in verdicts
+
+
+def test_a_faint_fast_cycle_is_kept_by_the_default():
+    x = np.linspace(0, 1, 500)
+    truth = np.sin(2 * np.pi * x) + 0.2 * np.sin(60 * np.pi * x)
+    fits = [rgcv.smooth(x, truth + np.random.default_rng(seed).normal(0, 0.3, 500)).fit for seed in range(8)]
+    # Without the cycle, the squared error is at least its power, 0.02.
+    assert np.sum(np.mean((fits - truth) ** 2, axis=1) < 0.018) >= 7
