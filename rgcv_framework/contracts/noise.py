@@ -110,6 +110,23 @@ class WhiteNoise(Noise, metaclass=_WhiteType):
     is_white: ClassVar[bool] = True
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WorkingNoise(WhiteNoise):
+    """That of a model's working response, which its weights and its whitening have made white.
+
+    Attributes:
+        fixed: Whether the response's own law gives the level, as a Poisson's does.
+        doubt: The standard error of the log of its power at the fit's scales, from an estimated correlation.
+    """
+
+    known: bool = False
+    fixed: bool = False
+    doubt: float = 0.0
+
+    def level_factors(self, rng: np.random.Generator, count: int) -> Array:
+        return np.exp(self.doubt * rng.standard_normal(count))
+
+
 @runtime_checkable
 class NoiseModel(Protocol):
     """A kind of noise. `white` takes the option `sigma`; `auto` is the default.

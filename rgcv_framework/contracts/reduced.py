@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from .arrays import Array, H
 
 
@@ -12,7 +14,8 @@ class Ridge(NamedTuple):
     Attributes:
         gram: X'W X, `(p, p)` and positive definite, for columns X with P X = 0 and norms of at most 1.
         penalties: Positive, `(p,)`.
-        owners: For each column, the index of its parameter.
+        owners: For each column, the index of its parameter. Or, where several penalise one column, the share of
+            each, `(p, k)`; `owners @ h` then takes the place of `h[owners]`.
         free: The rank of P.
     """
 
@@ -20,6 +23,18 @@ class Ridge(NamedTuple):
     penalties: Array
     owners: Array
     free: int
+
+    def diagonal(self, h: Array) -> Array:
+        """The penalty on each column, at h or at each row of h."""
+        return np.asarray(
+            (h[..., self.owners] if self.owners.ndim == 1 else h @ self.owners.T) * self.penalties
+        )
+
+    def shares(self, h: Array) -> Array:
+        """Each parameter's share of each column's penalty, `(p, k)`."""
+        if self.owners.ndim == 1:
+            return np.asarray(self.owners[:, None] == np.arange(len(h)), dtype=float)
+        return np.asarray(self.owners * h / (self.owners @ h)[:, None])
 
 
 class Reduced(Protocol):
