@@ -33,6 +33,7 @@ class Capabilities:
         predict: `(v, h, x, derivative)`: the fit to v, or a derivative of it, at new points x.
         posterior_variance: `(h, x, derivative)`: that of the fit at new points, or of a curve's first derivative, for
             a noise level of 1 and the prior that the penalty stands for. At a sample it is A_ii over the weight.
+        wrapped: `(x)`: for a periodic curve, the points in its first period that stand for x.
         solve: `(v, h)`: the recovered unknown of an inverse problem, whose image is `apply(v, h)`.
         solutions: `(v)`: what `path` is to `apply`, for `solve`.
         solution_modes: `()`: for a spectral inverse problem, the unknown behind each mode as a column, and the h
@@ -57,6 +58,7 @@ class Capabilities:
     steps: Callable[[float, float], Array] | None = None
     predict: Callable[[Array, H, Array, int], Array] | None = None
     posterior_variance: Callable[[H, Array, int], Array] | None = None
+    wrapped: Callable[[Array], Array] | None = None
     solve: Callable[[Array, H], Array] | None = None
     solutions: Callable[[Array], Callable[[float], Array]] | None = None
     solution_modes: Callable[[], tuple[Array, Array]] | None = None

@@ -71,7 +71,11 @@ class Predictor:
     def _x(self) -> Array:
         """The samples' positions, one column for each coordinate."""
         x = np.arange(float(self.design.size)) if self.design.x is None else self.design.x
-        return x.reshape(self.design.size, -1)
+        return self._wrapped(x).reshape(self.design.size, -1)
+
+    def _wrapped(self, points: Array) -> Array:
+        """A periodic curve is as sure in every period as in the first."""
+        return self.offered.wrapped(points) if self.offered.wrapped else points
 
     def _as_points(self, rows: Array | slice) -> Array:
         return self._x[rows] if self.has_columns else self._x[rows, 0]
@@ -90,6 +94,7 @@ class Predictor:
 
     def squared_errors(self, points: Array, derivative: int) -> Array:
         """The mean squared error of `values`: each point's share of the risk and the regret, and what voids add."""
+        points = self._wrapped(points)
         table = points.reshape(len(points), -1)
         # Only so far is the prior's own derivative finite.
         if self._has_posterior and derivative <= (0 if self.has_columns else 1):
@@ -130,7 +135,9 @@ class Predictor:
     def _nearest_of(self, values: Array, table: Array) -> Array:
         if not values.ndim:
             return np.full(len(table), values)
-        return np.asarray(np.broadcast_to(values, self.design.shape).ravel()[self._samples.nearest(table)])
+        return np.asarray(
+            np.broadcast_to(values, self.design.shape).ravel()[self._samples.nearest(self._wrapped(table))]
+        )
 
     def _posterior_shares(self, points: Array, derivative: int) -> Array:
         # The noise's variance over its mean, as far as the weights do not hold that.

@@ -53,7 +53,7 @@ class Backfitting:
             )
         columns = Columns(design, kinds, names)
         families: list[Any] = [_curve_family(given[column]) for column in columns.smooth]
-        knots = [family.knots for family in families if type(family) is Spline]
+        knots = [family.knots for family in families if type(family) is Spline and not family.period]
         if not families or (self.direct and len(knots) == len(families)):
             return DirectSmoother(System(columns, first_bases(columns, knots)))
         terms = []

@@ -101,6 +101,20 @@ class SplineBasis:
         """The design matrix, `(len(x), size)`, of the splines or of a derivative up to the third."""
         return banded_rows(*self.local(x, derivative), self.size)
 
+    def unresolved(self, x: Array, derivative: int = 0) -> Array:
+        """The prior's variance that the basis leaves out, at h = 1: between the knots, and beyond them.
+
+        The prior is integrated Brownian motion (Wahba 1978), here taken as held in value and slope at each knot.
+        """
+        inside = np.clip(x, self.knots[0], self.knots[-1])
+        intervals = self.locate(inside)
+        widths, beyond = np.diff(self.knots)[intervals], np.abs(x - inside)
+        shares = (inside - self.knots[intervals]) / widths
+        bridge = shares * (1 - shares)
+        if derivative:
+            return np.asarray(widths * bridge * (1 - 3 * bridge) + beyond)
+        return np.asarray(((widths * bridge) ** 3 + beyond**3) / 3)
+
     def thinned(self, coefficients: Array, gap: float) -> "tuple[SplineBasis, Array]":
         """The natural spline through this one's values at knots that are at least `gap` apart."""
         inner = self.knots[1:-1][

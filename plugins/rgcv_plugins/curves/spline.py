@@ -1,11 +1,13 @@
 """The cubic smoothing spline, with a basis that grows until it no longer limits the fit."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from rgcv_framework import Design, Finding, InputError, Verdict
 from rgcv_framework.contracts.arrays import Array
 
+from .periodic import PeriodicSpace, PeriodicSpline
 from .samples import distinct, positions, precisions
 from .spline_banded import BandedSpline
 from .spline_growth import KNOTS_PER_EDF, knots_wanted
@@ -29,16 +31,22 @@ class Spline:
 
     Args:
         knots: How many knots to start from. As many as there are distinct x give the exact spline.
+        period: The curve repeats after this much of x; for dates, days.
     """
 
     name = "spline"
     knots: int | None = None
+    period: float | None = None
 
     def __post_init__(self) -> None:
         if self.knots is not None and not (isinstance(self.knots, Integral) and self.knots >= 4):
             raise InputError(f"knots must be a whole number of at least 4, not {self.knots!r}")
+        if self.period is not None and not (isinstance(self.period, Real) and 0 < self.period < math.inf):
+            raise InputError(f"period must be a positive number, in days for dates, not {self.period!r}")
 
     def bind(self, design: Design) -> SplineSmoother:
+        if self.period:
+            return PeriodicSpline(PeriodicSpace(design, self.knots or FIRST_KNOTS, float(self.period)))
         values = distinct(positions(design, "the family 'spline'"), precisions(design), 3, "a spline")
         usual = max(FIRST_KNOTS, round(KNOTS_PER_ROOT * len(values) ** 0.2))
         return _spline(design, values, self.knots or (EXACT_UP_TO if len(values) <= EXACT_UP_TO else usual))

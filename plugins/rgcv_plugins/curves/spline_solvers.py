@@ -4,21 +4,17 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
 from ..solvers.bounds import h_at_edf
 from .bspline import banded_rows
 from .samples import MOST_USED, checked_derivative
+from .spline_modes import spline_modes
 from .spline_space import SplineSpace
 
 #: At the upper bound of h, the degrees of freedom beyond those of a straight line.
 LEAST_BEND = 1e-3
-#: Directions of the scaled Gram matrix below this size are rounding errors, or differences of near ties.
-GRAM_RESOLUTION = 1e-13
-#: Singular values below this share of the largest have too few correct digits to be used.
-MODE_RESOLUTION = 1e-12
 #: Between knots closer than this share of the range, derivatives are lost to rounding.
 NEAR_TIE = 1e-6
 
@@ -98,29 +94,17 @@ class SplineSmoother(ABC):
 class SpectralSpline(SplineSmoother):
     """Diagonalises the penalty once, at a cost that is cubic in the number of knots.
 
-    It takes the singular values of the penalty's inverse root, which favours the smooth modes
-    and has twice the digits of an eigenproblem.
-
     Attributes:
-        modes: B-spline coefficients of the orthonormal modes; the first two are straight lines.
+        modes: B-spline coefficients of the orthonormal modes; the first `free` are never penalised.
         halving: For each of the others, the h that halves it.
     """
 
     def __init__(self, space: SplineSpace) -> None:
         super().__init__(space)
-        root = _semidefinite_root(space.gram())
-        lines = space.basis.lines()
-        for _ in range(2):
-            lines = lines @ np.linalg.inv(np.linalg.qr(root @ lines, mode="r"))
-        along_lines = (root @ lines).T @ root
-        bends = space.basis.bends()
-        bends -= lines @ (along_lines @ bends)
-        _, sizes, mixtures = linalg.svd(root @ bends, full_matrices=False, check_finite=False)
-        kept = min(len(root) - 2, int(np.sum(sizes > MODE_RESOLUTION * sizes[0])))
-        bends = bends @ (mixtures[:kept].T / sizes[:kept])
-        self.modes = np.hstack([lines, bends - lines @ (along_lines @ bends)])
-        self.halving = sizes[:kept] ** 2 * space.span**3
-        self.group_sizes = np.ones(kept + 2, dtype=int)
+        self.modes, halving = spline_modes(space.gram(), *space.parts())
+        self.halving = halving * space.span**3
+        self.group_sizes = np.ones(self.modes.shape[1], dtype=int)
+        self.free = len(self.group_sizes) - len(halving)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
@@ -130,7 +114,7 @@ class SpectralSpline(SplineSmoother):
         return self._near_interpolation(len(self.group_sizes), 1e-12 * float(self.halving[-1]), high), high
 
     def gains(self, h: float) -> Array:
-        return np.concatenate([[1.0, 1.0], self.halving / (self.halving + h)])
+        return np.concatenate([np.ones(self.free), self.halving / (self.halving + h)])
 
     def trace(self, h: float) -> float:
         return float(self.gains(h).sum())
@@ -155,12 +139,3 @@ class SpectralSpline(SplineSmoother):
         windows = np.lib.stride_tricks.sliding_window_view(self.modes * np.sqrt(self.gains(h)), 4, axis=0)
         covariances: Array = windows.transpose(0, 2, 1) @ windows
         return covariances
-
-
-def _semidefinite_root(gram: Array) -> Array:
-    """R with R'R = gram, and as many rows as its rank."""
-    scale = np.sqrt(np.diag(gram))
-    scale[scale == 0] = 1
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / scale / scale[:, None], tol=GRAM_RESOLUTION)
-    root: Array = np.triu(factor[:rank])[:, np.argsort(pivots)] * scale
-    return root

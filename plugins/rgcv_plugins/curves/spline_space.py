@@ -58,20 +58,13 @@ class SplineSpace:
         moments: Array = self._transposed @ self.weighted(rows).T
         return moments
 
-    def unresolved(self, x: Array, derivative: int = 0) -> Array:
-        """The prior's variance that the basis leaves out, at h = 1: between the knots, and beyond them.
+    def parts(self) -> tuple[Array, Array]:
+        """Coefficients of what the penalty leaves free, and of the rest in units of the penalty."""
+        return self.basis.lines(), self.basis.bends()
 
-        The prior is integrated Brownian motion (Wahba 1978), here taken as held in value and slope at each knot.
-        """
-        knots, x = self.basis.knots, self.scaled(x)
-        inside = np.clip(x, knots[0], knots[-1])
-        intervals = self.basis.locate(inside)
-        widths, beyond = np.diff(knots)[intervals], np.abs(x - inside)
-        shares = (inside - knots[intervals]) / widths
-        bridge = shares * (1 - shares)
-        if derivative:
-            return np.asarray(self.span * (widths * bridge * (1 - 3 * bridge) + beyond))
-        return np.asarray(self.span**3 * ((widths * bridge) ** 3 + beyond**3) / 3)
+    def unresolved(self, x: Array, derivative: int = 0) -> Array:
+        """`SplineBasis.unresolved`, in x's own units."""
+        return self.span ** (3 - 2 * derivative) * self.basis.unresolved(self.scaled(x), derivative)
 
     def gram(self) -> Array:
         """B'W B as a dense matrix."""
