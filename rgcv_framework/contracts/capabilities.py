@@ -23,6 +23,7 @@ class Capabilities:
         apply_block: `(block, h)`: `apply` for each `block[i]`, at less than the cost of a loop.
         path: `(v)`: do the work that does not depend on h once, and return `h -> apply(v, h)`. The path
             serves the search only, so an iterative solver may be looser along it than in `apply`.
+        path_block: `(block)`: for a linear smoother, what `path` is to `apply`, for `apply_block`.
         trace: `(h)`: tr A_h.
         diagonal: `(h)`: the diagonal of A_h, shaped like y.
         log_det: `(h)`: for I - A_h, the log of the product of its non-zero eigenvalues, and how many are zero.
@@ -50,6 +51,7 @@ class Capabilities:
 
     apply_block: Callable[[Array, H], Array] | None = None
     path: Callable[[Array], Callable[[H], Array]] | None = None
+    path_block: Callable[[Array], Callable[[H], Array]] | None = None
     trace: Callable[[H], float] | None = None
     diagonal: Callable[[H], Array] | None = None
     log_det: Callable[[H], tuple[float, int]] | None = None

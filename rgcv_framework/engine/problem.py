@@ -278,6 +278,9 @@ class Problem:
 
     def path(self, block: Array) -> Callable[[H], Array]:
         """`h -> apply_block(block, h)`, sharing work between values of h where the smoother can."""
+        if self.capabilities.path_block and self.linear:
+            whole = self.capabilities.path_block(block)
+            return lambda h: self.checked(whole(h), block.shape, h)
         if not self.capabilities.path:
             return functools.partial(self.apply_block, block)
         paths = [self.capabilities.path(self.filled(v)) for v in block]

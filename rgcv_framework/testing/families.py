@@ -121,6 +121,7 @@ class Inspection:
             "spectral": self._check_spectral,
             "apply_block": self._check_block,
             "path": self._check_path,
+            "path_block": self._check_path_block,
             "trace": self._check_trace,
             "diagonal": self._check_diagonal,
             "log_det": self._check_log_det,
@@ -204,6 +205,11 @@ class Inspection:
         path = self.smoother.path(self.y)
         for h in (self.h, self.h * 1.5, self.h):
             require_close(path(h), self.apply(self.y, h), "`path` differs from `apply`", PATH_TOLERANCE)
+
+    def _check_path_block(self) -> None:
+        found = self.smoother.path_block(np.stack([self.y, self.other]))(self.h)
+        expected = np.stack([self.fit, self.apply(self.other)])
+        require_close(found, expected, "`path_block` differs from `apply`", PATH_TOLERANCE)
 
     def _check_trace(self) -> None:
         require_close(

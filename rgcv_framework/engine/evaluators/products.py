@@ -123,7 +123,8 @@ class ProductsEvaluator(Evaluator):
     def terms_at(self, hs: Sequence[H]) -> list[Terms]:
         new = [h for h in hs if _key(h) not in self.nodes]
         if new:
-            concurrent = self._concurrent(False) and not self.problem.capabilities.path
+            offered = self.problem.capabilities
+            concurrent = self._concurrent(False) and not (offered.path or offered.path_block)
             nodes = self.problem.workers.map(self._node, new, "searching", concurrent=concurrent)
             self.nodes.update(zip(map(_key, new), nodes, strict=True))
         return [self.nodes[_key(h)].terms for h in hs]
