@@ -13,7 +13,7 @@ from rgcv_framework.contracts.arrays import Array
 
 from ..grids.kernels import KERNELS, kernel_shape
 from .local_nodes import condensed, every_value
-from .local_weights import LocalRule
+from .local_weights import LocalRule, Rows
 from .samples import Pooled, checked_derivative, neighbourhoods
 from .window import STEP_FINDING
 
@@ -23,8 +23,9 @@ EXACT_PAIRS = 160_000
 FINEST_SHARE = 1 / 10_000
 #: Between these ratios of its variance to one sample's, a fit in a gap gives way to a straight bridge.
 TRUSTED, DISTRUSTED = 2.0, 8.0
-#: Each h is asked for several times, so the latest are kept, within about 50 MB.
-KEPT_BANDWIDTHS, KEPT_ENTRIES = 32, 2_500_000
+#: Each h is asked for several times, so the latest are kept, within about 50 MB. A short curve's dense rows
+#: take longer to place in fresh memory than to compute again, so it keeps fewer.
+KEPT_BANDWIDTHS, KEPT_ENTRIES, KEPT_PER_SAMPLE = 32, 2_500_000, 1000
 LIMITS = ("a constant", "a straight line", "a parabola")
 
 
@@ -80,13 +81,18 @@ class LocalSmoother:
         low = 0.25 * samples.spacing * max(1, 4 * FINEST_SHARE * len(samples.values)) / spread
         return samples.bounds(self.diagonal, low, (3 if self.limit else 0.5) * samples.span / spread)
 
+    @functools.cached_property
+    def every_value(self) -> "_Nodes":
+        return _Nodes(self.samples, *every_value(self.samples))
+
     def _at(self, h: float) -> "_Bandwidth":
         for kept in self._recent:
             if kept.h == h:
                 return kept
         new = _Bandwidth(self, h)
         recent = (new, *self._recent)
-        fitting = np.searchsorted(np.cumsum([kept.entries for kept in recent]), KEPT_ENTRIES)
+        room = min(KEPT_ENTRIES, KEPT_PER_SAMPLE * len(self.samples.x))
+        fitting = np.searchsorted(np.cumsum([kept.entries for kept in recent]), room)
         self._recent = recent[: np.clip(fitting, 1, KEPT_BANDWIDTHS)]
         return new
 
@@ -96,8 +102,8 @@ class LocalSmoother:
 
     def apply_block(self, block: Array, h: float) -> Array:
         at = self._at(h)
-        sums = at.sums(block)
-        fits = at.spreading @ (at.fitting @ sums)
+        sums = at.nodes.sums(block)
+        fits = at.nodes.spreading @ (at.fitting @ sums)
         if len(self.samples.missing):
             fits[self.samples.missing] = at.filling @ sums
         shaped: Array = fits.T.reshape(block.shape)
@@ -105,13 +111,13 @@ class LocalSmoother:
 
     def diagonal(self, h: float) -> Array:
         at = self._at(h)
-        diagonal: Array = (self.samples.weights * (at.spreading @ at.own)).reshape(self.samples.shape)
+        diagonal: Array = (self.samples.weights * (at.nodes.spreading @ at.own)).reshape(self.samples.shape)
         return diagonal
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
         order = checked_derivative(derivative, 2 if self.smooth_in_h else 0, "a local fit with this kernel")
         at, x = self._at(h), np.ravel(x)
-        sums = at.sums(v[None])[:, 0]
+        sums = at.nodes.sums(v[None])[:, 0]
         # The wider step steadies the second derivative under kernels that have corners.
         step = (0, 0.002, 0.1)[order] * self.rule.kernel.spread * h
         stencil = ({0: 1.0}, {-1: -0.5, 1: 0.5}, {-1: 1.0, 0: -2.0, 1: 1.0})[order]
@@ -124,51 +130,58 @@ class LocalSmoother:
         return [] if self.smooth_in_h else [STEP_FINDING]
 
 
+class _Nodes:
+    """The samples binned to nodes. `spreading` takes values at the nodes back to the samples."""
+
+    def __init__(self, samples: Pooled, places: Array, spreading: sparse.csr_array) -> None:
+        self.places, self.spreading = places, spreading
+        scaled, entries = samples.weights / samples.weights.max(), len(spreading.data) // len(samples.x)
+        binning = spreading.data if scaled.min() == 1 else spreading.data * np.repeat(scaled, entries)
+        self.binning = sparse.csr_array((binning, spreading.indices, spreading.indptr), spreading.shape).T
+        self.masses = self.binning @ np.ones(len(scaled))
+        centre = self.masses @ places / self.masses.sum()
+        line = (places - centre) / samples.span
+        self._slope = line / (self.masses @ line**2)
+        self._binning_error = self.masses * line - self.binning @ ((samples.x - centre) / samples.span)
+
+    def sums(self, block: Array) -> Array:
+        sums: Array = self.binning @ block.reshape(len(block), -1).T
+        # Binning treats a trend a little differently from the weights; undoing that keeps lines exact.
+        sums += self._binning_error[:, None] * (self._slope @ sums)
+        return sums
+
+
 class _Bandwidth:
     """The smoother at one h: bin the samples to nodes, fit there, and interpolate back."""
 
     def __init__(self, smoother: LocalSmoother, h: float) -> None:
         self.samples, self.rule, self.density, self.h = smoother.samples, smoother.rule, smoother.density, h
         samples, kernel = self.samples, self.rule.kernel
-        values, reach = samples.values, kernel.radius * h
-        stride = len(values) // 1000 + 1
-        starts, stops = neighbourhoods(values, values[::stride], reach)
-        if stride * np.sum(stops - starts) <= EXACT_PAIRS:
-            self.nodes, self.spreading = every_value(samples)
+        if len(samples.values) ** 2 <= EXACT_PAIRS or self._pairs() <= EXACT_PAIRS:
+            self.nodes = smoother.every_value
         elif kernel.transform:
-            self.nodes, self.spreading = condensed(samples, 1.5 * h, order=6)
+            self.nodes = _Nodes(samples, *condensed(samples, 1.5 * h, order=6))
         else:
             # A compact kernel's corners call for short cells, not a high order.
-            self.nodes, self.spreading = condensed(samples, h / (24 if kernel.continuous else 96), order=4)
-        scaled = samples.weights / samples.weights.max()
-        spreading, entries = self.spreading, len(self.spreading.data) // len(scaled)
-        binning = spreading.data if scaled.min() == 1 else spreading.data * np.repeat(scaled, entries)
-        self.binning = sparse.csr_array((binning, spreading.indices, spreading.indptr), spreading.shape).T
-        self.masses = self.binning @ np.ones(len(scaled))
-        centre = self.masses @ self.nodes / self.masses.sum()
-        line = (self.nodes - centre) / samples.span
-        self._slope = line / (self.masses @ line**2)
-        self._binning_error = self.masses * line - self.binning @ ((samples.x - centre) / samples.span)
-        self.rows, own, _ = self._rows(self.nodes)
-        self.entries = self.rows.nnz + spreading.nnz
-        self.own = own / samples.weights.max()
-        self.fitting = self.rows.toarray() if 5 * self.rows.nnz > len(self.nodes) ** 2 else self.rows
+            self.nodes = _Nodes(samples, *condensed(samples, h / (24 if kernel.continuous else 96), order=4))
+        rows = self._rows(self.nodes.places)
+        self.own, self.fitting = rows.own / samples.weights.max(), rows.matrix()
+        self.entries = self.fitting.size + self.nodes.spreading.nnz
 
-    def sums(self, block: Array) -> Array:
-        sums: Array = self.binning @ block.reshape(len(block), -1).T
-        # Binning treats a trend a little differently from the weights; undoing that keeps lines exact.
-        sums += np.outer(self._binning_error, self._slope @ sums)
-        return sums
+    def _pairs(self) -> int:
+        values = self.samples.values
+        stride = len(values) // 1000 + 1
+        starts, stops = neighbourhoods(values, values[::stride], self.rule.kernel.radius * self.h)
+        return stride * int(np.sum(stops - starts))
 
-    def _rows(self, targets: Array) -> tuple[sparse.csr_array, Array, Array]:
-        matrix, own, inflation = self.rule.rows(self.nodes, self.masses, targets, self.h)
+    def _rows(self, targets: Array) -> Rows:
+        rows = self.rule.rows(self.nodes.places, self.nodes.masses, targets, self.h)
         if self.density is None:
-            return matrix, own, inflation
+            return rows
         densities = np.broadcast_to(np.asarray(self.density(targets), dtype=float), targets.shape)
         if not np.all((densities > 0) & (densities < np.inf)):
             raise InputError("density must be positive and finite wherever the curve is fitted")
-        scales = 1 / (self.masses.sum() * self.h * densities)
-        return sparse.diags_array(scales) @ matrix, scales * own, inflation
+        return rows.scaled(1 / (self.nodes.masses.sum() * self.h * densities))
 
     @functools.cached_property
     def filling(self) -> sparse.csr_array:
@@ -176,12 +189,11 @@ class _Bandwidth:
 
     def reaching(self, targets: Array) -> sparse.csr_array:
         """The fits anywhere. Far from the data they follow a line through the nearest fits on either side."""
-        matrix, _, inflation = self._rows(targets)
-        crowding = len(self.samples.values) / len(self.nodes)
-        doubt = np.clip((inflation / crowding - TRUSTED) / (DISTRUSTED - TRUSTED), 0, 1)
+        rows, nodes = self._rows(targets), self.nodes.places
+        matrix, crowding = rows.sparse(), len(self.samples.values) / len(nodes)
+        doubt = np.clip((rows.inflation / crowding - TRUSTED) / (DISTRUSTED - TRUSTED), 0, 1)
         if not doubt.any():
             return matrix
-        nodes = self.nodes
         right = np.clip(np.searchsorted(nodes, targets), 1, len(nodes) - 1)
         left = right - 1
         # Beyond the ends the line rests on a bandwidth of data, not on the last two points.
@@ -197,4 +209,4 @@ class _Bandwidth:
         )
         bridge = sparse.csr_array(entries, matrix.shape)
         bridge.eliminate_zeros()
-        return sparse.diags_array(1 - doubt) @ matrix + bridge @ self.rows
+        return sparse.diags_array(1 - doubt) @ matrix + bridge @ sparse.csr_array(self.fitting)

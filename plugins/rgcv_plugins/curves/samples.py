@@ -46,7 +46,7 @@ def checked_derivative(derivative: int, highest: int, user: str) -> int:
 
 def neighbourhoods(values: Array, targets: Array, radius: float) -> tuple[Array, Array]:
     """For each target, the slice of the sorted, distinct values with `abs(value - target) <= radius`."""
-    padded = np.r_[-np.inf, values, np.inf]
+    padded = np.concatenate([[-np.inf], values, [np.inf]])
     starts = np.searchsorted(values, targets - radius, side="left")
     stops = np.searchsorted(values, targets + radius, side="right")
     # The sums above round differently from the distances that define the slice.

@@ -35,7 +35,10 @@ def _gaussian_transform(frequency: Array) -> Array:
 
 
 def _gaussian(u: Array) -> Array:
-    return np.asarray(_gaussian_transform(u) / np.sqrt(2 * np.pi))
+    exponents = np.square(u, out=np.empty(np.shape(u)))
+    exponents *= -0.5
+    exponents -= 0.5 * np.log(2 * np.pi)
+    return np.asarray(np.exp(exponents, out=exponents))
 
 
 def _fourth_order(u: Array) -> Array:
