@@ -174,9 +174,9 @@ def test_acceleration_beats_plain_sweeps():
 
     def sweep(state):
         sweeps.append(1)
-        return rates * state + 1
+        return rates * state + 1, np.array([1e-8])
 
-    state, converged = acceleration.fixed_point(sweep, np.zeros((1, 8)), np.array([1e-8]))
+    state, converged = acceleration.fixed_point(sweep, np.zeros((1, 8)))
     assert converged and len(sweeps) < 30
     np.testing.assert_allclose(state[0], 1 / (1 - rates), rtol=1e-6)
 

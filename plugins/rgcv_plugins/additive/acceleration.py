@@ -16,23 +16,26 @@ MOST_DIRECTIONS = 40
 HISTORY_VALUES = 2**27
 
 
-def fixed_point(sweep: Callable[[Array], Array], start: Array, tolerances: Array) -> tuple[Array, bool]:
-    """Solve `sweep(state) = state` for each row, until a sweep moves it less than its tolerance.
+def fixed_point(sweep: Callable[[Array], tuple[Array, Array]], start: Array) -> tuple[Array, bool]:
+    """For each `start[i]`, a state that `sweep` moves by less than the tolerance which it returns beside it.
 
     Returns the best states found, and whether all of them converged.
     """
-    depth = int(np.clip(HISTORY_VALUES // max(2 * start.size, 1), 3, MOST_DIRECTIONS))
+    depth = min(max(HISTORY_VALUES // max(2 * start.size, 1), 3), MOST_DIRECTIONS)
     history: deque[tuple[Array, Array]] = deque(maxlen=depth)
-    state, best, least = start, start.copy(), np.full(len(start), np.inf)
-    previous = None
+    state = start.reshape(len(start), -1)
+    best, least, previous = state.copy(), np.full(len(start), np.inf), None
+    converged = np.zeros(len(start), dtype=bool)
     for _ in range(MOST_SWEEPS):
-        image = sweep(state)
+        image, tolerances = sweep(state.reshape(start.shape))
+        image = image.reshape(state.shape)
         residual = image - state
         sizes = np.sqrt(np.vecdot(residual, residual))
         better = sizes < least
         best[better], least[better] = image[better], sizes[better]
+        converged |= sizes <= tolerances
         # A row that has run away from its best would only overflow.
-        active = (least > tolerances) & (sizes < 1e8 * least)
+        active = ~converged & (sizes < 1e8 * least)
         if not active.any():
             break
         if previous is not None:
@@ -41,7 +44,7 @@ def fixed_point(sweep: Callable[[Array], Array], start: Array, tolerances: Array
         for change, move in history:
             state -= np.vecdot(change, residual)[:, None] * move
         state[~active] = best[~active]
-    return best, bool(np.all(least <= tolerances))
+    return best.reshape(start.shape), bool(converged.all())
 
 
 def _orthonormalised(change: Array, move: Array, history: deque[tuple[Array, Array]]) -> tuple[Array, Array]:

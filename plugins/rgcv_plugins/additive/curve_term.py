@@ -87,12 +87,15 @@ class CurveTerm:
             return predict(v[self.rows], h, x, 0)
         return self._interpolate(self._own_fits(v[None], h)[0], x)
 
+    def signs(self, count: int, purpose: int) -> Array:
+        """Probes, dealt out in order of x so that the order of the rows does not matter."""
+        signs = np.empty((count, len(self.x)))
+        signs[:, self.design.order()] = self.design.generator(purpose).choice([-1.0, 1.0], signs.shape)
+        return signs if self.design.mask is None else signs * self.design.mask
+
     @cached_property
     def _signs(self) -> Array:
-        """Probes, dealt out in order of x so that the order of the rows does not matter."""
-        signs = np.empty((max(SIGN_VALUES // len(self.x), 2), len(self.x)))
-        signs[:, self.design.order()] = self.design.generator(PROBES_PURPOSE).choice([-1.0, 1.0], signs.shape)
-        return signs if self.design.mask is None else signs * self.design.mask
+        return self.signs(max(SIGN_VALUES // len(self.x), 2), PROBES_PURPOSE)
 
     def rough_edf(self, h: float) -> float:
         if trace := self.capabilities.trace:

@@ -1,7 +1,8 @@
 """Backfitting (Buja, Hastie and Tibshirani 1989) over any curve families, by products alone."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,14 @@ from .acceleration import MOST_SWEEPS, fixed_point
 from .collinearity import SMOOTH_MODES, collinearity
 from .columns import Columns
 from .curve_term import CurveTerm
+from .sketch import Sketches
 from .summing import SumOfTerms
 from .system import System
 
 #: Of the size of the vector that is fitted. Differences in h of the criterion need this many digits.
 TOLERANCE = 1e-9
+#: Of one residual's size, for a linear model. It moves the criterion by less than that share of a degree of freedom.
+SEARCH_TOLERANCE = 1e-2
 #: Vectors are solved together up to this many values, which keeps the directions near the cache.
 BLOCK_VALUES = 2**17
 #: By default all terms together stay below this share of the rows: near interpolation, nothing converges.
@@ -58,32 +62,77 @@ class BackfittingSmoother(SumOfTerms):
         coefficients = self.fixed.free @ (self.fixed.free.T @ self.fixed.moments(block))
         return coefficients, self.fixed.fit(block, coefficients)
 
+    def _unexplained(self, block: Array) -> Array:
+        if self.columns.fixed:
+            return np.asarray(block - self._fixed_fit(block)[1])
+        return np.asarray(block - self.columns.mean(block)[:, None])
+
+    def _sweep(
+        self, block: Array, h: Array, swept: Sequence[int], left: Callable[[Array], Array], effects: Array
+    ) -> tuple[Array, Array]:
+        """New effects `(B, terms, n)` for the swept terms, and the residuals. `left` removes the other terms."""
+        effects = effects.copy()
+        residuals = left(block - effects.sum(axis=1))
+        for place, index in enumerate(swept):
+            partial = residuals + effects[:, place]
+            smoothed = self.terms[index].smooth(partial, float(h[index]))
+            effects[:, place] = smoothed - self.columns.mean(smoothed)[:, None]
+            residuals = partial - effects[:, place]
+        return effects, residuals
+
     def backfit(self, block: Array, h: Array) -> Backfit:
-        shape = (len(block), len(self.terms), block.shape[1])
-        centred = block - self._fixed_fit(block)[1]
-
-        def sweep(state: Array) -> Array:
-            effects = state.reshape(shape).copy()
-            residuals = centred - effects.sum(axis=1)
-            residuals -= self._fixed_fit(residuals)[1]
-            for index, term in enumerate(self.terms):
-                partial = residuals + effects[:, index]
-                smoothed = term.smooth(partial, float(h[index]))
-                effects[:, index] = smoothed - self.columns.mean(smoothed)[:, None]
-                residuals = partial - effects[:, index]
-            return effects.reshape(state.shape)
-
-        start = np.zeros((shape[0], shape[1] * shape[2]))
-        state, converged = fixed_point(sweep, start, TOLERANCE * np.linalg.norm(centred, axis=1))
+        centred, every = self._unexplained(block), range(len(self.terms))
+        tolerances = TOLERANCE * np.linalg.norm(centred, axis=1)
+        smooth, converged = fixed_point(
+            lambda effects: (self._sweep(centred, h, every, self._unexplained, effects)[0], tolerances),
+            np.zeros((len(block), len(every), block.shape[1])),
+        )
         if not converged:
             self._stalled.add(h.tobytes())
-        smooth = state.reshape(shape)
         coefficients, fits = self._fixed_fit(block - smooth.sum(axis=1))
         return Backfit(smooth, coefficients, fits + smooth.sum(axis=1))
 
+    def _pieces(self, block: Array) -> list[Array]:
+        return [block[start : start + self.block_size] for start in range(0, len(block), self.block_size)]
+
     def apply_block(self, block: Array, h: Array) -> Array:
-        starts = range(0, len(block), self.block_size)
-        return np.vstack([self.backfit(block[start : start + self.block_size], h).fits for start in starts])
+        return np.vstack([self.backfit(piece, h).fits for piece in self._pieces(block)])
+
+    @functools.cached_property
+    def _sketches(self) -> Sketches:
+        return Sketches(self.terms, self.bounds, self.columns.full_weights, self._unexplained)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sketches"}
+
+    def path_block(self, block: Array) -> Callable[[Array], Array]:
+        """Only the terms that are too rough for a sketch are swept, starting from their effects at the last h."""
+        latest: dict[int, Array] = {}
+
+        def fits(h: Array) -> Array:
+            rough, left = self._sketches.at(*h.tolist())
+            if not rough:
+                latest.clear()
+                return np.asarray(block - left(block))
+            start = np.stack([latest.get(index, np.zeros(block.shape)) for index in rough], axis=1)
+            pieces = zip(self._pieces(block), self._pieces(start), strict=True)
+            effects = np.vstack([self._loosely(piece, h, rough, left, warm) for piece, warm in pieces])
+            latest.clear()
+            latest.update(zip(rough, effects.swapaxes(0, 1), strict=True))
+            return np.asarray(block - left(block - effects.sum(axis=1)))
+
+        return fits
+
+    def _loosely(
+        self, block: Array, h: Array, rough: Sequence[int], left: Callable[[Array], Array], start: Array
+    ) -> Array:
+        least = TOLERANCE * np.linalg.norm(block - self.columns.mean(block)[:, None], axis=1)
+
+        def sweep(effects: Array) -> tuple[Array, Array]:
+            effects, residuals = self._sweep(block, h, rough, left, effects)
+            return effects, np.maximum(SEARCH_TOLERANCE * np.sqrt(self.columns.mean(residuals**2)), least)
+
+        return fixed_point(sweep, start)[0]
 
     def effects(self, v: Array, h: Array) -> Effects:
         return IterativeEffects(self, v, h)

@@ -1,0 +1,171 @@
+"""Linear terms as small matrices, learnt from a few products, so that the search hardly needs to sweep.
+
+A smoother keeps only what is smooth in its x, so on enough polynomials P it is `P' M P W`. M costs one product
+for each polynomial, and then serves every vector, the h nearby, and every h of the other terms.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from rgcv_framework.contracts.arrays import Array
+
+from .curve_term import CurveTerm
+
+SIZES = np.array([8, 12, 16, 24, 32, 48, 64, 96, 128])
+#: Of all terms together: beyond these, sweeps cost less time or memory.
+MOST_POLYNOMIALS, MOST_VALUES = 768, 2**25
+#: What a sketch may miss, in Frobenius norm, which is about the degrees of freedom by which it moves the criterion.
+#: A change of size is a ripple in h, which the search's differences would see; the largest size makes none.
+TOLERANCE, LARGEST_TOLERANCE = 3e-3, 0.03
+#: Sketches are learnt at the ends of this many steps in log h, and interpolated by cubics.
+STEPS = 40
+CHECKS, CHECKS_PURPOSE = 4, 0x5CE7
+KEPT_SKETCHES = 32
+#: A smaller pivot means that terms duplicate each other, and would magnify what the sketches miss.
+LEAST_PIVOT = 1e-4
+
+
+def polynomials(x: Array, weights: Array, most: int) -> Array:
+    """Rows of degree 1 and up, orthonormal under the weights, by Arnoldi's method. They are 0 where the weight is."""
+    observed = weights > 0
+    values, groups = np.unique(x[observed], return_inverse=True)
+    roots = np.sqrt(np.bincount(groups, weights[observed]))
+    line = (values - values[0]) / (values[-1] - values[0]) - 0.5
+    rows = np.empty((min(most + 1, len(values)), len(values)))
+    rows[0] = roots / np.linalg.norm(roots)
+    for degree in range(1, len(rows)):
+        row, lower = line * rows[degree - 1], rows[:degree]
+        for _ in range(2):
+            row -= lower @ row @ lower
+        if (norm := np.linalg.norm(row)) < 1e-12:
+            # The values that are left differ only by rounding.
+            rows = lower
+            break
+        rows[degree] = row / norm
+    found = np.zeros((len(rows) - 1, len(x)))
+    found[:, observed] = (rows[1:] / roots)[:, groups]
+    return found
+
+
+class Sketcher:
+    """Finds one term's M, on as few polynomials as pass a check against products with random signs."""
+
+    def __init__(self, term: CurveTerm, bounds: Array, weights: Array, most: int) -> None:
+        self.term, self.weights, self.grid = term, weights, np.geomspace(bounds[0], bounds[1], STEPS + 1)
+        self.basis = polynomials(term.x, weights, most)
+        self.sizes = [*SIZES[len(self.basis) > SIZES].tolist(), len(self.basis)]
+        scales = np.divide(1, np.sqrt(weights), out=np.zeros(len(weights)), where=weights > 0)
+        self.checks = self._centred(term.signs(CHECKS, CHECKS_PURPOSE) * scales)
+        self.check_moments = (self.checks * weights) @ self.basis.T
+        self._on_grid = functools.cache(lambda node: self._learnt(float(self.grid[node])))
+        self.at = functools.lru_cache(KEPT_SKETCHES)(self._sketch)
+
+    def _centred(self, block: Array) -> Array:
+        return np.asarray(block - (block @ self.weights / self.weights.sum())[:, None])
+
+    def _sketch(self, h: float) -> Array:
+        """M, which is empty if the term is too rough."""
+        place = STEPS * math.log(h / self.grid[0]) / math.log(self.grid[-1] / self.grid[0])
+        if 0 <= round(place) <= STEPS and abs(place - round(place)) < 1e-9:
+            return self._on_grid(round(place))
+        if not (0 < place < STEPS and self.term.traits.smooth_in_h):
+            return self._learnt(h)
+        first = min(max(int(place) - 1, 0), STEPS - 3)
+        near = list(itertools.takewhile(len, map(self._on_grid, range(first, first + 4))))
+        if len(near) < 4:
+            return self._learnt(h)
+        size, t = max(map(len, near)), place - first
+        padded = np.zeros((4, size, size))
+        for target, sketch in zip(padded, near, strict=True):
+            target[: len(sketch), : len(sketch)] = sketch
+        value, slope, bend, twist = (np.diff(padded[: order + 1], order, axis=0)[0] for order in range(4))
+        # The cubic's own part bounds its error, and is large where the grid is too coarse for the family.
+        if np.linalg.norm(twist) / 16 > LARGEST_TOLERANCE:
+            return self._learnt(h)
+        return np.asarray(value + t * (slope + (t - 1) / 2 * (bend + (t - 2) / 3 * twist)))
+
+    def _learnt(self, h: float) -> Array:
+        responses = self._centred(self.term.smooth(self.checks, h))
+        moments = (responses * self.weights) @ self.basis.T
+        beyond = np.sum(responses**2 * self.weights) - np.cumsum(np.sum(moments**2, axis=0))
+        images = np.empty((0, len(self.weights)))
+        for size in self.sizes:
+            allowed = CHECKS * (LARGEST_TOLERANCE if size == self.sizes[-1] else TOLERANCE) ** 2
+            # No product is spent on a size that cannot even hold the responses.
+            if beyond[size - 1] <= allowed:
+                more = self.term.smooth(self.basis[len(images) : size], h)
+                images = np.vstack([images, more * self.weights])
+                sketch: Array = self.basis[:size] @ images.T
+                errors = moments[:, :size] - self.check_moments[:, :size] @ sketch.T
+                if beyond[size - 1] + np.sum(errors**2) <= allowed:
+                    return sketch
+        return np.empty((0, 0))
+
+
+class Sketches:
+    """Solves the backfitting equations among the terms that have sketches.
+
+    Args:
+        unexplained: For a block, what the terms that are never penalised leave of it.
+    """
+
+    def __init__(
+        self, terms: Sequence[CurveTerm], bounds: Array, weights: Array, unexplained: Callable[[Array], Array]
+    ) -> None:
+        most = min(SIZES[-1], min(MOST_POLYNOMIALS, MOST_VALUES // len(weights)) // len(terms))
+        self.sketchers = [
+            Sketcher(term, ends, weights, max(int(most), 1)) for term, ends in zip(terms, bounds, strict=True)
+        ]
+        self.weights, self.unexplained = weights, unexplained
+        self.bases = [unexplained(sketcher.basis) for sketcher in self.sketchers]
+        self.grams = [[first @ (second * weights).T for second in self.bases] for first in self.bases]
+        self._stacked = functools.lru_cache(2)(self._stack)
+        # The data and the probes ask for each h in turn.
+        self.at = functools.lru_cache(1)(self._solver)
+
+    def _stack(self, *sizes: int) -> tuple[Array, Array]:
+        """This many polynomials of each term, and their Gram matrix less the identity."""
+        basis = np.vstack([basis[:size] for basis, size in zip(self.bases, sizes, strict=True)])
+        rows = [
+            np.hstack([gram[:height, :width] for gram, width in zip(row, sizes, strict=True)])
+            for row, height in zip(self.grams, sizes, strict=True)
+        ]
+        return basis, np.vstack(rows) - np.eye(len(basis))
+
+    def _solver(self, *h: float) -> tuple[list[int], Callable[[Array], Array]]:
+        """The terms that must be swept, and what all the others leave of a block."""
+        sketches = [sketcher.at(value) for sketcher, value in zip(self.sketchers, h, strict=True)]
+        sizes = [len(sketch) for sketch in sketches]
+        rough = [index for index, size in enumerate(sizes) if not size]
+        if not any(sizes):
+            return rough, self.unexplained
+        basis, overlaps = self._stacked(*sizes)
+        parts = [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
+
+        def smoothed(moments: Array) -> Array:
+            found = np.empty(moments.shape)
+            for sketch, part in zip(sketches, parts, strict=True):
+                np.matmul(sketch, moments[part], out=found[part])
+            return found
+
+        # A term's coefficients are M times the sum of themselves and the residuals' moments.
+        matrix = smoothed(overlaps)
+        matrix.flat[:: len(matrix) + 1] += 1
+        # SciPy's wrappers would take longer than these small solves. The transpose is in LAPACK's order.
+        factor, pivots, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
+        if np.abs(factor.diagonal()).min() < LEAST_PIVOT:
+            return list(range(len(sizes))), self.unexplained
+
+        def left(block: Array) -> Array:
+            residuals = self.unexplained(block)
+            moments = smoothed(basis @ (residuals * self.weights).T)
+            # The wrapper shifts the pivots in place while it runs, so threads cannot share them.
+            residuals -= lapack.dgetrs(factor, pivots.copy(), moments, trans=1)[0].T @ basis
+            return residuals
+
+        return rough, left
