@@ -1,4 +1,4 @@
-"""scikit-learn regressors. Install the extra `rgcv-framework[sklearn]` to use them."""
+"""rgcv as scikit-learn regressors, and those as families. Install the extra `rgcv-framework[sklearn]` to use them."""
 
 from typing import Any, Self
 
@@ -11,9 +11,21 @@ from .engine.selection import Selection
 from .tasks.additive import additive
 from .tasks.additive_columns import Table
 from .tasks.axes import as_pandas, is_pandas
+from .tasks.estimators import EstimatorFamily
 from .tasks.inputs import FEWEST_VALUES
 from .tasks.options import Options
 from .tasks.smooth import smooth
+
+
+def family(estimator: Any, parameter: str) -> EstimatorFamily:
+    """A family whose h is one parameter of a scikit-learn regressor, for `rgcv.select(y, family, x=X)`.
+
+    Args:
+        estimator: It is cloned for every fit. A `random_state` that is None follows the option `rng`.
+        parameter: Its name as `set_params` takes it, such as "max_depth" or "ridge__alpha". It may smooth more
+            as it rises or as it falls.
+    """
+    return EstimatorFamily(estimator, parameter)
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -36,6 +36,7 @@ class Settings:
     h: tuple[float, ...]
     edf: float | None
     bounds: tuple[tuple[float, float], ...]
+    step: int | None
     replicates: int | None
     tolerance: float | None
     seed: int
@@ -50,13 +51,21 @@ class Settings:
             "sigma": self.sigma,
             "h": self.h[0] if len(self.h) == 1 else self.h or None,
             "edf": self.edf,
-            "bounds": self.bounds[0] if len(self.bounds) == 1 else self.bounds or None,
+            "bounds": self._bounds(),
             "replicates": self.replicates,
             "tolerance": self.tolerance,
             "rng": self.seed,
             "workers": self.workers,
         }
         return {key: value for key, value in given.items() if value is not None}
+
+    def _bounds(self) -> Any:
+        if self.step is None:
+            return self.bounds[0] if len(self.bounds) == 1 else self.bounds or None
+        if len(self.bounds) != 1 or not all(end.is_integer() for end in self.bounds[0]):
+            raise InputError("--step needs one --bounds LOW HIGH, in whole numbers")
+        low, high = map(int, self.bounds[0])
+        return range(low, high + 1, self.step)
 
 
 def _plugin(kind: str, name: str | None, options: dict[str, Any], default: str | None = None) -> Any:
@@ -174,6 +183,12 @@ job_options = _stacked(
         multiple=True,
         metavar="LOW HIGH",
         help="The range of h to search. Repeat it to give each parameter its own.",
+    ),
+    click.option(
+        "--step",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Let h take only the integers from LOW to HIGH in steps of N.",
     ),
     click.option(
         "--replicates", type=int, metavar="B", help="Replicates for the interval: 200, or 0 for none."

@@ -33,7 +33,7 @@ class Smoother(Protocol):
 
     @property
     def bounds(self) -> Bounds:
-        """The default range of h: `(low, high)`, or one pair per parameter."""
+        """The default range of h: `(low, high)`, one pair per parameter, or a `range` if h is an integer."""
 
     def apply(self, v: Array, h: H) -> Array:
         """A_h v, shaped like v."""
@@ -61,6 +61,7 @@ class Traits:
         thread_safe: The engine may call it from several threads without being asked to.
         costly: A product is dear, as with an iterative solve, so large data get few probes and few nodes.
         smooth_in_h: False if A_h is a step function of h, so that nothing may be interpolated.
+        falling: A smaller h smooths more. The engine finds that out, unless it has no need to try the smoother.
         limit: What the fit has become at the upper default bound, such as "a straight line".
             A choice there is then an answer, not a failed search.
         floors: For each parameter, the same for the lower default bound, or None.
@@ -71,6 +72,7 @@ class Traits:
         first_h: With `has_failed`: products grow dear far from this h, so the search walks outwards from it.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
+            With `linear = False` it vouches that the smoother is continuous, which is otherwise tested.
         tail_bias: For a nonlinear smoother, the typical share by which its criterion understates the noise,
             for each unit of the noise's kurtosis. The default suits thresholds and total variation.
     """
@@ -80,6 +82,7 @@ class Traits:
     thread_safe: bool = False
     costly: bool = False
     smooth_in_h: bool = True
+    falling: bool = False
     limit: str | None = None
     floors: Sequence[str | None] = ()
     parameter_names: Sequence[str] = ()

@@ -18,6 +18,7 @@ class Layout:
         weights: Precisions shaped like y, zero where y is missing; None if all are 1.
         mask: True where y is observed and has a positive weight; None if that is everywhere.
         channel_axis: A non-negative axis of colours or channels, which is not smoothed along.
+        ordered: False for the rows of a regression whose x only the smoother knows. Their order means nothing.
         threads: How many threads one computation may use.
         seed: The user's `rng`; draw from `generator`.
     """
@@ -27,6 +28,7 @@ class Layout:
     weights: Array | None = None
     mask: Mask | None = None
     channel_axis: int | None = None
+    ordered: bool = True
     threads: int = 1
     seed: int = 0
 
@@ -44,7 +46,12 @@ class Layout:
         """Whether there is one x for each sample, or a grid with one axis and no channels."""
         if self.x is not None:
             return self.x.size == self.size
-        return len(self.axes) == 1 and self.shape[self.axes[0]] == self.size
+        return self.ordered and len(self.axes) == 1 and self.shape[self.axes[0]] == self.size
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether a sample's index says where it is."""
+        return self.x is None and self.ordered
 
     @property
     def is_image(self) -> bool:
@@ -61,7 +68,9 @@ class Layout:
     def order(self, y: Array | None = None) -> Array:
         """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them."""
         if self.x is None:
-            return np.arange(self.size)
+            return (
+                np.arange(self.size) if self.ordered or y is None else np.argsort(y, axis=None, kind="stable")
+            )
         first, *others = self.x.reshape(self.size, -1).T
         order, values = _in_order(first)
         same = values[1:] == values[:-1]

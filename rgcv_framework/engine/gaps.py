@@ -15,6 +15,10 @@ class GapFiller:
 
     def __init__(self, layout: Layout, mask: Mask) -> None:
         self.missing = np.flatnonzero(~mask)
+        if not layout.ordered:
+            # No row is nearer than another.
+            self.matrix = sparse.csr_array(mask.reshape(1, -1) / mask.sum())
+            return
         if layout.x is None:
             # Only the rim of a gap can be nearest to it.
             rim = np.flatnonzero(ndimage.binary_dilation(~mask, np.ones((3,) * mask.ndim, bool)) & mask)

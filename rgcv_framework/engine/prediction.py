@@ -164,7 +164,7 @@ class Predictor:
         """The variance at each point over its mean at the samples; the bias is taken to be in proportion."""
         problem, power = self.problem, 0.0
         squares: Array | float = 0.0
-        step = 1.0 if problem.linear else problem.traits.perturbation
+        step = 1.0 if problem.linear else problem.perturbation
         base, fit = (
             (0.0, 0.0) if problem.linear else (self.values(points, derivative), self.study.fit(self.h))
         )

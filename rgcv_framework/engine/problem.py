@@ -1,8 +1,10 @@
 """One selection problem, and the only place where a smoother's products are taken."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +17,19 @@ from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
 from ..contracts.noise import Noise
+from .behaviour import Behaviour, Trial
 from .gaps import GapFiller
 from .mosaic import Mosaic
+from .scale import Scale
 from .streams import Stream, Streams
 from .workers import Workers
 
 #: These remain true of a smoother when the engine fills its gaps for it.
 GAP_PROOF = ("apply_block", "path", "predict", "solve", "reach", "steps", "findings")
-# Loose enough for a function that computes in single precision.
-LINEARITY_TOLERANCE = 1e-4
+#: Where in the range of log h a smoother is tried, and about how many samples of a large image it is tried on.
+TRIED_SHARES, TRIED_SAMPLES = (0.0, 0.2, 0.5, 0.8, 1.0), 2**14
+#: Relative to the noise, a finite difference that is long enough to count the jumps of a large image's fit.
+COARSE_PERTURBATION = 0.1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +39,7 @@ class Problem:
     Attributes:
         y: Finite and read-only; missing samples hold the mean of the others.
         focus: The loss weights u, at most 1 and zero where y is missing; None if all are 1.
+        scale: How the amount of smoothing becomes the smoother's h. Every bound, `given_h` and log h here are amounts.
         given_bounds: The user's bounds, `(2,)` or `(k, 2)`; None for the family's.
         given_h, given_edf: What the user wants the fit to have, in place of the criterion's choice.
         automatic: Whether the criterion was left to the engine.
@@ -42,6 +49,7 @@ class Problem:
         tile_margin: If y is a large image, h may be chosen on a sample of tiles with this margin; 0 forbids that.
         mosaic: If y is such a sample already, of an image that is not in memory, how it was cut.
         unweighted: The design as it was given, if `design` has estimated precisions among its weights.
+        found: The smoother's behaviour, once it has been `examined`.
     """
 
     y: Array
@@ -64,6 +72,8 @@ class Problem:
     tile_margin: int = 0
     mosaic: Mosaic | None = None
     unweighted: Design | None = None
+    scale: Scale = field(default_factory=Scale)
+    found: Behaviour | None = None
 
     @property
     def given_design(self) -> Design:
@@ -90,7 +100,13 @@ class Problem:
 
     @functools.cached_property
     def traits(self) -> Traits:
-        return Traits.of(self.smoother)
+        traits, own = Traits.of(self.smoother), self.smoother.bounds
+        if not (isinstance(own, range) and min(own[0], own[-1]) <= 1):
+            return traits
+        # No count goes below this one, so a choice there is an answer.
+        if self.scale.falling:
+            return replace(traits, limit=traits.limit or "the smoothest there is")
+        return replace(traits, floors=traits.floors or ["the roughest there is"])
 
     @functools.cached_property
     def needs(self) -> frozenset[str]:
@@ -130,7 +146,7 @@ class Problem:
 
     @functools.cached_property
     def default_bounds(self) -> Array:
-        return np.asarray(self.smoother.bounds, dtype=float)
+        return self.scale.bounds(self.smoother.bounds)
 
     @functools.cached_property
     def bounds(self) -> Array:
@@ -161,6 +177,7 @@ class Problem:
             h = np.where(points == np.log(self.given_h), self.given_h, h)
         for end in (0, 1):
             h = np.where(points == self.log_bounds[:, end], self.bounds[:, end], h)
+        h = self.scale.h(h)
         return list(h) if self.is_vector else list(h[:, 0].tolist())
 
     def on_mosaic(self, mosaic: Mosaic) -> "Problem":
@@ -212,7 +229,7 @@ class Problem:
             raise InputError(
                 f"the noise model drew shape {np.shape(probe)} for data of shape {self.design.shape}"
             )
-        if self.design.x is not None and self.design.noise.is_white:
+        if not self.design.is_grid and self.design.noise.is_white:
             probe = probe[self.ranks]
         return probe if self._probe_scales is None else probe * self._probe_scales
 
@@ -273,7 +290,7 @@ class Problem:
         """How the `fit` at h moves with each probe: A_h times it, or the derivative along it."""
         if self.linear:
             return self.apply_block(probes, h)
-        step = self.traits.perturbation
+        step = self.perturbation
         return np.asarray((self.apply_block(self.y + step * probes, h) - fit) / step)
 
     def path(self, block: Array) -> Callable[[H], Array]:
@@ -310,18 +327,82 @@ class Problem:
         kurtosis = self.design.noise.kurtosis
         return 0.0 if kurtosis == 0 or self.linear else self.traits.tail_bias * kurtosis
 
-    @functools.cached_property
+    @property
     def linear(self) -> bool:
-        if self.traits.linear is not None:
-            return self.traits.linear
-        if Capabilities.of(self.smoother).spectral:
-            return True
-        # A nonlinear smoother may well look linear at one h, as when it keeps everything or nothing.
+        declared = self.traits.linear
+        return self.behaviour.linear if declared is None else declared
+
+    @property
+    def needs_fission(self) -> bool:
+        """Whether no derivative stands for the smoother, or none carries over from one integer h to the next."""
+        if self.linear or self._vouches or self.capabilities.solve or self.capabilities.additive:
+            return False
+        return self.scale.integers is not None or not self.behaviour.continuous
+
+    @property
+    def perturbation(self) -> float:
+        """For a nonlinear smoother, the length of a finite difference, relative to the noise."""
+        return COARSE_PERTURBATION if self.needs_fission else self.traits.perturbation
+
+    @property
+    def on_nodes(self) -> bool:
+        """Whether h is chosen among the values that were tried, though the smoother has declared no steps."""
+        return self.scale.integers is not None or self.needs_fission
+
+    @property
+    def _vouches(self) -> bool:
+        """Whether it has declared the finite difference that suits it."""
+        return self.traits.linear is False and hasattr(self.smoother, "perturbation")
+
+    def trial(self) -> Trial:
         low, high = self.log_bounds.T
-        probe = self.probe(0, Stream.CHECK)
-        for share in (0.5, 0.2, 0.8):
-            h = self.h(low + share * (high - low))
-            mismatch = self.apply(self.y - 2 * probe, h) - self.apply(self.y, h) + 2 * self.apply(probe, h)
-            if self.inner(mismatch, mismatch) > LINEARITY_TOLERANCE**2 * self.inner(probe, probe):
-                return False
-        return True
+        points = np.array([high if share == 1 else low + share * (high - low) for share in TRIED_SHARES])
+        draw = functools.partial(self.probe, stream=Stream.CHECK)
+        return Trial(self.apply, self.y, draw, self.inner, self.hs(points))
+
+    @functools.cached_property
+    def behaviour(self) -> Behaviour:
+        if self.found is not None:
+            return self.found
+        declared = self.traits.linear
+        if declared or self._vouches or Capabilities.of(self.smoother).spectral:
+            return Behaviour(declared is not False, falling=self.traits.falling)
+        if self.tile_margin and self.traits.any_shape and self.design.size > 4 * TRIED_SAMPLES:
+            # A function may yet be tied to the image's shape.
+            with contextlib.suppress(ValueError, IndexError):
+                return self._middle().behaviour
+        trial = self.trial()
+        linear = declared is None and trial.is_linear()
+        dense = self.design.is_image and self.design.size > TRIED_SAMPLES / 2
+        falling = not self.is_vector and (self.traits.falling or trial.is_falling())
+        return Behaviour(linear, linear or trial.is_continuous(dense=dense), falling)
+
+    def _middle(self) -> "Problem":
+        """The middle of a large image, to try the smoother on."""
+        design = self.design
+        side = 2 ** math.ceil(math.log2(TRIED_SAMPLES) / len(design.axes))
+        window = tuple(
+            slice(start := max(length - side, 0) // 2, start + side) if axis in design.axes else slice(None)
+            for axis, length in enumerate(design.shape)
+        )
+        y = self.y[window].copy()
+        part = replace(design, shape=y.shape, weights=None, mask=None, noise=design.noise.transfer(y))
+        return replace(self, y=y, design=part, smoother=self.bound_to(part), focus=None, tile_margin=0)
+
+    def examined(self) -> "Problem":
+        """With the smoother's behaviour found once and for all, and the scale turned if a smaller h smooths more."""
+        if self.found is not None or not self.behaviour.falling:
+            return replace(self, found=self.behaviour)
+        return replace(
+            self,
+            found=self.behaviour,
+            scale=replace(self.scale, falling=True),
+            given_bounds=None if self.given_bounds is None else np.sort(1 / self.given_bounds),
+            given_h=None if self.given_h is None else 1 / self.given_h,
+        )
+
+    @property
+    def h_bounds(self) -> Array:
+        """`bounds` in the smoother's own terms, shaped like the option."""
+        bounds = np.sort(self.scale.h(self.bounds))
+        return bounds if self.is_vector else bounds[0]

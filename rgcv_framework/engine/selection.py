@@ -23,6 +23,7 @@ from .outcome import Choices, Curve
 from .prediction import Predictor
 from .reference import Reference
 from .region import JointRegion
+from .search import whole_cells
 from .study import Study
 from .summary import plain
 from .view import View
@@ -56,7 +57,7 @@ class Selection:
         """Drop the last axis, of parameters, where h is a float."""
         if self.study.problem.is_vector:
             return values
-        return float(values[0]) if values.ndim == 1 else values[..., 0]
+        return values[0].item() if values.ndim == 1 else values[..., 0]
 
     def _checked_h(self, h: H, *, ends: bool = False) -> Array:
         count = len(self.log_h)
@@ -68,8 +69,12 @@ class Selection:
             ) from error
         if not np.all(values >= 0):
             raise InputError(f"h must be positive, not {h!r}")
-        low, high = self.study.problem.bounds.T
-        return values if ends else np.where(values == 0, low, np.where(np.isinf(values), high, values))
+        if ends:
+            return values
+        scale, (low, high) = self.study.problem.scale, self.study.problem.h_bounds.T
+        values = np.where(values == 0, low, np.where(np.isinf(values), high, values))
+        scale.check(values)
+        return values if scale.integers is None else values.astype(int)
 
     @property
     def data(self) -> Array:
@@ -84,7 +89,7 @@ class Selection:
 
     @property
     def h(self) -> H:
-        """The choice: a float, or an array with one entry for each parameter. Larger is smoother."""
+        """The choice: a float, an int if the bounds are a range, or an array with one entry for each parameter."""
         return self.study.problem.h(self.log_h)
 
     @functools.cached_property
@@ -115,7 +120,12 @@ class Selection:
     @property
     def curves(self) -> tuple[Curve, ...]:
         """The criterion along each parameter, as `(h, score, edf)`."""
-        return self.study.outcome.curves
+        scale = self.study.problem.scale
+        rising = slice(None, None, -1 if scale.falling else 1)
+        return tuple(
+            Curve(scale.h(h)[rising], score[rising], edf[rising])
+            for h, score, edf in self.study.outcome.curves
+        )
 
     @functools.cached_property
     def fit(self) -> Any:
@@ -192,16 +202,35 @@ class Selection:
     @property
     def choices(self) -> Choices:
         """The replicates' choices of h: `rand` and `aug`, each `(B,)` or `(B, k)`."""
-        return Choices(*(self._shaped(np.exp(kind)) for kind in self.study.outcome.replicates))
+        scale = self.study.problem.scale
+        return Choices(*(self._shaped(scale.h(np.exp(kind))) for kind in self.study.outcome.replicates))
+
+    def _log_interval(self, level: float) -> tuple[Array, Array]:
+        """From the least smoothing to the most."""
+        low, high = self._accuracy.log_interval(level)
+        study = self.study
+        return (
+            whole_cells(study.evaluator, study.outcome, low, high) if study.problem.on_nodes else (low, high)
+        )
 
     def interval(self, level: float = 0.95) -> Interval:
         """`(low, high)` for the h that minimises this data set's loss. An open end is 0 or inf."""
-        return Interval(*(self._shaped(np.exp(end)) for end in self._accuracy.log_interval(level)))
+        scale = self.study.problem.scale
+        low, high = (np.exp(end) for end in self._log_interval(level)[:: -1 if scale.falling else 1])
+        if scale.is_plain:
+            return Interval(self._shaped(low), self._shaped(high))
+        return Interval(
+            scale.h(low)[0].item() if 0 < low[0] < np.inf else 0,
+            scale.h(high)[0].item() if 0 < high[0] < np.inf else np.inf,
+        )
 
     @property
     def sd(self) -> Any:
         """The standard error of h, corrected for bias and including any probe error."""
-        return self._shaped(self._accuracy.standard_errors())
+        errors = self._accuracy.standard_errors()
+        if self.study.problem.scale.falling:
+            errors = errors / np.exp(2 * self.study.outcome.centre)
+        return self._shaped(errors)
 
     @property
     def log_cov(self) -> Array:
@@ -217,11 +246,11 @@ class Selection:
 
     def contains(self, h: H, level: float = 0.95) -> bool:
         """Whether h lies in the joint region for the best h; for one parameter, in the interval."""
+        values, (low, high) = self._checked_h(h, ends=True), self.interval(level)
+        if len(values) == 1:
+            return bool(low <= values[0] <= high)
         with np.errstate(divide="ignore"):
-            log_h = np.log(self._checked_h(h, ends=True))
-        low, high = self._accuracy.log_interval(level)
-        if len(log_h) == 1:
-            return bool(low[0] <= log_h[0] <= high[0])
+            log_h = np.log(values)
         return JointRegion(self.study.problem, self.study.outcome).contains(log_h, level)
 
     @property
@@ -337,11 +366,15 @@ class Selection:
             "noise_parameters": self.noise.parameters(),
             "shape": problem.design.shape,
             "missing": problem.design.size - problem.observed - self.view.set_aside,
-            "bounds": problem.bounds if problem.is_vector else problem.bounds[0],
+            "bounds": problem.h_bounds,
             "replicates": problem.replicates,
             "tolerance": problem.tolerance,
             "seed": problem.streams.seed,
         }
+        if problem.scale.integers is not None:
+            summary["step"] = problem.scale.integers.step
+        if problem.scale.falling:
+            summary["smoother"] = "smaller"
         if self.study.outcome.solution:
             summary["concerns"] = "solution"
         if problem.replicates > 1:
@@ -373,6 +406,8 @@ class Selection:
 
     def __repr__(self) -> str:
         def show(values: Any) -> str:
+            if isinstance(values, int):
+                return str(values)
             return np.array2string(np.asarray(values), separator=", ", formatter={"float": "{:.4g}".format})
 
         parts = [f"family={self.study.problem.family.name!r}", f"h={show(self.h)}"]

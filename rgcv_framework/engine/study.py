@@ -52,7 +52,7 @@ class Study:
 
 def run(problem: Problem) -> Study:
     """A given h or edf replaces the choice only at the end, so that the noise and the basis do not depend on it."""
-    study = _choose(problem)
+    study = _choose(problem.examined())
     problem, outcome = study.problem, study.outcome
     if problem.given_edf is not None:
         log_h = log_h_with(study.evaluator, outcome, problem.given_edf)

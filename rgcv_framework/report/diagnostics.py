@@ -34,7 +34,7 @@ def draw_choice(figure: FigureBase, display: Display) -> None:
     all_axes = panels(figure, len(curves) + (len(curves) == 1 and bool(display.ends)), columns=4)
     for index, curve in enumerate(curves):
         axes = all_axes[index]
-        _draw_criterion(axes, curve, [np.exp(each.log_h[index]) for each in (selection, *display.ends)])
+        _draw_criterion(axes, curve, [np.ravel(each.h)[index] for each in (selection, *display.ends)])
         axes.set_xlabel("h" if len(curves) == 1 else f"h for {label(names[index])}")
         _mark_choice(axes, display, index)
     all_axes[0].set_ylabel(label(selection.study.problem.criterion.name))
@@ -48,7 +48,10 @@ def _draw_criterion(axes: Axes, curve: Curve, marked: list[float]) -> None:
     finite = np.isfinite(curve.score)
     h, score = curve.h[finite], curve.score[finite]
     axes.plot(h, score, color=INK, lw=1.4, marker="o" if len(h) < 15 else "", ms=3)
-    axes.set_xscale("log")
+    if h.dtype.kind == "i":
+        _integer_axis(axes, h.min(), h.max())
+    else:
+        axes.set_xscale("log")
     if len(h) < 2 or not np.ptp(score):
         return
     least, at_marks = score.min(), np.interp(np.log(marked), np.log(h), score).max()
@@ -56,13 +59,21 @@ def _draw_criterion(axes: Axes, curve: Curve, marked: list[float]) -> None:
     valley = np.flatnonzero(score <= least + depth)
     ends = [h[max(valley[0] - 1, 0)], h[min(valley[-1] + 1, len(h) - 1)], *marked]
     axes.set(xlim=(min(ends) / 1.05, max(ends) * 1.05), ylim=(least - 0.08 * depth, least + 1.05 * depth))
-    _log_ticks(axes.xaxis, min(ends), max(ends))
+    if h.dtype.kind == "i":
+        _integer_axis(axes, min(ends), max(ends))
+    else:
+        _log_ticks(axes.xaxis, min(ends), max(ends))
+
+
+def _integer_axis(axes: Axes, low: float, high: float) -> None:
+    axes.set_xlim(low - 0.5, high + 0.5)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
 
 
 def _mark_choice(axes: Axes, display: Display, index: int) -> None:
     axes.axvline(np.atleast_1d(display.selection.h)[index], color=FIT, lw=1.6, label="choice")
     if display.ends:
-        low, high = (np.exp(end.log_h[index]) for end in display.ends)
+        low, high = sorted(np.ravel(end.h)[index] for end in display.ends)
         axes.axvspan(low, high, color=FIT, alpha=0.13, lw=0, label="95% interval", zorder=0)
 
 
@@ -79,11 +90,17 @@ def _draw_replicates(axes: Axes, display: Display) -> None:
     randomized, augmented = (np.ravel(kind) for kind in display.selection.choices)
     everything = np.concatenate([randomized, augmented, np.ravel(display.selection.h)])
     low, high = everything.min() / 1.001, everything.max() * 1.001
-    bins = list(np.geomspace(low, high, 31))
+    if integers := display.selection.study.problem.scale.integers:
+        bins = list(np.arange(everything.min() - integers.step / 2, high + integers.step, integers.step))
+    else:
+        bins = list(np.geomspace(low, high, 31))
     axes.hist(augmented, bins, color=DATA, label="augmented")
     axes.hist(randomized, bins, color=LOW, histtype="step", label="randomized")
-    axes.set(xscale="log", xlabel="h", ylabel="replicates")
-    _log_ticks(axes.xaxis, low, high)
+    axes.set(xscale="linear" if integers else "log", xlabel="h", ylabel="replicates")
+    if integers:
+        _integer_axis(axes, bins[0], bins[-1])
+    else:
+        _log_ticks(axes.xaxis, low, high)
     _mark_choice(axes, display, 0)
     caption(axes, "The replicates' choices")
     style.legend(axes)

@@ -42,8 +42,8 @@ class Display:
         problem = self.selection.study.problem
         if problem.replicates < 2 or not len(problem.bounds):
             return []
-        ends = (np.clip(end, *problem.bounds.T) for end in self.selection.interval())
-        return [replace(self.plain, log_h=np.log(end)) for end in ends]
+        ends = self.plain._log_interval(0.95)
+        return [replace(self.plain, log_h=np.clip(end, *problem.log_bounds.T)) for end in ends]
 
     @property
     def parameter_names(self) -> list[str]:

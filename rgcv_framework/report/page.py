@@ -46,7 +46,7 @@ _SETTINGS = (
     "noise",
     "noise_parameters",
 )
-_SETTINGS_OF_RUN = ("bounds", "replicates", "tolerance", "seed", "shape", "missing")
+_SETTINGS_OF_RUN = ("bounds", "step", "replicates", "tolerance", "seed", "shape", "missing")
 
 
 def write_report(selection: Selection, path: str | PathLike[str], *, title: str | None = None) -> None:

@@ -54,7 +54,8 @@ def span(low: float, high: float | None) -> str:
 
 def facts(summary: Summary) -> list[tuple[str, str]]:
     """The choice, its interval and the noise, as labelled sentences."""
-    method = f"family {summary['family']}, chosen by {summary['criterion']}; larger is smoother"
+    smoother = summary.get("smoother", "larger")
+    method = f"family {summary['family']}, chosen by {summary['criterion']}; {smoother} is smoother"
     if summary.get("concerns") == "solution":
         method = f"family {summary['family']}, judged by the solution's error; larger is smoother"
     interval = "; ".join(spans(summary))

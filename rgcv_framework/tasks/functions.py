@@ -15,7 +15,7 @@ class FunctionFamily:
     """Any `f(v, h)`; it is its own smoother."""
 
     function: Callable[[Array, H], Any]
-    bounds: Array = field(repr=False)
+    bounds: Array | range = field(repr=False)
     any_shape = True
 
     @property

@@ -116,6 +116,12 @@ def positions(x: Any, shape: tuple[int, ...]) -> Array:
 
 
 def bounds_array(bounds: Any, name: str = "bounds") -> Array:
+    if isinstance(bounds, range):
+        if len(bounds) < 2 or min(bounds[0], bounds[-1]) < 0:
+            raise InputError(f"{name} must hold at least two integers, and no negative one, not {bounds!r}")
+        return np.sort([float(bounds[0]), float(bounds[-1])])
+    if isinstance(bounds, list | tuple) and any(isinstance(each, range) for each in bounds):
+        raise InputError(f"{name} may be a range only for a single parameter, not {bounds!r}")
     array = real_array(bounds, name)
     if array.ndim not in (1, 2) or array.shape[-1] != 2:
         raise InputError(f"{name} must be (low, high), or one such pair for each parameter, not {bounds!r}")

@@ -185,7 +185,7 @@ def _block_smoother(problem: Problem, h: H) -> Callable[[Array], Array]:
     options = Options(
         noise=design.noise,
         channels="joint" if design.joint_channels else "separate",
-        bounds=problem.given_bounds,
+        bounds=None if problem.given_bounds is None else problem.scale.integers or problem.h_bounds,
         rng=design.seed,
         workers=1,
     )

@@ -90,7 +90,7 @@ class Selections:
                 scores[index] = _log_scores(single(self._table.curve(index), {"replicates": 0}), nodes)
             self._changes = {"h": self._template.study.problem.h(minimisers(nodes, scores.sum(axis=0)[None]))}
         if (h := (options | self._changes).get("h")) is not None:
-            self._log_h[:] = np.log(h)
+            self._log_h[:] = np.log(self._template.study.problem.scale.amount(h))
         elif imposed and self._batch:
             study = self._template.study
             self._log_h[:] = log_h_with(
@@ -98,6 +98,8 @@ class Selections:
             )
         self.h: Array = np.exp(self._log_h) if h is None else np.full(len(curves), h, dtype=float)
         self.h[~self._plain] = [each.h for each in self._others()]
+        if self._template.study.problem.scale.integers is not None:
+            self.h = self.h.astype(int)
 
     def _prepare(self, options: Options) -> tuple[Selection, SpectralBatch | None]:
         """The fit of a stand-in that looks like noise and has no gap, whose smoother may serve them all."""
@@ -114,7 +116,7 @@ class Selections:
             and not takes_rows_as_given(options | {"noise": None})
             and problem.design.size == curves.shape[1]
         )
-        quick = quick and problem.design.is_curve and SpectralBatch.suits(problem)
+        quick = quick and problem.design.is_curve and problem.scale.is_plain and SpectralBatch.suits(problem)
         return template, SpectralBatch(problem) if quick else None
 
     def __len__(self) -> int:
@@ -214,6 +216,6 @@ def _log_scores(selection: Selection, nodes: Array) -> Array:
     """A curve's criterion on the scale of log GCV, on which curves of any loudness count alike."""
     if selection.study.noise_free:
         return np.zeros(len(nodes))
-    (curve,) = selection.curves
+    (curve,) = selection.study.outcome.curves
     finite = np.isfinite(curve.score)
     return np.asarray(np.interp(nodes, np.log(curve.h[finite]), np.log(curve.score[finite])))

@@ -19,6 +19,7 @@ from ..contracts.family import Family, Smoother
 from ..contracts.noise import Noise, WhiteNoise
 from ..engine.freedom import positive_values
 from ..engine.problem import Problem
+from ..engine.scale import Scale
 from ..engine.streams import Streams
 from ..engine.workers import Workers
 from . import inputs
@@ -41,7 +42,8 @@ class Options(TypedDict, total=False):
         edf: Fit with these degrees of freedom instead; for an additive model, in all or for each smooth term.
         channels: "separate" keeps each channel's fit free of the others, and "joint" lets them help each other.
             By default only the three colours of a photograph are joint.
-        bounds: `(low, high)` for h, or one pair for each parameter. By default the family's.
+        bounds: `(low, high)` for h, or one pair for each parameter; or a `range`, if h is one of those integers.
+            By default the family's.
         focus: Loss weights shaped like y: where the fit should be good.
         replicates: 200 by default; 0 selects without estimating accuracy.
         tolerance: The excess loss, relative to the best h's, that "reliable" allows: 0.06 for images, else 0.5.
@@ -71,6 +73,7 @@ def make_problem(
     x: Any = None,
     weights: Any = None,
     channel_axis: int | None = None,
+    ordered: bool = True,
     **options: Unpack[Options],
 ) -> Problem:
     """Check everything, fit the noise, and bind the family."""
@@ -86,7 +89,8 @@ def make_problem(
     )
     if h is not None and edf is not None:
         raise InputError("give h or edf, not both")
-    family = _family(family, bounds)
+    integers = given if isinstance(given := options.get("bounds"), range) else None
+    family = _family(family, integers or bounds)
     named = options.get("criterion", "auto")
     criterion = None if is_named(named, "auto", "steady") else _plugin(named, "criterion")
     replicates = options.get("replicates", 200)
@@ -104,6 +108,7 @@ def make_problem(
         weights=data.weights,
         mask=data.mask,
         channel_axis=inputs.channel_axis(channel_axis, data.y.ndim),
+        ordered=ordered,
         threads=workers.threads,
         seed=streams.seed,
     )
@@ -121,11 +126,14 @@ def make_problem(
         **{field.name: getattr(layout, field.name) for field in fields(layout)},
     )
     smoother = _bind(family, design, bounds, 0 if h is None else h.size)
-    count = np.size(smoother.bounds) // 2
+    count = inputs.bounds_array(smoother.bounds).size // 2
+    scale = _scale(smoother, integers, bounds)
     if h is not None and h.shape not in ((), (count,)):
         raise InputError(
             f"h must be {'a number' if count == 1 else f'1 or {count} numbers'}, not {h.tolist()}"
         )
+    if h is not None:
+        scale.check(h)
     return Problem(
         y=data.y,
         design=design,
@@ -134,8 +142,9 @@ def make_problem(
         criterion=criterion or registry.criterion("cl" if noise.known else "gcv"),
         automatic=criterion is None,
         focus=focus,
-        given_bounds=bounds,
-        given_h=None if h is None else np.full(count, h),
+        scale=scale,
+        given_bounds=None if bounds is None else scale.bounds(scale.integers or bounds),
+        given_h=None if h is None else scale.amount(np.full(count, h)),
         given_edf=edf,
         replicates=int(replicates),
         tolerance=tolerance,
@@ -162,10 +171,10 @@ def _plugin(given: Any, kind: str) -> Any:
     return given() if inspect.isclass(given) else given
 
 
-def _family(given: Any, bounds: Array | None) -> Family:
+def _family(given: Any, bounds: Array | range | None) -> Family:
     if callable(given) and not hasattr(given, "bind"):
         if bounds is None:
-            raise InputError("a function has no default range of h; pass bounds=(low, high)")
+            raise InputError("a function has no default range of h; pass bounds=(low, high), or a range")
         return cast(Family, FunctionFamily(given, bounds))
     return cast(Family, _plugin(given, "family"))
 
@@ -181,6 +190,22 @@ def _bind(family: Family, design: Design, bounds: Array | None, given_values: in
     if bounds is not None and bounds.ndim == 2 and pairs != count:
         raise InputError(f"bounds has {pairs} pairs, but h has {count} parameters here")
     return smoother
+
+
+def _scale(smoother: Smoother, integers: range | None, bounds: Array | None) -> Scale:
+    """A family whose own bounds are a range keeps to integers of that step, within any pair of bounds."""
+    own = smoother.bounds
+    if integers is None and isinstance(own, range):
+        integers = own
+        if bounds is not None:
+            low, high, step = math.ceil(bounds.min()), math.floor(bounds.max()), abs(own.step)
+            integers = range(low + (own.start - low) % step, high + 1, step)
+            inputs.bounds_array(integers)
+    if integers is None:
+        return Scale()
+    if inputs.bounds_array(own).ndim == 2:
+        raise InputError("bounds may be a range only where h is a single number")
+    return Scale(integers if integers.step > 0 else integers[::-1])
 
 
 def _focus(given: Any, layout: Layout) -> Array | None:
@@ -215,4 +240,8 @@ def _fit_noise(
     noise = model.fit(data.y, layout)
     if not (isinstance(noise, Noise) and 0 <= noise.sigma < math.inf):
         raise InputError(f"the noise model {model.name!r} must return an rgcv.Noise with a finite sigma")
+    if not (layout.ordered or noise.known):
+        # Differences between neighbours say nothing of rows that may be sorted.
+        weights = 1.0 if layout.weights is None else layout.weights
+        return replace(noise, sigma=math.sqrt(np.mean((data.y - data.y.mean()) ** 2 * weights)))
     return noise if noise.sigma > 0 else replace(noise, sigma=1e-9 * float(np.ptp(data.y)))

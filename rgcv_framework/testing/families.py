@@ -80,6 +80,8 @@ class Inspection:
         self.traits = Traits.of(smoother)
         self.low, self.high = bounds_array(smoother.bounds).T
         self.h: H = np.sqrt(self.low * self.high)
+        if isinstance(own := smoother.bounds, range):
+            self.low, self.h, self.high = min(own), own[len(own) // 2], max(own)
         self.weights = np.ones(y.shape) if design.weights is None else design.weights
         self.other = SIGMA * np.random.default_rng(2).standard_normal(y.shape)
         self.fit = self.apply(y)
@@ -109,11 +111,12 @@ class Inspection:
             np.sum(self.weights * (self.y - self.apply(self.y, h)) ** 2) for h in (self.low, self.high)
         )
         require(
-            rough < smooth, "a larger h must smooth more, but the fit at the upper bound is no further from y"
+            (smooth < rough) if self.traits.falling else (rough < smooth),
+            "a larger h must smooth more, or less if `falling` is set; the fits at the bounds say otherwise",
         )
         if self.traits.linear:
             self._check_linear()
-        else:
+        elif hasattr(self.smoother, "perturbation"):
             self._check_continuous()
         if self.traits.handles_missing:
             self._check_missing()

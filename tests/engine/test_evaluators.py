@@ -88,9 +88,9 @@ def test_reml_maximises_the_likelihood_of_the_differences():
 
 @pytest.mark.parametrize(("family", "function"), [(one_sided, one_sided), ("kernel", gaussian)])
 def test_probe_terms_are_the_dense_quadratic_forms(family, function):
-    problem = make_problem(Y, family, sigma=SIGMA, focus=FOCUS, bounds=(0.5, 20), replicates=40)
+    problem = make_problem(Y, family, sigma=SIGMA, focus=FOCUS, bounds=(0.5, 20), replicates=32)
     terms = pick_evaluator(problem).probe_terms([2.0, 5.0], 3.0)
-    probes = np.array([problem.probe(index) for index in range(40)]) / SIGMA
+    probes = np.array([problem.probe(index) for index in range(32)]) / SIGMA
     pilot = function(Y, 3.0)
     for column, h in enumerate([2.0, 5.0]):
         matrix = dense_terms(function, h, FOCUS)[2]

@@ -50,7 +50,7 @@ def standardised(problem: Problem, fit: Array, variance: float, take: Callable[[
 def arrangements(problem: Problem, fit: Array, variance: float) -> Iterator[Arrangement]:
     x = problem.design.x
     if x is None:
-        yield from _on_grid(problem, fit, variance)
+        yield from _on_grid(problem, fit, variance) if problem.design.ordered else ()
     elif x.size == len(x):
         yield from _along_curve(problem, fit, variance, x.ravel())
     else:
@@ -69,7 +69,7 @@ def sampled_rows(problem: Problem) -> Array:
     if design.size > MOST_SAMPLES:
         rows = rng.choice(design.size, BLOCK_SAMPLES, replace=False)
     else:
-        order = np.arange(design.size) if design.x is None else np.argsort(problem.ranks)
+        order = np.arange(design.size) if design.is_grid else np.argsort(problem.ranks)
         rows = order[rng.permutation(design.size)[:BLOCK_SAMPLES]]
     return rows if design.mask is None else rows[design.mask.ravel()[rows]]
 

@@ -132,7 +132,7 @@ def _percent(share: float) -> str:
 
 def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
     problem, outcome = accuracy.problem, accuracy.outcome
-    h = ", ".join(f"{value:.3g}" for value in np.exp(outcome.pilot))
+    h = ", ".join(f"{value:.3g}" for value in np.ravel(problem.h(outcome.pilot)))
     added = accuracy.offset / accuracy.best_risk
     if outcome.solution:
         added = float(np.median(outcome.solution.excesses(accuracy.log_h[0])))
@@ -151,14 +151,16 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
     opened = (
         np.isinf(accuracy.log_interval(0.95)) if problem.replicates > 1 else np.zeros((2, count), dtype=bool)
     )
-    for index, (low, high) in enumerate(problem.bounds):
+    words = ("lower", "below", "Lower", "down"), ("upper", "above", "Raise", "up")
+    (lower, below, widen, down), (upper, above, extend, up) = words[:: -1 if problem.scale.falling else 1]
+    for index, (low, high) in enumerate(problem.scale.h(problem.bounds)):
         of = f" for {names[index]}" if problem.is_vector else ""
-        narrowed = low > problem.default_bounds.reshape(-1, 2)[index, 0]
+        narrowed = problem.bounds[index, 0] > problem.default_bounds.reshape(-1, 2)[index, 0]
         if accuracy.at_low[index] and floors[index] and not narrowed:
             yield Finding(RELIABLE, f"The fit{of} is {floors[index]}: the data call for no smoothing.")
         elif accuracy.at_low[index]:
             if narrowed or not problem.traits.limit:
-                advice = "Lower that bound; if the choice follows it down, the data have too little noise to smooth."
+                advice = f"{widen} that bound; if the choice follows it {down}, the data have too little noise to smooth."
             else:
                 advice = (
                     "The data look free of noise, so there is nothing to smooth; or the noise is correlated, "
@@ -166,13 +168,13 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
                 )
             yield Finding(
                 UNRELIABLE,
-                f"The search{of} ended at its lower bound, h = {low:.3g}, which is no optimum. {advice}",
+                f"The search{of} ended at its {lower} bound, h = {low:.3g}, which is no optimum. {advice}",
             )
         elif accuracy.at_high[index] and not accuracy.has_limit[index]:
             yield Finding(
                 UNRELIABLE,
-                f"The search{of} ended at its upper bound, h = {high:.3g}, which is no optimum. Raise that bound; "
-                "if the choice follows it up, the data are nothing but noise.",
+                f"The search{of} ended at its {upper} bound, h = {high:.3g}, which is no optimum. {extend} that bound; "
+                f"if the choice follows it {up}, the data are nothing but noise.",
             )
         elif accuracy.at_high[index]:
             yield Finding(
@@ -181,7 +183,7 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
             )
         elif opened[0, index]:
             yield Finding(
-                RELIABLE, f"The interval{of} is open below: the data do not rule out much less smoothing."
+                RELIABLE, f"The interval{of} is open {below}: the data do not rule out much less smoothing."
             )
         elif opened[1, index]:
             beyond = (
@@ -189,7 +191,7 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
                 if accuracy.has_limit[index]
                 else "an h beyond the bounds"
             )
-            yield Finding(RELIABLE, f"The interval{of} is open above: the data do not rule out {beyond}.")
+            yield Finding(RELIABLE, f"The interval{of} is open {above}: the data do not rule out {beyond}.")
 
 
 def _level(accuracy: Accuracy) -> Iterator[Finding]:
@@ -266,7 +268,7 @@ def _rivals(accuracy: Accuracy) -> Iterator[Finding]:
         )
         return
     for rival in accuracy.outcome.rivals[:1]:
-        h = ", ".join(f"{value:.3g}" for value in np.exp(rival.log_h))
+        h = ", ".join(f"{value:.3g}" for value in np.ravel(accuracy.problem.h(rival.log_h)))
         text = f"The criterion has a rival minimum at h = {h} ({rival.edf:.1f} degrees of freedom)"
         if rival.rise < -unit:
             yield Finding(

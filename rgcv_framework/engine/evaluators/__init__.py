@@ -3,7 +3,9 @@
 from ..problem import Problem
 from .base import FEWEST_TRACE_PROBES, Evaluator
 from .cropped import CroppedEvaluator
+from .fission import FissionEvaluator
 from .krylov import KrylovEvaluator
+from .pooled import FrugalTiledEvaluator, PooledEvaluator
 from .products import ProductsEvaluator
 from .reduced import ReducedEvaluator
 from .sampled import MosaicEvaluator, SampledEvaluator
@@ -34,6 +36,12 @@ def pick_evaluator(problem: Problem) -> Evaluator:
     large_image = design.is_image and design.size > 2**15 and problem.capabilities.reach
     if spectral and not (large_image and "likelihood" not in problem.needs):
         return ProbedSpectralEvaluator(problem)
+    if problem.needs_fission:
+        return FissionEvaluator(problem)
+    one_by_one = not (problem.capabilities.apply_block or problem.capabilities.path)
+    if one_by_one and not (problem.costly or large_image):
+        affordable = LINEAR_PROBE_VALUES // design.size >= max(problem.replicates, FEWEST_TRACE_PROBES)
+        return PooledEvaluator(problem) if affordable else FrugalTiledEvaluator(problem)
     if problem.traits.costly or large_image or (design.is_image and not problem.linear):
         probes, tiled_from = min(COSTLY_PROBE_VALUES // design.size, MOST_COSTLY_PROBES), 2**8
         if problem.capabilities.solve and not problem.linear:

@@ -94,6 +94,10 @@ class Evaluator(ABC):
         """The problem to run instead, if the choice h shows that this evaluator's shortcut did not hold."""
         return None
 
+    def same_fit(self, first: H, second: H) -> bool:
+        """Whether two values of h, at which the terms have been computed, are known to give one fit."""
+        return False
+
     def terms_at(self, hs: Sequence[H]) -> list[Terms]:
         return self.problem.workers.map(self.terms, hs, "searching", concurrent=False)
 

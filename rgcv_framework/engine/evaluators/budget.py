@@ -47,4 +47,7 @@ class Budget:
 CHEAP = Budget(scan=73, span=24, finest_step=0.004, speculative=True)
 MODERATE = Budget(scan=21, span=12, finest_step=0.04, probe_nodes=(3, 7))
 STEPWISE = Budget(scan=41, span=32, finest_step=0.01, probe_nodes=(5, 40))
+LEAN = Budget(scan=13, span=10, finest_step=0.04, probe_nodes=(3, 7))
+FRUGAL = Budget(scan=9, span=7, finest_step=0.04, probe_nodes=(3, 5))
+FISSION = Budget(scan=9, span=10, finest_step=0.05)
 COSTLY = Budget(scan=7, span=5, finest_step=0.25, probe_nodes=(5, 7))

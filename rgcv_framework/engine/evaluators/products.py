@@ -75,7 +75,7 @@ class ProductsEvaluator(Evaluator):
     def _block(self, indices: range) -> Probes:
         problem, sigma = self.problem, self.problem.design.noise.sigma
         vectors = np.stack([problem.probe(index) for index in indices]) / sigma
-        step = problem.traits.perturbation * sigma
+        step = problem.perturbation * sigma
         # Probes keep the data's units, in case the smoother has an absolute tolerance.
         path = problem.path(sigma * vectors if problem.linear else problem.y + step * vectors)
 
@@ -153,20 +153,27 @@ class ProductsEvaluator(Evaluator):
             terms = replace(terms, penalised_rss=penalised, log_det=log_det, null_dimension=null_dimension)
         return Node(terms, probe_sums, shift_sums, rss_sums)
 
-    def _all_sums(self, hs: Sequence[H], pilot: H) -> tuple[Array, Array, Array]:
-        """`_sums` for every probe: of its responses and of the pilot's `(P, m, c)`, and of itself `(P, c)`."""
+    def _shifts(self, hs: Sequence[H], pilot: H) -> list[Array]:
+        """(A_h - I) p at each h, for the pilot p."""
+        if self._data_pilot(pilot):
+            return [self._search_fit(h) - self.problem.y for h in hs]
+        pilot_fit = self._search_fit(pilot)
+        pilot_path = self.problem.path(pilot_fit[None])
+        return [pilot_path(h)[0] - pilot_fit for h in hs]
+
+    def _all_sums(self, hs: Sequence[H], shifts: list[Array] | None) -> tuple[Array, Array, Array]:
+        """`_sums` for every probe: of its responses and of the shifts `(P, m, c)`, and of itself `(P, c)`.
+
+        Without `shifts` the pilot is y, and they are computed only if the scan's probes do not suffice.
+        """
         problem = self.problem
         self.terms_at(hs)
         rest = range(self.scan_probes, self.probe_count)
-        data_pilot = self._data_pilot(pilot)
+        data_pilot = shifts is None
         needs_fits = rest and (data_pilot or not problem.linear)
         fits = [self._search_fit(h) if needs_fits else problem.y for h in hs]
-        if data_pilot:
+        if shifts is None:
             shifts = [fit - problem.y for fit in fits] if rest else []
-        else:
-            pilot_fit = self._search_fit(pilot)
-            pilot_path = problem.path(pilot_fit[None])
-            shifts = [pilot_path(h)[0] - pilot_fit for h in hs]
         fitting = min(
             max(CACHED_VALUES // problem.design.size, FAIR_BLOCK), BLOCK_VALUES // problem.design.size
         )
@@ -185,6 +192,10 @@ class ProductsEvaluator(Evaluator):
             parts.insert(0, self._stacked(block, [node.probe_sums for node in nodes], crosses))
         edf, cross, power = (np.concatenate(part) for part in zip(*parts, strict=True))
         return edf, cross, power
+
+    def _probed_sums(self, hs: Sequence[H], pilot: H) -> tuple[Array, Array, Array]:
+        self.terms_at(hs)
+        return self._all_sums(hs, None if self._data_pilot(pilot) else self._shifts(hs, pilot))
 
     def _block_sums(
         self, hs: Sequence[H], fits: list[Array], shifts: list[Array], indices: range
@@ -207,7 +218,7 @@ class ProductsEvaluator(Evaluator):
         return None if self.exact_edf else self.problem.probe_power * edf.sum(axis=0) / power.sum()
 
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
-        edf, cross, power = (sums[..., 0] for sums in self._all_sums(hs, pilot))
+        edf, cross, power = (sums[..., 0] for sums in self._probed_sums(hs, pilot))
         rows = slice(self.rows)
         averaged = np.inf if self.exact_edf else len(power)
         mean_edf = self._mean_edf(edf, power)
@@ -218,7 +229,7 @@ class ProductsEvaluator(Evaluator):
 
     def variance_ratio(self, h: H) -> float:
         problem = self.problem
-        if self.data_pilot or not problem.linear:
+        if self.data_pilot or not (problem.linear and problem.scale.is_plain):
             return 0.0
         probes = self._extra_probes(int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6)))
         path = problem.path(np.concatenate([probes, problem.apply_block(probes, h)]))
@@ -236,10 +247,10 @@ class ProductsEvaluator(Evaluator):
 
     def nearest_h(self, h: H) -> H:
         """The h closest to this one at which the terms are known already."""
-        nearest = min(
-            map(np.frombuffer, self.nodes), key=lambda known: float(np.abs(np.log(known / h)).sum())
-        )
-        return nearest if self.problem.is_vector else float(nearest[0])
+        scale = self.problem.scale
+        known = scale.amount([np.frombuffer(key) for key in self.nodes])
+        nearest = scale.h(known[np.argmin(np.abs(np.log(known / scale.amount(h))).sum(axis=1))])
+        return nearest if self.problem.is_vector else nearest[0].item()
 
     def _nearest_edf(self, h: H) -> float:
         return float(self.terms(self.nearest_h(h) if self.nodes else h).edf)

@@ -58,7 +58,7 @@ class TiledEvaluator(ProductsEvaluator):
         if not self.settled:
             wanted = math.ceil(ENOUGH_EDF / max(self._nearest_edf(pilot), 1.0))
             self.probe_count, self.settled = max(self.probe_count, min(wanted, self.trace_probes // 4)), True
-        edf, cross, power = self._all_sums(hs, pilot)
+        edf, cross, power = self._probed_sums(hs, pilot)
         mean_edf = self._mean_edf(edf[..., 0], power[:, 0])
         centre = np.array([terms.edf for terms in self.terms_at(hs)]) if mean_edf is None else mean_edf
         deviations = math.sqrt(2) * self._draws(np.concatenate([edf, power[:, None]], axis=1), 0)
@@ -75,7 +75,7 @@ class TiledEvaluator(ProductsEvaluator):
 def tile_labels(problem: Problem) -> Array:
     """The number of each sample's tile. Tiles are compact, so that correlated noise stays within them."""
     layout = problem.design
-    if layout.x is not None:
+    if not layout.is_grid:
         return np.asarray(problem.ranks * TILES // layout.size)
     labels = np.zeros((1,) * len(layout.shape), dtype=np.intp)
     left = TILES

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +26,14 @@ class Interpolated:
     def __call__(self, log_h: Array) -> Terms:
         if not self.path.nodes[0] <= log_h[0] <= self.path.nodes[-1]:
             return self.evaluator.terms_at_log(log_h)
-        values = {
-            name: values_at(self.path.nodes, column, np.atleast_1d(log_h), self.smooth)[0]
-            for name, column in columns(self.path.terms).items()
-        }
+        values = {name: self._at(log_h, column) for name, column in columns(self.path.terms).items()}
         return replace(self.path.terms, **values)
+
+    def _at(self, log_h: Array, column: Array) -> Any:
+        problem, nodes = self.evaluator.problem, self.path.nodes
+        if problem.on_nodes:
+            return np.interp(problem.scale.snapped(log_h)[0], problem.scale.snapped(nodes), column)
+        return values_at(nodes, column, np.atleast_1d(log_h), self.smooth)[0]
 
 
 class Bisection(Minimiser):
@@ -48,35 +52,47 @@ class Bisection(Minimiser):
     def _sweep(self) -> Array | None:
         """The smoother's own exact choice, if it has one for this criterion."""
         problem = self.problem
-        if "leave-one-out" not in problem.needs or not (sweep := problem.capabilities.best_leave_one_out):
+        sweep = problem.capabilities.best_leave_one_out
+        if "leave-one-out" not in problem.needs or not sweep or problem.on_nodes:
             return None
         return np.asarray(
             np.log([sweep(problem.y, problem.weigh(np.ones(problem.y.shape)), *problem.bounds[0])])
         )
 
+    @property
+    def _has_steps(self) -> bool:
+        return bool(self.problem.capabilities.steps) and self.problem.scale.integers is None
+
     def _first_nodes(self) -> Array:
         problem, (low, high) = self.problem, self.problem.bounds[0]
-        if not problem.capabilities.steps:
+        if not self._has_steps:
             return self.evaluator.budget.scan_nodes(*problem.log_bounds[0])
+        assert problem.capabilities.steps
         starts = np.clip(problem.capabilities.steps(low, high), low, high)
         middles = np.log((starts + np.append(starts[1:], high)) / 2)
         middles[[0, -1]] = problem.log_bounds[0]
         return self.evaluator.budget.thinned(middles)
 
     def _lay(self, nodes: Array) -> None:
+        if self.problem.scale.integers is not None:
+            # The ends stay the bounds exactly, even if a narrowed range has them between two integers.
+            ends, snapped = self.problem.log_bounds[0], self.problem.scale.snapped
+            nodes, (low, high) = snapped(nodes), snapped(ends)
+            nodes = np.append(nodes[(low < nodes) & (nodes < high)], ends)
         points = np.unique(nodes)[:, None]
         self.path = Path(0, points, self.visited.terms(points))
 
     def _halve(self, wanted: Callable[[], Mask], step: Callable[[float], float]) -> None:
         """Halve the intervals around the wanted nodes, down to the step that goes with their whole width."""
-        while not self.problem.capabilities.steps:
+        while not self._has_steps:
             inside, nodes = wanted(), self.path.nodes
             widths, touched = np.diff(nodes), inside[1:] | inside[:-1]
             # Widths often equal that step exactly, and rounding must not decide.
             coarse = touched & (widths > step(widths[touched].sum()) * (1 + 1e-6))
-            if not coarse.any():
+            if coarse.any():
+                self._lay(np.append(nodes, nodes[:-1][coarse] + widths[coarse] / 2))
+            if len(self.path.nodes) == len(nodes):
                 return
-            self._lay(np.append(nodes, nodes[:-1][coarse] + widths[coarse] / 2))
 
     def _scores(self, terms: Terms) -> Array:
         return self.reference.guarded(self.reference.score(terms), terms)

@@ -65,7 +65,7 @@ class Landscape:
         self.spans = self.high - self.low
         self.finest = np.minimum(evaluator.budget.finest_step, self.spans / 8)
         self.shares = np.linspace(0.0, 1.0, min(evaluator.budget.scan, MOST_SCAN_NODES))
-        self.smooth = self.problem.traits.smooth_in_h
+        self.smooth = self.problem.traits.smooth_in_h and not self.problem.on_nodes
         self.axes = np.arange(len(self.low))
 
     def scores(self, points: Array) -> Array:

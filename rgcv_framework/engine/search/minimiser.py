@@ -49,7 +49,7 @@ class Minimiser(ABC):
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.problem = evaluator, evaluator.problem
         self.reference, self.visited = Reference(self.problem), Visited(evaluator)
-        self.smooth = self.problem.traits.smooth_in_h
+        self.smooth = self.problem.traits.smooth_in_h and not self.problem.on_nodes
 
     @abstractmethod
     def steady(self) -> Array:

@@ -1,0 +1,120 @@
+"""What a smoother has not declared about itself, found by trying it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..contracts.arrays import Array, H
+
+# Loose enough for a function that computes in single precision.
+LINEARITY_TOLERANCE = 1e-4
+# A jump is looked for down to a step of 2^-12 times the noise, which single precision still resolves.
+HALVINGS = 12
+# A continuous smoother passes on about as much as the data change, at most. This many times that is a jump.
+JUMP_GAIN = 3.0
+# A smoother along the order leaves at most this share of the roughness of noise, in each of so many draws.
+SMOOTHED, DRAWS = 0.5, 3
+
+
+class Behaviour(NamedTuple):
+    """`continuous` is False if the fit jumps as the data change, or is random; `falling` as in `Scale`."""
+
+    linear: bool
+    continuous: bool = True
+    falling: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A smoother on some data.
+
+    Attributes:
+        draw: A draw of the noise, by its number.
+        hs: Values of h from one end of the range to the other, both included. Several are tried, because at any
+            one a smoother may keep everything or nothing, and so look simpler than it is.
+    """
+
+    apply: Callable[[Array, H], Array]
+    y: Array
+    draw: Callable[[int], Array]
+    inner: Callable[[Array, Array], float]
+    hs: Sequence[H]
+
+    @functools.cached_property
+    def _fit(self) -> Callable[[int], Array]:
+        return functools.cache(lambda place: self.apply(self.y, self.hs[place]))
+
+    @functools.cached_property
+    def _probe(self) -> Array:
+        return self.draw(0)
+
+    @property
+    def _places(self) -> list[int]:
+        """From the middle outwards, without the ends."""
+        return sorted(range(1, len(self.hs) - 1), key=lambda place: abs(2 * place + 1 - len(self.hs)))
+
+    def _power(self, v: Array) -> float:
+        return self.inner(v, v)
+
+    def is_linear(self) -> bool:
+        probe = self._probe
+        for place in self._places:
+            h = self.hs[place]
+            mismatch = self.apply(self.y - 2 * probe, h) - self._fit(place) + 2 * self.apply(probe, h)
+            if self._power(mismatch) > LINEARITY_TOLERANCE**2 * self._power(probe):
+                return False
+        return True
+
+    def is_falling(self) -> bool:
+        """Whether the fit comes closer to the data as h grows. The ends decide only if nothing else does."""
+        for first, last in ((1, len(self.hs) - 2), (0, len(self.hs) - 1)):
+            low, high = (self._power(self.y - self._fit(place)) for place in (first, last))
+            if not np.isclose(low, high, rtol=1e-3, atol=0):
+                return high < low
+        return False
+
+    def is_continuous(self, *, dense: bool) -> bool:
+        """If jumps would be `dense`, as in an image, any short step meets some; else one is hunted by bisection."""
+        return not any(self._jumps(place, 2.0**-HALVINGS if dense else 1.0) for place in self._places)
+
+    def _jumps(self, place: int, length: float) -> bool:
+        def fit_at(step: float) -> Array:
+            return self.apply(self.y + step * self._probe, self.hs[place])
+
+        start, first, last = 0.0, self._fit(place), fit_at(length)
+        while self._power(last - first) <= (JUMP_GAIN * length) ** 2 * self._power(self._probe):
+            if (length := length / 2) < 2.0**-HALVINGS:
+                return False
+            middle = fit_at(start + length)
+            if self._power(middle - first) > self._power(last - middle):
+                last = middle
+            else:
+                start, first = start + length, middle
+        return True
+
+    def follows_order(self) -> bool:
+        """Whether it smooths y along its one axis, as no regression on other columns does.
+
+        If rows are sorted by y or by a column, a regression's response to noise may be smooth too. But its fit is
+        then rougher than the sorted y, or it responds to the other columns.
+        """
+
+        def smooths(place: int, index: int) -> bool:
+            probe = self.draw(index)
+            response = self.apply(self.y + probe, self.hs[place]) - self._fit(place)
+            return _roughness(response) < SMOOTHED * _roughness(probe)
+
+        return any(
+            _roughness(self._fit(place)) < _roughness(self.y) / SMOOTHED
+            and all(smooths(place, index) for index in range(DRAWS))
+            for place in (*self._places, len(self.hs) - 1, 0)
+        )
+
+
+def _roughness(v: Array) -> float:
+    """The mean size of second differences, in which a few edges count for little, over the spread."""
+    spread = v.std()
+    return float(np.abs(np.diff(v, 2)).mean() / spread) if spread > 1e-9 * np.abs(v).max() else np.inf
