@@ -128,7 +128,9 @@ def _verdict(summary: words.Summary) -> dict[str, Any]:
 
 
 def _settings(summary: words.Summary) -> dict[str, str]:
-    values = {name.replace("_", " "): summary[name] for name in (*_SETTINGS, *_SETTINGS_OF_RUN)}
+    values = {
+        name.replace("_", " "): summary[name] for name in (*_SETTINGS, *_SETTINGS_OF_RUN) if name in summary
+    }
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in values.items()

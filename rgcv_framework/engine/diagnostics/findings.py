@@ -160,7 +160,10 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
             yield Finding(RELIABLE, f"The fit{of} is {floors[index]}: the data call for no smoothing.")
         elif accuracy.at_low[index]:
             if narrowed or not problem.traits.limit:
-                advice = f"{widen} that bound; if the choice follows it {down}, the data have too little noise to smooth."
+                advice = (
+                    f"{widen} that bound; if the choice follows it {down}, the data have too little noise "
+                    "to smooth."
+                )
             else:
                 advice = (
                     "The data look free of noise, so there is nothing to smooth; or the noise is correlated, "

@@ -38,7 +38,8 @@ def pick_evaluator(problem: Problem) -> Evaluator:
         return ProbedSpectralEvaluator(problem)
     if problem.needs_fission:
         return FissionEvaluator(problem)
-    one_by_one = not (problem.capabilities.apply_block or problem.capabilities.path)
+    offered = problem.capabilities
+    one_by_one = not (offered.apply_block or offered.path or offered.path_block)
     if one_by_one and not (problem.costly or large_image):
         affordable = LINEAR_PROBE_VALUES // design.size >= max(problem.replicates, FEWEST_TRACE_PROBES)
         return PooledEvaluator(problem) if affordable else FrugalTiledEvaluator(problem)
