@@ -81,6 +81,15 @@ class Patches:
                 lambda start: work(start, min(start + rows, count)), range(first, count, 2 * rows), threads
             )
 
+    def spread(self, at_corners: Array) -> Array:
+        """For each sample of a flat plane, the sum over the patches that hold it."""
+        for side, stride in zip(self.sides, self.strides.tolist(), strict=True):
+            total = at_corners.copy()
+            for shift in range(stride, side * stride, stride):
+                total[shift:] += at_corners[:-shift]
+            at_corners = total
+        return at_corners
+
     def lattice(self, start: int, stop: int, period: int) -> Array:
         key = start, stop, period
         if key not in self.lattices:

@@ -74,6 +74,21 @@ def _full(typing: Any, value: Any, width: Any) -> Any:
     )
 
 
+def _below(typing: Any, lanes: Any, limit: Any) -> Any:
+    """`below(lanes, limit)`: an integer with one bit set for each lane that is less than the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        less = builder.fcmp_ordered("<", values[0], _spread(context, builder, values[1], limit, lanes))
+        return builder.zext(builder.bitcast(less, ir.IntType(lanes.width)), ir.IntType(64))
+
+    return types.int64(lanes, limit), generate
+
+
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    """`lowest_bit(bits)`: the place of the first bit that is set."""
+    return bits(bits), lambda context, builder, _, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     """Let an arithmetic operator take lanes, and a scalar on either side."""
 
@@ -100,6 +115,8 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 load: Callable[..., Any] = intrinsic(prefer_literal=True)(_load)
 store: Callable[..., None] = intrinsic(_store)
 full: Callable[..., Any] = intrinsic(prefer_literal=True)(_full)
+below: Callable[..., int] = intrinsic(_below)
+lowest_bit: Callable[..., int] = intrinsic(_lowest_bit)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

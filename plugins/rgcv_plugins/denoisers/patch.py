@@ -7,6 +7,7 @@ the fit is continuous in the data. The constants were tuned on photographs with 
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -71,6 +72,11 @@ class PatchSmoother:
         self.longest_side = max(large.sides)
         steps = (PILOT_PERIOD, LAST_PERIOD, *large.cover_steps, *small.group_steps, *large.group_steps)
         self.period = math.lcm(*steps) << (len(WINDOWS) - 1)
+        #: The first planes that a path was asked for, and that path. They are the data's, whose fit comes last.
+        self._kept: tuple[Array, Callable[[float], Array]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": None}
 
     def reach(self, h: float) -> int:
         return max(REACH, REACH_SIDES * self.longest_side)
@@ -84,10 +90,13 @@ class PatchSmoother:
     def path(self, v: Array) -> Callable[[float], Array]:
         noisy, subtract = self.planes.split(v)
         noise_at = self._noise_path(noisy)
+        self._kept = self._kept or (noisy, noise_at)
         return lambda h: subtract(noise_at(h))
 
     def _noise_path(self, planes: Array) -> Callable[[float], Array]:
         """The noise in the planes, as a cheap function of h."""
+        if self._kept and np.array_equal(self._kept[0], planes):
+            return self._kept[1]
         noisy, finest = widened(planes), self.scales[0]
         pilot = estimate(noisy, self.scales)
         missed = finest.smooth(noisy, pilot, 1.0, LAST_PERIOD)

@@ -1,7 +1,7 @@
 """Compiled loops of the `patch` denoiser.
 
 Planes are flat. A patch is read as runs of `RUN` adjacent samples, at offsets `runs` from its corner,
-into one row of `WIDTH` floats; a smaller patch leaves the end of the row at zero. A plane's `variance`
+into one row of `WIDTH` or `NARROW` floats; a smaller patch leaves the end of the row at zero. A plane's `variance`
 has one value per sample, or just one. Both filters add up the noise that they remove, and its weights.
 """
 
@@ -10,11 +10,11 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from .geometry import RUN, SEGMENT, WIDTH
-from .lanes import full, inner, kernel, load, store
+from .lanes import below, full, inner, kernel, load, lowest_bit, store
 
 #: Patches filtered together.
 GROUP = 64
-DOUBLE_WIDTH = 2 * WIDTH
+NARROW, DOUBLE_WIDTH = 16, 2 * WIDTH
 ZERO, ONE = np.float32(0), np.float32(1)
 #: The distance to a candidate outside the image.
 FAR = np.float32(1e35)
@@ -26,11 +26,11 @@ CACHE_LINE = 64
 
 
 @inner
-def _rows(count: int) -> Array:
+def _rows(count: int, width: int) -> Array:
     """Zeroed rows that start on a cache line, where vector loads are faster."""
-    memory = np.zeros((count + 1) * WIDTH, np.float32)
+    memory = np.zeros(count * width + WIDTH, np.float32)
     start = -np.int64(memory.ctypes.data) % CACHE_LINE // memory.itemsize
-    return memory[start : start + count * WIDTH].reshape(count, WIDTH)
+    return memory[start : start + count * width].reshape(count, width)
 
 
 @inner
@@ -38,7 +38,7 @@ def _read(rows: Array, plane: Array, corners: Array, runs: Array) -> None:
     for k in range(len(corners)):
         corner = corners[k]
         for r in range(len(runs)):
-            store(rows, k * WIDTH + r * RUN, load(plane, corner + runs[r], RUN))
+            store(rows, k * rows.shape[1] + r * RUN, load(plane, corner + runs[r], RUN))
 
 
 @inner
@@ -47,7 +47,7 @@ def _add(plane: Array, rows: Array, corners: Array, runs: Array) -> None:
         corner = corners[k]
         for r in range(len(runs)):
             at = corner + runs[r]
-            store(plane, at, load(plane, at, RUN) + load(rows, k * WIDTH + r * RUN, RUN))
+            store(plane, at, load(plane, at, RUN) + load(rows, k * rows.shape[1] + r * RUN, RUN))
 
 
 @inner
@@ -61,6 +61,21 @@ def _multiply(product: Array, left: Array, right: Array) -> None:
             lower = lower + left[i + 1, k] * row
         store(product, i * WIDTH, upper)
         store(product, (i + 1) * WIDTH, lower)
+
+
+@inner
+def _multiply_narrow(product: Array, left: Array, right: Array) -> None:
+    """Its first `NARROW` columns, four rows at a time."""
+    for i in range(0, len(left), 4):
+        first = second = third = fourth = full(0, NARROW)
+        for k in range(len(right)):
+            row = load(right, k * right.shape[1], NARROW)
+            first, second = first + left[i, k] * row, second + left[i + 1, k] * row
+            third, fourth = third + left[i + 2, k] * row, fourth + left[i + 3, k] * row
+        store(product, i * product.shape[1], first)
+        store(product, (i + 1) * product.shape[1], second)
+        store(product, (i + 2) * product.shape[1], third)
+        store(product, (i + 3) * product.shape[1], fourth)
 
 
 @inner
@@ -97,11 +112,12 @@ def shrink_blocks(
 
     `spectrum` times the block's variance is the power at which a coefficient is halved.
     """
-    forward, backward = _rows(WIDTH), _rows(WIDTH)
+    forward, backward = _rows(WIDTH, WIDTH), _rows(WIDTH, WIDTH)
     for i in range(WIDTH):
         for j in range(WIDTH):
             forward[j, i] = backward[i, j] = basis[i, j]
-    rows, own, guide, scratch = _rows(GROUP), _rows(GROUP), _rows(GROUP), np.zeros(WIDTH, np.float32)
+    rows, own, guide = _rows(GROUP, WIDTH), _rows(GROUP, WIDTH), _rows(GROUP, WIDTH)
+    scratch = np.zeros(WIDTH, np.float32)
     # The block's mean is never shrunk, so the fit follows any offset.
     details = np.ones(WIDTH, np.float32)
     details[0] = 0
@@ -136,56 +152,89 @@ def shrink_blocks(
 def _add_distances(distances: Array, guide: Array, corner: int, segments: Array, runs: Array) -> None:
     """Squared distances from one patch to the `SEGMENT` patches that start at each of `segments`."""
     last = len(segments) - 1
-    for s in range(0, len(segments), 2):
-        one, other = segments[s], segments[min(s + 1, last)]
-        first = second = full(0, SEGMENT)
+    for s in range(0, len(segments), 4):
+        a, b, c, d = segments[s], segments[min(s + 1, last)], segments[min(s + 2, last)], segments[min(s + 3, last)]
+        first = second = third = fourth = full(0, SEGMENT)
         for run in runs:
             for j in range(RUN):
                 value = guide[np.uint64(corner + run + j)]
-                near = load(guide, one + run + j, SEGMENT) - value
-                far = load(guide, other + run + j, SEGMENT) - value
-                first, second = first + near * near, second + far * far
+                one, two = load(guide, a + run + j, SEGMENT) - value, load(guide, b + run + j, SEGMENT) - value
+                first, second = first + one * one, second + two * two
+                one, two = load(guide, c + run + j, SEGMENT) - value, load(guide, d + run + j, SEGMENT) - value
+                third, fourth = third + one * one, fourth + two * two
+        # `distances` has room for the repeats of the last segment.
         store(distances, s * SEGMENT, load(distances, s * SEGMENT, SEGMENT) + first)
-        if s < last:
-            store(distances, (s + 1) * SEGMENT, load(distances, (s + 1) * SEGMENT, SEGMENT) + second)
+        store(distances, (s + 1) * SEGMENT, load(distances, (s + 1) * SEGMENT, SEGMENT) + second)
+        store(distances, (s + 2) * SEGMENT, load(distances, (s + 2) * SEGMENT, SEGMENT) + third)
+        store(distances, (s + 3) * SEGMENT, load(distances, (s + 3) * SEGMENT, SEGMENT) + fourth)
 
 
 @inner
-def _choose(members: Array, weights: Array, distances: Array, segments: Array, ramp: float) -> int:
-    """Take the nearest patches. Weights reach zero at the first one left out, so no swap makes a jump."""
+def _first_left_out(distances: Array) -> np.float32:
+    """The least distance beyond the `GROUP` nearest, or `FAR`."""
     # Positive floats sort like their bits, so the cut-off is built bit by bit from vectorised counts.
     bits, limit, far = distances.view(np.uint32), np.uint32(0), np.float32(FAR).view(np.uint32)
     for bit in range(30, -1, -1):
-        trial, below = np.uint32(limit | (1 << bit)), np.int32(0)
+        trial, count = np.uint32(limit | (1 << bit)), np.int32(0)
         for i in range(len(bits)):
-            below = np.int32(below + np.int32(bits[i] < trial))
-        if below <= GROUP and trial <= far:
+            count = np.int32(count + np.int32(bits[i] < trial))
+        if count <= GROUP and trial <= far:
             limit = trial
-        if below == GROUP:
+        if count == GROUP:
             break
     nearest = far
     for i in range(len(bits)):
         nearest = min(nearest, bits[i] if bits[i] >= limit else far)
-    cutoff, count = np.uint32(nearest).view(np.float32), 0
-    for k in range(GROUP):
-        weights[k] = 0
-    for i in range(len(bits)):
-        if bits[i] < nearest:
-            members[count] = segments[i // SEGMENT] + i % SEGMENT
-            weights[count] = min(1, ramp * (1 - distances[i] / cutoff))
-            count += 1
+    return np.uint32(nearest).view(np.float32)
+
+
+@inner
+def _choose(members: Array, weights: Array, distances: Array, segments: Array, ramp: float) -> int:
+    """Take the nearest patches. Weights reach zero at the first one left out, so no swap makes a jump.
+
+    The minima of `2 * GROUP` classes bound the cut-off, and leave a short list at the start of the arrays.
+    """
+    minima = weights[GROUP:]
+    minima[:] = FAR
+    for start in range(0, len(distances), len(minima)):
+        some = distances[start : start + len(minima)]
+        for i in range(len(some)):
+            minima[i] = min(minima[i], some[i])
+    bound, listed = _first_left_out(minima), 0
+    for s in range(len(segments)):
+        near = below(load(distances, s * SEGMENT, SEGMENT), bound)
+        while near:
+            lane = lowest_bit(near)
+            members[listed], distances[listed] = segments[s] + lane, distances[s * SEGMENT + lane]
+            near, listed = near & (near - 1), listed + 1
+    whole = -(-listed // SEGMENT) * SEGMENT
+    distances[listed:whole] = FAR
+    cutoff, count = min(bound, _first_left_out(distances[:whole])), 0
+    for i in range(listed):
+        members[count], weights[count] = members[i], min(1, ramp * (1 - distances[i] / cutoff))
+        count += distances[i] < cutoff
+    weights[count:GROUP] = 0
     return count
 
 
 @inner
 def _centre(rows: Array, shares: Array) -> None:
-    mean = full(0, WIDTH)
-    for k in range(len(shares)):
-        mean = mean + load(rows, k * WIDTH, WIDTH) * shares[k]
-    for k in range(len(shares)):
-        store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) - mean)
-    for k in range(len(shares), GROUP):
-        store(rows, k * WIDTH, full(0, WIDTH))
+    width = rows.shape[1]
+    for j in range(0, width, NARROW):
+        even = odd = full(0, NARROW)
+        for k in range(0, GROUP, 2):
+            even = even + load(rows, k * width + j, NARROW) * shares[k]
+            odd = odd + load(rows, (k + 1) * width + j, NARROW) * shares[k + 1]
+        for k in range(GROUP):
+            store(rows, k * width + j, load(rows, k * width + j, NARROW) - (even + odd))
+
+
+@inner
+def _weigh(result: Array, rows: Array, weights: Array) -> None:
+    width = rows.shape[1]
+    for j in range(0, width, NARROW):
+        for k in range(GROUP):
+            store(result, k * width + j, load(rows, k * width + j, NARROW) * weights[k])
 
 
 @inner
@@ -200,12 +249,14 @@ def _find_axes(axes: Array, scatter: Array, patches: Array, shares: Array, scrat
     """The group's principal directions across channels, one a row, by Jacobi's method."""
     for a in range(len(patches)):
         for b in range(a + 1):
-            total = full(0, WIDTH)
-            for k in range(len(shares)):
-                first, second = (a * GROUP + k) * WIDTH, (b * GROUP + k) * WIDTH
-                total = total + load(patches, first, WIDTH) * load(patches, second, WIDTH) * shares[k]
+            total, width = full(0, NARROW), patches.shape[2]
+            for k in range(GROUP):
+                row, first, second = full(0, NARROW), (a * GROUP + k) * width, (b * GROUP + k) * width
+                for j in range(0, width, NARROW):
+                    row = row + load(patches, first + j, NARROW) * load(patches, second + j, NARROW)
+                total = total + row * shares[k]
             store(scratch, 0, total)
-            scatter[a, b] = scatter[b, a] = _sum(scratch)
+            scatter[a, b] = scatter[b, a] = scratch[:NARROW].sum()
             axes[a, b] = axes[b, a] = a == b
     for _ in range(JACOBI_SWEEPS):
         for a in range(len(patches)):
@@ -220,11 +271,11 @@ def _find_axes(axes: Array, scatter: Array, patches: Array, shares: Array, scrat
 @inner
 def _combine(result: Array, stack: Array, factors: Array) -> None:
     """A linear combination of a stack of matrices."""
-    for k in range(len(result)):
+    for start in range(0, result.size, WIDTH):
         total = full(0, WIDTH)
         for c in range(len(stack)):
-            total = total + load(stack, (c * stack.shape[1] + k) * WIDTH, WIDTH) * factors[c]
-        store(result, k * WIDTH, total)
+            total = total + load(stack, c * stack.shape[1] * stack.shape[2] + start, WIDTH) * factors[c]
+        store(result, start, total)
 
 
 @inner
@@ -269,19 +320,21 @@ def filter_groups(
 
     Arrays have channels first. A row of `searches` holds a patch's corner, its search window's corner,
     and that window's place in `penalties`. The two rows of `segments` are offsets from those last two,
-    and `lanes` patches of each segment lie inside the image.
+    and `lanes` patches of each segment lie inside the image. `mass` gets each weight at its patch's corner only.
     """
     channels, size = len(noisy), len(runs) * RUN
-    models = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
-    patches = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
-    removed = _rows(channels * GROUP).reshape(channels, GROUP, WIDTH)
-    rows, weighted, signal, noise, share = _rows(GROUP), _rows(GROUP), _rows(size), _rows(size), _rows(size)
-    system, scratch = _rows(2 * size).reshape(size, DOUBLE_WIDTH), np.zeros(WIDTH, np.float32)
-    members, starts = np.zeros(GROUP, np.int64), np.zeros(segments.shape[1], np.int64)
-    weights, shares = np.zeros(GROUP, np.float32), np.zeros(GROUP, np.float32)
+    width = NARROW if size <= NARROW else WIDTH
+    models = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
+    patches = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
+    removed = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
+    rows, weighted = _rows(GROUP, width), _rows(GROUP, width)
+    signal, noise, share = _rows(size, WIDTH), _rows(size, WIDTH), _rows(size, WIDTH)
+    system, scratch = _rows(size, DOUBLE_WIDTH), np.zeros(WIDTH, np.float32)
+    starts, candidates = np.zeros(segments.shape[1], np.int64), segments.shape[1] * SEGMENT
+    members, distances = np.zeros(candidates, np.int64), _rows(len(starts) + 3, SEGMENT).ravel()
+    weights, shares = np.zeros(3 * GROUP, np.float32), np.zeros(GROUP, np.float32)
     levels, factors = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
-    axes, scatter = np.zeros((channels, channels), np.float32), np.zeros((channels, channels), np.float32)
-    distances = np.zeros(len(starts) * SEGMENT, np.float32)
+    axes, scatter = np.ones((channels, channels), np.float32), np.zeros((channels, channels), np.float32)
     for g in range(len(searches)):
         for s in range(len(starts)):
             starts[s] = searches[g, 1] + segments[0, s]
@@ -290,38 +343,44 @@ def filter_groups(
                 distances[s * SEGMENT + lane] = FAR
         for c in range(channels):
             _add_distances(distances, pilot[c], searches[g, 0], starts, runs)
-        count = _choose(members, weights, distances, starts, ramp)
-        group, whole = members[:count], weights.sum()
+        count = _choose(members, weights, distances[:candidates], starts, ramp)
+        group, whole = members[:count], weights[:GROUP].sum()
         for k in range(GROUP):
             shares[k] = weights[k] / whole
         for c in range(channels):
             _read(models[c], pilot[c], group, runs)
             _read(patches[c], noisy[c], group, runs)
-            _centre(models[c], shares[:count])
-            _centre(patches[c], shares[:count])
+            models[c, count:] = patches[c, count:] = 0
+            _centre(models[c], shares)
+            _centre(patches[c], shares)
             level, plane = ZERO, variance[c]
-            for k in range(count):
-                level += shares[k] * _mean_variance(plane, group[k], runs)
-            levels[c] = level
-        _find_axes(axes, scatter, models, shares, scratch)
+            if plane.size > 1:
+                for k in range(count):
+                    level += shares[k] * _mean_variance(plane, group[k], runs)
+            levels[c] = level if plane.size > 1 else plane[0]
+        if channels > 1:
+            _find_axes(axes, scatter, models, shares, scratch)
         for c in range(channels):
             _combine(rows, models, axes[c])
-            for k in range(GROUP):
-                store(weighted, k * WIDTH, load(rows, k * WIDTH, WIDTH) * shares[k])
-            _multiply(signal, weighted.T[:size], rows)
+            _weigh(weighted, rows, shares)
+            if width == NARROW:
+                _multiply_narrow(signal, weighted.T[:size], rows)
+            else:
+                _multiply(signal, weighted.T[:size], rows)
             for other in range(channels):
                 factors[other] = axes[c, other] * axes[c, other] * levels[other]
             _combine(noise, covariance, factors)
             _noise_share(share, signal, noise, system, scratch)
             _combine(rows, patches, axes[c])
-            _multiply(removed[c], rows, share)
-        for k in range(GROUP):
-            store(weighted, k * WIDTH, full(weights[k], WIDTH))
-        _add(mass, weighted, group, runs)
+            if width == NARROW:
+                _multiply_narrow(removed[c], rows, share)
+            else:
+                _multiply(removed[c], rows, share)
+        for k in range(count):
+            mass[group[k]] += weights[k]
         for c in range(channels):
             for other in range(channels):
                 factors[other] = axes[other, c]
             _combine(rows, removed, factors)
-            for k in range(count):
-                store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) * weights[k])
+            _weigh(rows, rows, weights)
             _add(total[c], rows, group, runs)

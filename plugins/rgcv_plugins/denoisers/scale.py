@@ -140,9 +140,11 @@ class Scale:
             filter_groups(*planes, *search, patches.runs, covariance[bundle])
 
         for first in range(0, len(noisy), self.bundle):
-            bundle, mass = slice(first, first + self.bundle), np.full(sums.shape[1], PILOT_WEIGHT, np.float32)
+            bundle, mass = slice(first, first + self.bundle), np.zeros(sums.shape[1], np.float32)
             overhang = windows.sides[patches.strip_axis]
             patches.in_strips(functools.partial(work, bundle, mass), overhang, self.threads)
+            mass = patches.spread(mass)
+            mass += np.float32(PILOT_WEIGHT)
             sums[bundle] /= mass
         fit: Array = np.subtract(target, total, out=target)
         return fit
