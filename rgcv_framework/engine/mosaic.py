@@ -16,8 +16,9 @@ Region = tuple[slice, ...]
 # The sample is this share of the image, so that some 30 products on it cost less than one on the whole.
 SAMPLE_SHARE = 1 / 64
 FEWEST_TILES, MOST_TILES = 49, 256
-# Sampling pays only if the image is at least this many times the mosaic.
-LEAST_GAIN = 8
+# Sampling pays only if the image is at least this many times the mosaic. A volume's mosaic is several times
+# larger than a plane's, and as much more precise, so a smaller saving is worth its error.
+LEAST_GAIN, LEAST_VOLUME_GAIN = 8, 3
 # How many tiles are looked at, to stratify by their detail, for each one that is kept.
 SCREENING = 8
 # A fit on the mosaic stands for the image's own if they differ by less than this share of its variance.
@@ -67,7 +68,8 @@ class Mosaic:
             int(np.clip(SAMPLE_SHARE * layout.size / math.prod(sides), FEWEST_TILES, MOST_TILES))
         )
         count = across**2
-        if layout.size < LEAST_GAIN * count * math.prod(sides):
+        gain = LEAST_GAIN if len(layout.axes) == 2 else LEAST_VOLUME_GAIN
+        if layout.size < gain * count * math.prod(sides):
             return None
         cells = [(layout.shape[axis] - 2 * margin) // core for axis in cut]
         population = math.prod(cells)
