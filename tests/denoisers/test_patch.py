@@ -79,9 +79,17 @@ def test_a_crop_at_a_multiple_of_the_period_has_the_same_fit_inside(shape):
 
 def test_the_path_is_the_fit_at_every_h():
     y, bound = with_noise(COLOUR[:40, :40]), smoother((40, 40, 3), channel_axis=2)
-    path = bound.path(y)
+    path, fresh = bound.path(y), smoother((40, 40, 3), channel_axis=2)
     for h in (3.0, 0.3, 1.0):
-        assert np.array_equal(path(h), bound.apply(y, h))
+        assert np.array_equal(path(h), fresh.apply(y, h))
+
+
+def test_a_kept_path_serves_only_its_own_data():
+    y, bound = with_noise(GREY[:40, :40]), smoother((40, 40))
+    bound.path(y)
+    for change in (0.0, 0.3):
+        y[7, 9] += change
+        assert np.array_equal(bound.apply(y, 1.2), smoother((40, 40)).apply(y, 1.2))
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,14 @@ def _full(typing: Any, value: Any, width: Any) -> Any:
     )
 
 
+def _mirrored(typing: Any, lanes: Any) -> Any:
+    """`mirrored(lanes)`: in reverse order."""
+    order = ir.VectorType(ir.IntType(32), lanes.width)(list(range(lanes.width))[::-1])
+    return lanes(lanes), lambda context, builder, _, values: builder.shuffle_vector(
+        values[0], values[0], order
+    )
+
+
 def _below(typing: Any, lanes: Any, limit: Any) -> Any:
     """`below(lanes, limit)`: an integer with one bit set for each lane that is less than the limit."""
 
@@ -115,6 +123,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 load: Callable[..., Any] = intrinsic(prefer_literal=True)(_load)
 store: Callable[..., None] = intrinsic(_store)
 full: Callable[..., Any] = intrinsic(prefer_literal=True)(_full)
+mirrored: Callable[..., Any] = intrinsic(_mirrored)
 below: Callable[..., int] = intrinsic(_below)
 lowest_bit: Callable[..., int] = intrinsic(_lowest_bit)
 _define(operator.add, "fadd")

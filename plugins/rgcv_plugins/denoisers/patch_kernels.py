@@ -1,7 +1,7 @@
 """Compiled loops of the `patch` denoiser.
 
 Planes are flat. A patch is read as runs of `RUN` adjacent samples, at offsets `runs` from its corner,
-into one row of `WIDTH` or `NARROW` floats; a smaller patch leaves the end of the row at zero. A plane's `variance`
+into one row of `WIDTH` or `NARROW` floats; a smaller patch leaves the rest of the row at zero. A plane's `variance`
 has one value per sample, or just one. Both filters add up the noise that they remove, and its weights.
 """
 
@@ -10,11 +10,11 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from .geometry import RUN, SEGMENT, WIDTH
-from .lanes import below, full, inner, kernel, load, lowest_bit, store
+from .lanes import below, full, inner, kernel, load, lowest_bit, mirrored, store
 
 #: Patches filtered together.
 GROUP = 64
-NARROW, DOUBLE_WIDTH = 16, 2 * WIDTH
+NARROW, HALF, DOUBLE_WIDTH = 16, WIDTH // 2, 2 * WIDTH
 ZERO, ONE = np.float32(0), np.float32(1)
 #: The distance to a candidate outside the image.
 FAR = np.float32(1e35)
@@ -34,20 +34,20 @@ def _rows(count: int, width: int) -> Array:
 
 
 @inner
-def _read(rows: Array, plane: Array, corners: Array, runs: Array) -> None:
+def _read(rows: Array, plane: Array, corners: Array, runs: Array, inset: int) -> None:
     for k in range(len(corners)):
         corner = corners[k]
         for r in range(len(runs)):
-            store(rows, k * rows.shape[1] + r * RUN, load(plane, corner + runs[r], RUN))
+            store(rows, k * rows.shape[1] + inset + r * RUN, load(plane, corner + runs[r], RUN))
 
 
 @inner
-def _add(plane: Array, rows: Array, corners: Array, runs: Array) -> None:
+def _add(plane: Array, rows: Array, corners: Array, runs: Array, inset: int) -> None:
     for k in range(len(corners)):
         corner = corners[k]
         for r in range(len(runs)):
             at = corner + runs[r]
-            store(plane, at, load(plane, at, RUN) + load(rows, k * rows.shape[1] + r * RUN, RUN))
+            store(plane, at, load(plane, at, RUN) + load(rows, k * rows.shape[1] + inset + r * RUN, RUN))
 
 
 @inner
@@ -76,6 +76,31 @@ def _multiply_narrow(product: Array, left: Array, right: Array) -> None:
         store(product, (i + 1) * product.shape[1], second)
         store(product, (i + 2) * product.shape[1], third)
         store(product, (i + 3) * product.shape[1], fourth)
+
+
+@inner
+def _multiply_halves(product: Array, left: Array, right: Array) -> None:
+    """Each half of each row, times the square in that half of `right`."""
+    for i in range(0, len(left), 2):
+        first = second = third = fourth = full(0, HALF)
+        for k in range(HALF):
+            even, odd = load(right, k * WIDTH, HALF), load(right, k * WIDTH + HALF, HALF)
+            first, second = first + left[i, k] * even, second + left[i, HALF + k] * odd
+            third, fourth = third + left[i + 1, k] * even, fourth + left[i + 1, HALF + k] * odd
+        store(product, i * WIDTH, first)
+        store(product, i * WIDTH + HALF, second)
+        store(product, (i + 1) * WIDTH, third)
+        store(product, (i + 1) * WIDTH + HALF, fourth)
+
+
+@inner
+def _transform(coefficients: Array, rows: Array, forward: Array) -> None:
+    """Every cosine is even or odd about the block's centre, so folding the rows there halves the work."""
+    for start in range(0, rows.size, WIDTH):
+        near, far = load(rows, start, HALF), mirrored(load(rows, start + HALF, HALF))
+        store(rows, start, near + far)
+        store(rows, start + HALF, near - far)
+    _multiply_halves(coefficients, rows, forward)
 
 
 @inner
@@ -111,11 +136,13 @@ def shrink_blocks(
     """Shrink each block's coefficients: by Wiener's rule given a pilot, by a smooth threshold given none.
 
     `spectrum` times the block's variance is the power at which a coefficient is halved.
+    A block lies in the middle of its row. `basis` has the even cosines in its upper half, and the odd ones below.
     """
-    forward, backward = _rows(WIDTH, WIDTH), _rows(WIDTH, WIDTH)
+    forward, backward = _rows(HALF, WIDTH), _rows(HALF, WIDTH)
+    inset = HALF - len(runs) * RUN // 2
     for i in range(WIDTH):
-        for j in range(WIDTH):
-            forward[j, i] = backward[i, j] = basis[i, j]
+        for j in range(HALF):
+            forward[j, i] = backward[i % HALF, i - i % HALF + j] = basis[i, j]
     rows, own, guide = _rows(GROUP, WIDTH), _rows(GROUP, WIDTH), _rows(GROUP, WIDTH)
     scratch = np.zeros(WIDTH, np.float32)
     # The block's mean is never shrunk, so the fit follows any offset.
@@ -123,11 +150,11 @@ def shrink_blocks(
     details[0] = 0
     for start in range(0, len(corners), GROUP):
         batch = corners[start : start + GROUP]
-        _read(rows, noisy, batch, runs)
-        _multiply(own, rows, forward)
+        _read(rows, noisy, batch, runs, inset)
+        _transform(own, rows, forward)
         if pilot.size:
-            _read(rows, pilot, batch, runs)
-            _multiply(guide, rows, forward)
+            _read(rows, pilot, batch, runs, inset)
+            _transform(guide, rows, forward)
         for k in range(len(batch)):
             noise = load(spectrum, 0, WIDTH) * _mean_variance(variance, batch[k], runs)
             coefficients = load(own, k * WIDTH, WIDTH)
@@ -141,11 +168,13 @@ def shrink_blocks(
             weight = spectrum[0] / _sum(scratch)  # Blocks that keep less noise count for more.
             store(own, k * WIDTH, coefficients * loss * weight)
             store(guide, k * WIDTH, load(taper, 0, WIDTH) * weight)
-        _multiply(rows, own, backward)
+        _multiply_halves(rows, own, backward)
         for k in range(len(batch)):
-            store(rows, k * WIDTH, load(rows, k * WIDTH, WIDTH) * load(taper, 0, WIDTH))
-        _add(total, rows, batch, runs)
-        _add(mass, guide, batch, runs)
+            even, odd = load(rows, k * WIDTH, HALF), load(rows, k * WIDTH + HALF, HALF)
+            store(rows, k * WIDTH, (even + odd) * load(taper, 0, HALF))
+            store(rows, k * WIDTH + HALF, mirrored(even - odd) * load(taper, HALF, HALF))
+        _add(total, rows, batch, runs, inset)
+        _add(mass, guide, batch, runs, inset)
 
 
 @inner
@@ -153,14 +182,25 @@ def _add_distances(distances: Array, guide: Array, corner: int, segments: Array,
     """Squared distances from one patch to the `SEGMENT` patches that start at each of `segments`."""
     last = len(segments) - 1
     for s in range(0, len(segments), 4):
-        a, b, c, d = segments[s], segments[min(s + 1, last)], segments[min(s + 2, last)], segments[min(s + 3, last)]
+        a, b, c, d = (
+            segments[s],
+            segments[min(s + 1, last)],
+            segments[min(s + 2, last)],
+            segments[min(s + 3, last)],
+        )
         first = second = third = fourth = full(0, SEGMENT)
         for run in runs:
             for j in range(RUN):
                 value = guide[np.uint64(corner + run + j)]
-                one, two = load(guide, a + run + j, SEGMENT) - value, load(guide, b + run + j, SEGMENT) - value
+                one, two = (
+                    load(guide, a + run + j, SEGMENT) - value,
+                    load(guide, b + run + j, SEGMENT) - value,
+                )
                 first, second = first + one * one, second + two * two
-                one, two = load(guide, c + run + j, SEGMENT) - value, load(guide, d + run + j, SEGMENT) - value
+                one, two = (
+                    load(guide, c + run + j, SEGMENT) - value,
+                    load(guide, d + run + j, SEGMENT) - value,
+                )
                 third, fourth = third + one * one, fourth + two * two
         # `distances` has room for the repeats of the last segment.
         store(distances, s * SEGMENT, load(distances, s * SEGMENT, SEGMENT) + first)
@@ -323,7 +363,7 @@ def filter_groups(
     and `lanes` patches of each segment lie inside the image. `mass` gets each weight at its patch's corner only.
     """
     channels, size = len(noisy), len(runs) * RUN
-    width = NARROW if size <= NARROW else WIDTH
+    width, no_inset = NARROW if size <= NARROW else WIDTH, np.int64(0)
     models = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
     patches = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
     removed = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
@@ -348,8 +388,8 @@ def filter_groups(
         for k in range(GROUP):
             shares[k] = weights[k] / whole
         for c in range(channels):
-            _read(models[c], pilot[c], group, runs)
-            _read(patches[c], noisy[c], group, runs)
+            _read(models[c], pilot[c], group, runs, no_inset)
+            _read(patches[c], noisy[c], group, runs, no_inset)
             models[c, count:] = patches[c, count:] = 0
             _centre(models[c], shares)
             _centre(patches[c], shares)
@@ -383,4 +423,4 @@ def filter_groups(
                 factors[other] = axes[other, c]
             _combine(rows, removed, factors)
             _weigh(rows, rows, weights)
-            _add(total[c], rows, group, runs)
+            _add(total[c], rows, group, runs, no_inset)

@@ -65,13 +65,17 @@ class Scale:
         self.halved_axes = [axis + 1 for axis, length in enumerate(grid) if length >= SHORTEST_HALVED]
         self.autocovariance = None if texture is None else np.stack([autocovariance(t) for t in texture])
         self.blocks = Patches(grid, WIDTH)
-        spare = (0, WIDTH - self.blocks.size)
-        basis = functools.reduce(np.kron, map(cosine_basis, self.blocks.sides))
+        size = self.blocks.size
+        inset = (WIDTH - size) // 2
+        cosines = functools.reduce(np.kron, map(cosine_basis, self.blocks.sides))
+        is_odd = np.indices(self.blocks.sides).sum(axis=0).ravel() % 2 == 1
+        basis = np.vstack([np.pad(cosines[half], [(0, inset), (0, 0)]) for half in (~is_odd, is_odd)])
         tapers: list[Array] = [np.kaiser(side, TAPER) for side in self.blocks.sides]
-        taper = functools.reduce(np.kron, tapers)
-        self.basis = np.pad(basis, spare).astype(np.float32)
-        self.taper = np.pad(taper, spare).astype(np.float32)
-        spectra = ((self.basis @ self.covariance(self.blocks)) * self.basis).sum(axis=2)
+        self.basis = np.pad(basis, [(0, 0), (inset, inset)]).astype(np.float32)
+        self.taper = np.pad(functools.reduce(np.kron, tapers), inset).astype(np.float32)
+        spectra = (basis @ self.covariance(self.blocks)[:, :size, :size] * basis).sum(
+            axis=2, dtype=np.float32
+        )
         self.spectra = np.maximum(spectra, np.float32(WHITE_FLOOR**2))
 
     def covariance(self, patches: Patches) -> Array:
