@@ -34,7 +34,7 @@ def _rows(count: int, width: int) -> Array:
 
 
 @inner
-def _read(rows: Array, plane: Array, corners: Array, runs: Array, inset: int) -> None:
+def _read(rows: Array, plane: Array, corners: Array, runs: Array, inset: int | np.int64) -> None:
     for k in range(len(corners)):
         corner = corners[k]
         for r in range(len(runs)):
@@ -42,7 +42,7 @@ def _read(rows: Array, plane: Array, corners: Array, runs: Array, inset: int) ->
 
 
 @inner
-def _add(plane: Array, rows: Array, corners: Array, runs: Array, inset: int) -> None:
+def _add(plane: Array, rows: Array, corners: Array, runs: Array, inset: int | np.int64) -> None:
     for k in range(len(corners)):
         corner = corners[k]
         for r in range(len(runs)):
@@ -363,6 +363,7 @@ def filter_groups(
     and `lanes` patches of each segment lie inside the image. `mass` gets each weight at its patch's corner only.
     """
     channels, size = len(noisy), len(runs) * RUN
+    # A literal zero would compile `_read` and `_add` a second time.
     width, no_inset = NARROW if size <= NARROW else WIDTH, np.int64(0)
     models = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
     patches = _rows(channels * GROUP, width).reshape(channels, GROUP, width)
