@@ -28,6 +28,7 @@ KINDS = {
     "family": Kind("rgcv_families", "bind"),
     "criterion": Kind("rgcv_criteria", "score"),
     "noise model": Kind("rgcv_noise_models", "fit"),
+    "term": Kind("rgcv_terms", "parts"),
 }
 
 

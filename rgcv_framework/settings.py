@@ -1,7 +1,8 @@
-"""Settings that carry over from one image to others, and the file that holds them."""
+"""Settings that carry over from one image to others, and the files that hold them or a fitted model."""
 
-import inspect
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from . import registry
+from . import registry, saved
 from .contracts.arrays import Array, H
 from .contracts.errors import InputError
 from .contracts.noise import Noise, WhiteNoise
 from .engine.problem import Problem
+from .engine.selection import Selection
 from .files.disk import write_whole
 from .tasks.colour_filter import MosaicView
 from .tasks.denoise import denoise
@@ -21,7 +23,6 @@ from .tasks.inputs import real_array
 from .tasks.options import make_problem
 
 FORMAT, VERSION = "rgcv settings", 1
-MOST_BYTES = 1 << 28
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,46 +81,67 @@ class Settings:
         record = {
             "format": FORMAT,
             "version": VERSION,
-            "family": None if self.family is None else _described(self.family),
+            "family": None if self.family is None else saved.described(self.family, "family"),
             "h": self.h,
             "channel_axis": self.channel_axis,
             "channels": self.channels,
             "mosaic": self.mosaic,
             "noise": self.noise.state(),
         }
-        return json.dumps(record, default=_listed, allow_nan=False).encode()
+        return json.dumps(record, default=saved.listed, allow_nan=False).encode()
 
     def save(self, path: str | PathLike[str]) -> None:
         write_whole(Path(path), self.encoded())
 
 
-def load(path: str | PathLike[str]) -> Settings:
-    """The settings that `Selection.save` or the command wrote. Nothing in the file is run as code."""
-    if Path(path).stat().st_size > MOST_BYTES:
+def save(selection: Selection, path: str | PathLike[str]) -> None:
+    is_grid = selection.design.x is None
+    write_whole(Path(path), selection.settings().encoded() if is_grid else saved.encoded(selection))
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """What `Selection.save` or the command wrote. Nothing in the file is run as code.
+
+    Returns:
+        For an image, `Settings`. For a curve, a surface or an additive model, an object with `predict`,
+        `predict_band` and the names of the `columns` that they need.
+    """
+    if Path(path).stat().st_size > saved.MOST_BYTES:
         raise InputError(f"{path} is too large to be a file of rgcv's settings")
-    return decoded(Path(path).read_bytes(), str(path))
+    with _record(Path(path).read_bytes(), str(path)) as record:
+        return saved.restored(record) if record["format"] == saved.FORMAT else _settings(record)
 
 
 def decoded(content: bytes, name: str) -> Settings:
+    with _record(content, name) as record:
+        if record["format"] == saved.FORMAT:
+            raise InputError(f"{name} holds a model of a table; pass it to `rgcv predict`")
+        return _settings(record)
+
+
+@contextlib.contextmanager
+def _record(content: bytes, name: str) -> Iterator[dict[str, Any]]:
     try:
         record = json.loads(content)
-        if record["format"] != FORMAT:
-            raise KeyError("format")
-        if record["version"] > VERSION:
+        if record["version"] > {FORMAT: VERSION, saved.FORMAT: saved.VERSION}[record["format"]]:
             raise InputError(f"{name} has format version {record['version']}, so it needs a newer rgcv")
-        family, h = record["family"], record["h"]
-        return Settings(
-            noise=_restored(record["noise"]),
-            family=None if family is None else registry.family(family["name"], **family["options"]),
-            h=np.array(h, dtype=float) if isinstance(h, list) else h if h is None else float(h),
-            channel_axis=record["channel_axis"],
-            channels=record["channels"],
-            mosaic=bool(record["mosaic"]),
-        )
+        yield record
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{name} is not a whole file of rgcv's settings") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{name} is not a whole file of rgcv's settings or of a model") from error
+
+
+def _settings(record: dict[str, Any]) -> Settings:
+    family, h = record["family"], record["h"]
+    return Settings(
+        noise=_restored(record["noise"]),
+        family=None if family is None else registry.family(family["name"], **family["options"]),
+        h=np.array(h, dtype=float) if isinstance(h, list) else h if h is None else float(h),
+        channel_axis=record["channel_axis"],
+        channels=record["channels"],
+        mosaic=bool(record["mosaic"]),
+    )
 
 
 def _restored(state: dict[str, Any]) -> Noise:
@@ -132,22 +154,3 @@ def _restored(state: dict[str, Any]) -> Noise:
         raise InputError(f"the noise model {model.name!r} cannot restore what it saved")
     noise: Noise = model.restore(state)
     return noise
-
-
-def _described(family: Any) -> dict[str, Any]:
-    """Its registered name, and the options that make it again."""
-    names = list(inspect.signature(type(family)).parameters)
-    registered = any(
-        entry.kind == "family" and entry.name == family.name for entry in registry.registry().entries
-    )
-    if not (registered and all(hasattr(family, name) for name in names)):
-        raise InputError(
-            f"{family.name!r} cannot be saved: only a registered family can, which keeps each option under its own name"
-        )
-    return {"name": family.name, "options": {name: getattr(family, name) for name in names}}
-
-
-def _listed(value: object) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise InputError(f"an option of type {type(value).__name__} cannot be saved")

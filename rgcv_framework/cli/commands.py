@@ -11,6 +11,8 @@ from .options import (
     denoise_options,
     image_options,
     job_options,
+    model_options,
+    prediction_options,
     reading_options,
     reuse_options,
     table_options,
@@ -116,6 +118,7 @@ def deconvolve(**arguments: Any) -> int:
     "-y", multiple=True, metavar="COLUMN", help="The values to smooth. Repeat it for several curves."
 )
 @click.option("--shared", is_flag=True, help="Choose one h for all the -y columns.")
+@model_options
 @table_options
 @job_options
 def smooth(**arguments: Any) -> None:
@@ -131,7 +134,8 @@ def smooth(**arguments: Any) -> None:
 
 @main.command()
 @click.argument("path", type=PATH, metavar="TABLE")
-@click.option("-y", required=True, metavar="COLUMN", help="The response.")
+@click.option("--formula", metavar="TEXT", help="The model, such as 'y ~ dose + s(age) + re(subject)'.")
+@click.option("-y", metavar="COLUMN", help="The response, if there is no formula.")
 @click.option("-x", multiple=True, metavar="COLUMN", help="A predictor. Repeatable; by default all others.")
 @click.option("--linear", multiple=True, metavar="COLUMN", help="A predictor that enters as a straight line.")
 @click.option("--categorical", multiple=True, metavar="COLUMN", help="A predictor whose numbers are labels.")
@@ -142,13 +146,14 @@ def smooth(**arguments: Any) -> None:
     metavar="COLUMN NAME",
     help="A curve family for one predictor; the others stay splines.",
 )
+@model_options
 @table_options
 @job_options
 def additive(**arguments: Any) -> None:
-    """Fit one smooth effect for each predictor in a table.
+    """Fit one smooth effect for each predictor in a table, or the terms of a formula.
 
     Columns of text are categories. The output is the same table with the fit, its band and each
-    predictor's effect added.
+    term's effect added.
     """
     from . import table_jobs
 
@@ -156,9 +161,23 @@ def additive(**arguments: Any) -> None:
 
 
 @main.command()
+@click.argument("model_path", type=PATH, metavar="FILE")
+@click.argument("path", type=PATH, metavar="TABLE")
+@prediction_options
+def predict(**arguments: Any) -> None:
+    """Apply a saved model to the rows of a table.
+
+    FILE comes from --save, or from Python. The output is the same table with fit, fit_low and fit_high added.
+    """
+    from . import predicting
+
+    predicting.predict(**arguments)
+
+
+@main.command()
 @click.option("--check", is_flag=True, help="Test each one against its contract; exit 1 if any fails.")
 def plugins(check: bool) -> int:
-    """List the families, criteria and noise models, with their packages and any faults."""
+    """List the families, criteria, noise models and terms, with their packages and any faults."""
     from . import listing
 
     return listing.list_plugins(check)

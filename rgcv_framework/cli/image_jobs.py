@@ -15,7 +15,8 @@ from ..files import images as image_files
 from ..files import sidecars
 from ..files.disk import check_targets, read_bytes
 from ..files.ownership import check_replaceable, check_writable
-from ..settings import MOST_BYTES, decoded
+from ..saved import MOST_BYTES
+from ..settings import decoded
 from . import blurs, console, targets
 from .batch import run_batch
 from .image_output import Output

@@ -26,12 +26,13 @@ def _options(entry: Entry) -> str:
 
 
 def _check(entry: Entry) -> str | None:
-    from ..testing import check_criterion, check_family, check_noise_model
+    from ..testing import check_criterion, check_family, check_noise_model, check_term
 
     checks: dict[str, Callable[[Any], None]] = {
         "family": check_family,
         "criterion": check_criterion,
         "noise model": check_noise_model,
+        "term": check_term,
     }
     try:
         checks[entry.kind](entry.factory)

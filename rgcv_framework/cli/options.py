@@ -259,9 +259,7 @@ denoise_options = _stacked(
     ),
 )
 
-table_options = _stacked(
-    click.option("-o", "--output", type=PATH, help="Where to write; by default NAME_fit beside the table."),
-    click.option("-w", "--weights", metavar="COLUMN", help="A column of weights, each 1 / variance."),
+_band_and_table_options = _stacked(
     click.option(
         "--level",
         type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -285,4 +283,33 @@ table_options = _stacked(
         "--header", type=click.IntRange(min=0), metavar="LINE", help="The line of the names, or 0 for none."
     ),
     click.option("--sheet", metavar="NAME", help="The workbook's sheet; by default that with most numbers."),
+)
+
+table_options = _stacked(
+    click.option("-o", "--output", type=PATH, help="Where to write; by default NAME_fit beside the table."),
+    click.option(
+        "-w", "--weights", metavar="COLUMN", help="A column of weights, each 1 / variance; or of trials."
+    ),
+    _band_and_table_options,
+)
+
+model_options = _stacked(
+    click.option(
+        "--response",
+        default="gaussian",
+        metavar="NAME",
+        help="gaussian, the default; or poisson, binomial, gamma, negative-binomial or robust.",
+    ),
+    click.option("--save", type=PATH, metavar="FILE", help="Write the model too, for `rgcv predict`."),
+)
+
+prediction_options = _stacked(
+    click.option(
+        "-o", "--output", type=PATH, help="Where to write; by default NAME_predicted beside the table."
+    ),
+    click.option(
+        "--observation", is_flag=True, help="Give the band for a new observation, as new_low and new_high."
+    ),
+    click.option("--force", is_flag=True, help="Overwrite a file that is not one of rgcv's."),
+    _band_and_table_options,
 )

@@ -4,19 +4,23 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import click
 import numpy as np
 import pandas as pd
 
 import rgcv_framework as rgcv
 
+from .. import saved
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files.cells import name_key
 from ..files.disk import check_targets
 from ..files.ownership import check_replaceable, write_result
 from ..files.tables import Reading, Table, check_output_name, is_table_name, read_table
+from ..registry import registry
+from ..tasks.formula import parse
 from . import console
 from .options import Settings
 
@@ -33,24 +37,55 @@ class Fitted(NamedTuple):
     extras: dict[str, Array]
 
 
-def smooth(x: tuple[str, ...], y: tuple[str, ...], shared: bool, **options: Any) -> None:
+def smooth(x: tuple[str, ...], y: tuple[str, ...], shared: bool, response: str, **options: Any) -> None:
     if len(x) > 3:
         raise InputError("a surface has at most 3 -x columns; for more predictors use `rgcv additive`")
-    _run(partial(_fit_smooth, x=x, y=y, shared=shared), [*x, *y], max(len(y), 1), **options)
+    if options["save"] and len(y) > 1:
+        raise InputError("--save takes one -y column")
+    _run(
+        partial(_fit_smooth, x=x, y=y, shared=shared, response=response), [*x, *y], max(len(y), 1), **options
+    )
 
 
 def additive(
     x: tuple[str, ...],
-    y: str,
+    y: str | None,
+    formula: str | None,
+    response: str,
     linear: tuple[str, ...],
     categorical: tuple[str, ...],
     term_family: tuple[tuple[str, str], ...],
     **options: Any,
 ) -> None:
-    if term_family and (options["settings"].family or options["settings"].family_options):
+    has_family = options["settings"].family or options["settings"].family_options
+    if formula is not None:
+        if x or y or linear or categorical or term_family or has_family:
+            raise InputError(
+                "--formula names the columns and their terms, so leave out the options that do too"
+            )
+        _run(partial(_fit_formula, formula=formula, response=response), [], **options)
+        return
+    if y is None:
+        raise InputError("name the response with -y, or give a --formula")
+    if term_family and has_family:
         raise InputError("--term-family cannot be combined with --family or --option")
-    fit = partial(_fit_additive, x=x, y=y, linear=linear, categorical=categorical, families=dict(term_family))
-    _run(fit, [*x, y, *linear, *categorical], **options)
+    terms: dict[str, Any] = {"linear": linear, "categorical": categorical, "families": dict(term_family)}
+    _run(partial(_fit_additive, x=x, y=y, law=response, **terms), [*x, y, *linear, *categorical], **options)
+
+
+def default_output(path: Path, output: Path | None, word: str) -> Path:
+    output = output or path.parent / f"{path.stem}_{word}{path.suffix if is_table_name(path) else '.csv'}"
+    check_output_name(output)
+    return output
+
+
+def opened(
+    path: Path, wanted: list[str], decimal: str | None, delimiter: str | None, **reading: Any
+) -> Table:
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
+    return read_table(path, Reading(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
 
 
 def _run(
@@ -66,26 +101,19 @@ def _run(
     weights: str | None,
     level: float,
     settings: Settings,
-    decimal: str | None,
-    delimiter: str | None,
+    save: Path | None,
     **reading: Any,
 ) -> None:
-    suffix = path.suffix if is_table_name(path) else ".csv"
-    output = output or path.parent / f"{path.stem}_fit{suffix}"
-    check_output_name(output)
+    output = default_output(path, output, "fit")
     reports = [report] if report else []
     if report and count > 1:
         reports = [report.with_stem(f"{report.stem}_{number + 1}") for number in range(count)]
-    written = [output, *reports]
+    written = [output, *reports, *([save] if save else [])]
     check_targets([path], written)
     for target in written:
         check_replaceable(target, force)
-    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
     with console.naming(path):
-        wanted = [name for name in (*named, weights) if name]
-        table = read_table(path, Reading(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
+        table = opened(path, [name for name in (*named, weights) if name], **reading)
         fits = fit(table, None if weights is None else table.find(weights), settings)
         added = {}
         for selection, rows, extras in fits:
@@ -95,6 +123,12 @@ def _run(
                 added[prefix + name] = np.full(len(rows), np.nan)
                 added[prefix + name][rows] = values
         content = table.encode(added, output.suffix, seal=True)
+    if save:
+        if any("counted from" in note for note in table.notes):
+            raise InputError(
+                "a model cannot be saved with a column that was counted from an origin; subtract one"
+            )
+        write_result(save, saved.encoded(fits[0].selection), force)
     write_result(output, content, force)
     remarks = table.losses(content)
     for target, fitted in zip(reports, fits, strict=False):
@@ -107,6 +141,8 @@ def _run(
             force,
         )
     if count == 1:
+        if fits[0].selection.view.task == "additive":
+            click.echo(f"{cast(Any, fits[0].selection).summary()}\n", err=True)
         console.announce(fits[0].selection.to_dict(), table.notes, remarks, written, as_json)
         return
     summaries = [{"y": fitted.selection.view.y_name} | fitted.selection.to_dict() for fitted in fits]
@@ -119,13 +155,19 @@ def _run(
 
 
 def _fit_smooth(
-    table: Table, weights: int | None, settings: Settings, x: Sequence[str], y: Sequence[str], shared: bool
+    table: Table,
+    weights: int | None,
+    settings: Settings,
+    x: Sequence[str],
+    y: Sequence[str],
+    shared: bool,
+    response: str,
 ) -> list[Fitted]:
     xs, ys = [table.find(name) for name in x], [table.find(name) for name in y]
     if len(set(ys)) < len(ys):
         raise InputError(f"-y names a column twice: {table.listing(ys)}")
     xs, ys = _smooth_columns(table, xs, ys, weights)
-    values = pd.DataFrame({table.label(column): table.numbers(column) for column in ys})
+    values = pd.DataFrame({table.label(column): _response(table, column, response) for column in ys})
     frame = pd.DataFrame(
         {table.label(c): table.positions(c) for c in xs} or {"row": np.arange(len(values)) + 1}
     )
@@ -133,7 +175,7 @@ def _fit_smooth(
     frame.index = values.index = pd.RangeIndex(1, len(values) + 1)
     rows, options = _usable_rows(table, frame, weights)
     table.notes.append(f"Smoothed {table.listing(ys)} against {table.listing(xs) or 'the row number'}.")
-    options |= settings.keywords("thin-plate" if len(xs) > 1 else "spline")
+    options |= settings.keywords("thin-plate" if len(xs) > 1 else "spline") | {"response": response}
     positions = frame[rows] if len(xs) > 1 else frame[rows].iloc[:, 0]
     if shared and len(ys) > 1:
         return [
@@ -186,6 +228,7 @@ def _fit_additive(
     settings: Settings,
     x: Sequence[str],
     y: str,
+    law: str,
     linear: Sequence[str],
     categorical: Sequence[str],
     families: dict[str, str],
@@ -198,17 +241,8 @@ def _fit_additive(
         raise InputError(f"the column {table.label(response)!r} cannot be both a predictor and the response")
     if not chosen:
         raise InputError(f"it has no column to predict {table.label(response)!r} from")
-    frame = pd.DataFrame(
-        {
-            table.label(column): pd.Categorical(table.categories(column))
-            if column in labels or (table.kind(column) == "text" and column not in straight)
-            else table.positions(column)
-            for column in chosen
-        }
-    )
-    frame.index += 1
-    for name, categories in frame.select_dtypes("category").items():
-        table.notes.extend(_spelling_notes(name, categories.cat.categories))
+    texts = [column for column in chosen if table.kind(column) == "text" and column not in straight]
+    frame = _frame(table, chosen, [*labels, *texts])
     rows, options = _usable_rows(table, frame, weights)
     table.notes.append(f"Modelled {table.label(response)!r} on {table.listing(chosen)}.")
     options |= settings.keywords("spline")
@@ -216,12 +250,57 @@ def _fit_additive(
         options["family"] = {table.label(table.find(column)): name for column, name in families.items()}
     selection = rgcv.additive(
         frame[rows],
-        pd.Series(table.numbers(response), frame.index, name=table.label(response))[rows],
+        pd.Series(_response(table, response, law), frame.index, name=table.label(response))[rows],
+        response=law,
         linear=[table.label(column) for column in straight],
         **options,
     )
-    effects = selection.effects()
-    return [Fitted(selection, rows, {f"effect_{name}": effects[name] for name in frame.columns})]
+    return [_with_effects(selection, rows)]
+
+
+def _fit_formula(
+    table: Table, weights: int | None, settings: Settings, formula: str, response: str
+) -> list[Fitted]:
+    usable = {table.label(column): column for column in table.usable()}
+    taken = [] if weights is None else [table.label(weights)]
+    parsed = parse(formula, list(usable), registry().names("term"), taken)
+    if not parsed.response:
+        raise InputError("name the response to the left of the formula's ~")
+    chosen = [usable[name] for name in parsed.predictors()]
+    frame = _frame(table, chosen, [column for column in chosen if table.kind(column) == "text"])
+    rows, options = _usable_rows(table, frame, weights)
+    for name in parsed.columns():
+        if name not in frame:
+            frame[name] = _response(table, usable[name], response)
+    table.notes.append(f"Modelled {formula}.")
+    selection = rgcv.additive(
+        frame[rows], formula=formula, response=response, **options | settings.keywords()
+    )
+    return [_with_effects(selection, rows)]
+
+
+def _with_effects(selection: Any, rows: Array) -> Fitted:
+    return Fitted(selection, rows, {f"effect_{name}": values for name, values in selection.effects().items()})
+
+
+def _response(table: Table, column: int, response: str) -> Any:
+    labelled = response == "binomial" and table.kind(column) == "text"
+    return pd.Categorical(table.categories(column)) if labelled else table.numbers(column)
+
+
+def _frame(table: Table, chosen: list[int], labels: list[int]) -> pd.DataFrame:
+    frame = pd.DataFrame(
+        {
+            table.label(column): pd.Categorical(table.categories(column))
+            if column in labels
+            else table.positions(column)
+            for column in chosen
+        }
+    )
+    frame.index += 1
+    for name, categories in frame.select_dtypes("category").items():
+        table.notes.extend(_spelling_notes(name, categories.cat.categories))
+    return frame
 
 
 def _spelling_notes(name: str, levels: Iterable[str]) -> list[str]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, fields
 from typing import Any, get_args, get_origin
 
 from .arrays import Array, H
+from .design import Design
 from .family import Smoother, Spectral
 from .operators import StandardForm
-from .reduced import Additive, Reduced, TermErrors, TermFits
+from .reduced import Additive, Evidence, FittedTerms, Reduced, TermErrors, TermFits
+from .terms import Whitening
 from .verdict import Finding
 
 
@@ -46,6 +48,10 @@ class Capabilities:
         grow: `(v, h)`: a smoother with a larger basis if this one's limits the fit to v near h, else None.
         term_errors: `(h)`: for an additive model, its terms' degrees of freedom and errors.
         term_fits: `(block, h)`: its terms' fits to each `block[i]`, from which the engine estimates those.
+        fitted_terms: `(v, h)`: its fit to v and the errors of that, term by term, at any x.
+        evidence: `(v, h)`: what v says of each of its terms, for their tests.
+        reweighted: `(design, whitening)`: its smoother for other weights, on the same knots. With a `Whitening`, that
+            smoother takes whitened data and returns whitened fits.
         findings: `(h)`: what the user should know about the fit at h, such as a solver that did not converge.
     """
 
@@ -70,6 +76,9 @@ class Capabilities:
     grow: Callable[[Array, H], Smoother | None] | None = None
     term_errors: Callable[[H], TermErrors] | None = None
     term_fits: Callable[[Array, H], TermFits] | None = None
+    fitted_terms: Callable[[Array, H], FittedTerms] | None = None
+    evidence: Callable[[Array, H], list[Evidence]] | None = None
+    reweighted: Callable[[Design, Whitening | None], Smoother] | None = None
     findings: Callable[[H], list[Finding]] | None = None
 
     spectral: Spectral | None = None

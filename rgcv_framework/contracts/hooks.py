@@ -1,4 +1,4 @@
-"""The three hooks. Each returns classes that have a `name` and take their options as keywords."""
+"""The hooks. Each returns classes that have a `name` and take their options as keywords."""
 
 from typing import Any, Protocol
 
@@ -21,3 +21,7 @@ class Hooks(Protocol):
     @hookspec
     def rgcv_noise_models(self) -> list[type[Any]]:
         """Noise models: classes with `fit(y, layout)`."""
+
+    @hookspec
+    def rgcv_terms(self) -> list[type[Any]]:
+        """Terms of a formula: classes with `parts(arguments)`."""

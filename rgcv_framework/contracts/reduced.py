@@ -101,3 +101,40 @@ class Additive(Protocol):
 
     def effects(self, v: Array, h: H) -> Effects:
         """`apply(v, h)`, term by term."""
+
+
+class FittedTerms(Protocol):
+    """A fit as an intercept and its terms, with their errors. Here x holds the term's own columns, `(m, c)`.
+
+    An error is a row of *loadings* times independent noise of level 1, which all terms share.
+    With a method `state()` that gives plain data, and its family's `restore(state)`, it can be saved without the data.
+
+    Attributes:
+        edf: Each term's degrees of freedom; the intercept takes one more.
+        intercept_loadings: Those of the intercept, and `mean_loadings` those of the fit's mean over the data.
+    """
+
+    intercept: float
+    edf: Array
+    intercept_loadings: Array
+    mean_loadings: Array
+
+    def effect(self, term: int, x: Array) -> Array: ...
+
+    def loadings(self, term: int, x: Array) -> Array: ...
+
+    def unresolved(self, term: int, x: Array) -> Array:
+        """The variance of what the term's basis leaves out, such as the effect of a new group."""
+
+
+class Evidence(NamedTuple):
+    """What the data say of one term's coefficients b, once the other terms have had their say.
+
+    Attributes:
+        moments: Normal with the mean `information @ b`, and that matrix times the noise's variance as covariance.
+        penalties: `(coefficients, parameters)`, for the term's own parameters.
+    """
+
+    moments: Array
+    information: Array
+    penalties: Array

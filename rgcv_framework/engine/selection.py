@@ -321,8 +321,10 @@ class Selection:
         return self.settings().apply(other)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the family, h and noise model to a file for `rgcv.load`. It holds none of the data."""
-        self.settings().save(path)
+        """Write a file for `rgcv.load`: of an image, the settings; of a curve, surface or additive model, the fit."""
+        from ..settings import save
+
+        save(self, path)
 
     def settings(self) -> Settings:
         """The family, h and noise model, without the data."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from ..contracts.arrays import Array, H
-from ..contracts.reduced import TermErrors
+from ..contracts.reduced import Effects, FittedTerms, TermErrors
 from . import corrections
 from .problem import Problem
 from .streams import Stream
@@ -21,6 +21,14 @@ KEPT_VALUES = 2048
 def term_errors(problem: Problem, h: H) -> TermErrors:
     exact = problem.capabilities.term_errors
     return exact(h) if exact else ProbedTermErrors(problem, h)
+
+
+def fitted_terms(problem: Problem, h: H) -> FittedTerms:
+    offered = problem.capabilities
+    if offered.fitted_terms:
+        return offered.fitted_terms(problem.y, h)
+    assert offered.additive
+    return ProbedTerms(offered.additive.effects(problem.y, h), ProbedTermErrors(problem, h))
 
 
 class ProbedTermErrors:
@@ -45,8 +53,8 @@ class ProbedTermErrors:
         factors = corrections.squared_bias_factor(traces, powers)
         self.edf = np.maximum(traces - controlled + found.control_traces, 0.0)
         self.powers = factors * powers
-        self._intercept_variance = 1 / weights.sum()
-        self._curves = [
+        self.intercept_variance = 1 / weights.sum()
+        self.curves = [
             make_interp_spline(
                 column[rows], np.sqrt(factor) * np.vstack(parts), k=min(len(rows) - 1, 1), axis=1
             )
@@ -56,8 +64,27 @@ class ProbedTermErrors:
         ]
 
     def variance(self, columns: Sequence[int], x: Array) -> Array:
-        errors = sum(self._curves[column](values) for column, values in zip(columns, x.T, strict=True))
-        return np.asarray(self._intercept_variance + np.mean(errors**2, axis=0))
+        errors = sum(self.curves[column](values) for column, values in zip(columns, x.T, strict=True))
+        return np.asarray(self.intercept_variance + np.mean(errors**2, axis=0))
+
+
+class ProbedTerms:
+    """`FittedTerms` of one column each, whose loadings are their responses to the probes."""
+
+    def __init__(self, effects: Effects, errors: ProbedTermErrors) -> None:
+        self._effects, self._curves = effects, errors.curves
+        self.intercept, self.edf = effects.intercept, errors.edf
+        self.mean_loadings = np.append(np.zeros(PROBES), np.sqrt(errors.intercept_variance))
+        self.intercept_loadings = self.mean_loadings
+
+    def effect(self, term: int, x: Array) -> Array:
+        return self._effects.effect(term, x[:, 0])
+
+    def loadings(self, term: int, x: Array) -> Array:
+        return np.column_stack([self._curves[term](x[:, 0]).T / np.sqrt(PROBES), np.zeros(len(x))])
+
+    def unresolved(self, term: int, x: Array) -> Array:
+        return np.zeros(len(x))
 
 
 def _spread_rows(x: Array, observed: Array) -> Array:

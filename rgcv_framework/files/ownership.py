@@ -15,7 +15,7 @@ from .limits import MAX_PIXELS
 
 #: In the head of every report.
 _GENERATOR = b'<meta name="generator" content="rgcv">'
-_SETTINGS = b'{"format": "rgcv settings", '
+_SETTINGS = (b'{"format": "rgcv settings", ', b'{"format": "rgcv model", ')
 
 
 def pixel_digest(samples: Any) -> str:

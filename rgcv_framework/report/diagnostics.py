@@ -146,7 +146,7 @@ def draw_noise(figure: FigureBase, display: Display) -> None:
     design, noise = selection.design, selection.noise
     shown = style.some(design.size, _MOST_RESIDUALS)
     where = np.unravel_index(shown, design.shape)
-    data = selection.data
+    data = display.plain.data
     weights = np.broadcast_to(1.0 if design.weights is None else design.weights, design.shape)
     variance = np.broadcast_to(noise.variance(), design.shape)
     scale = (selection.sigma or noise.sigma) / noise.sigma

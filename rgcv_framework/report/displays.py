@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from ..contracts.arrays import Array
 from ..engine.selection import Selection
+from ..engine.study import Study
 from . import style
 from .planes import Plane, as_pixels
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
@@ -33,8 +34,11 @@ class Display:
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
-        self.plain = Selection(selection.study, selection.log_h)
+        self.plain = Selection(self._study(), selection.log_h)
         self.fit: Array = self.plain.fit
+
+    def _study(self) -> Study:
+        return self.selection.study
 
     @cached_property
     def ends(self) -> list[Selection]:

@@ -66,16 +66,23 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
         smoothing = [("Smoothing", f"one h for each curve ({method})")]
     kind = _NOISES.get(summary["noise"])
     noise = f"{summary['noise']}: {kind}" if kind else summary["noise"]
+    noise_line = f"sigma = {number(summary['sigma'])} in the data's units ({noise})"
     result = f"its error is about {number(math.sqrt(summary['risk']), 2)} (root mean square)"
     if summary["task"] in _INVERSE_TASKS:
         result += " in the data's space; the solution's is larger"
     elif summary["task"] != "denoise":
         result += f", with {number(summary['edf'])} degrees of freedom"
+    if summary.get("link", "identity") != "identity":
+        dispersion, explained = number(summary["sigma"] ** 2), summary["deviance_explained"] or 0
+        noise_line = f"{summary['response']}, with a {summary['link']} link and a dispersion of {dispersion}"
+        result = (
+            f"it explains {explained:.1%} of the deviance, with {number(summary['edf'])} degrees of freedom"
+        )
     terms = [("" if index else "Terms", _term(term)) for index, term in enumerate(summary.get("terms", ()))]
     return [
         *terms,
         *(smoothing if summary["h"] != [] else ()),
-        ("Noise", f"sigma = {number(summary['sigma'])} in the data's units ({noise})"),
+        ("Noise", noise_line),
         ("Fit", result),
     ]
 
@@ -85,8 +92,8 @@ def _term(term: Summary) -> str:
     if term["edf_interval"]:
         text += " (95% interval {:.1f} to {:.1f})".format(*term["edf_interval"])
     if term["h"]:
-        text += f", h = {number(term['h'])}"
-    return text + (f" ({span(*term['interval'])})" if term["interval"] else "")
+        text += f", h = {choice(term)}"
+    return text + (f" ({'; '.join(spans(term))})" if term["interval"] else "")
 
 
 def overview(name: str, summary: Summary) -> list[str]:

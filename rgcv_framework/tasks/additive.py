@@ -1,157 +1,261 @@
 """Additive models: one smoothing parameter for each term."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Unpack, cast
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any, Unpack
 
 import numpy as np
 
 from .. import registry
-from ..contracts.arrays import Array, Mask
+from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
 from ..contracts.noise import WhiteNoise
-from ..contracts.reduced import Additive
+from ..contracts.terms import Correlation
 from ..contracts.verdict import Finding, Verdict
 from ..engine.blas import single_threaded_blas
-from ..engine.study import Study, run
+from ..engine.problem import Problem
+from ..engine.responses import Response
+from ..engine.scoring import MOST_CORRELATION, Observed, Working, studied
+from ..engine.study import Study
 from . import inputs
-from .additive_checks import level_findings, residual_findings
-from .additive_columns import Column, Table, holds_categories
-from .additive_selection import AdditiveSelection, TableView
+from .additive_checks import Leftover, level_findings
+from .additive_columns import Table
+from .additive_response import Target, left_side, named_response, read_target
+from .additive_selection import AdditiveSelection, CurveSelection, ModelStudy, TableView
+from .additive_terms import Model, errors_along, from_columns, from_formula
 from .axes import is_pandas, row_values
+from .formula import EXAMPLE, Call, Formula, Operand, parse
 from .options import Options, is_named, make_problem
-from .screening import screened
+from .screening import screened, takes_rows_as_given
 
-# With fewer distinct values, a column gets a spline whatever the common family: that can do with three.
-FEWEST_FOR_ANY_FAMILY = 8
+RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 
 
 def additive(
     X: Any,
-    y: Any,
+    y: Any = None,
     family: Any = "spline",
     weights: Any = None,
     *,
+    formula: str | None = None,
+    response: str = "gaussian",
+    offset: Any = None,
     linear: Any = (),
     categorical: Any = (),
     **options: Unpack[Options],
 ) -> AdditiveSelection:
-    """Fit y as an intercept plus one function of each column of X, and estimate the accuracy of every h.
+    """Fit y as an intercept plus functions of the columns of X, and estimate the accuracy of every h.
 
     Args:
-        X: An array `(n, d)`, a DataFrame or a dict of columns. Text, truth values and pandas categories make
-            categorical terms, numbers with at most two values linear ones, and other numbers and dates smooth
-            ones. A row with a missing predictor is left out, and its fit is NaN.
-        y: The n values. NaN marks a missing one, which the fit fills in.
+        X: An array `(n, d)`, a DataFrame or a dict of columns. Without a formula, text, truth values and pandas
+            categories make categorical terms, numbers with at most two values linear ones, and other numbers and
+            dates smooth ones. A row with a missing predictor is left out, and its fit is NaN.
+        y: The n values, unless the formula names them. NaN marks a missing one, which the fit fills in.
         family: The curve family of the smooth terms. Or, as a list or a dict by column, each term's family,
             "linear" or "categorical". Splines are solved for directly, unless this is the family "backfitting".
-        weights: Precisions: Var y_i = sigma^2 / w_i.
+        weights: Precisions: Var y_i = sigma^2 / w_i; for a binomial share, its trials. With a formula, also a
+            column's name.
+        formula: Such as `"y ~ dose + s(age) + re(subject)"`. It is parsed, and never run as code.
+        response: "gaussian", "poisson", "binomial", "gamma", "negative-binomial" or "robust".
+        offset: n values that are added on the link's scale. `predict` takes them as 0, unlike a formula's offset().
         linear: The columns, by name or position, that enter as straight lines.
         categorical: The columns whose values are labels.
-        **options: See `Options`. `bounds` has one pair for each smooth term, and the noise is white by default.
+        **options: See `Options`. `bounds` has one pair for each parameter.
     """
-    table = Table.of(X)
-    for name in table.names:
-        table.place(name)
-    common, chosen, direct = _read_family(family, table)
-    for kind, keys in (("linear", linear), ("categorical", categorical)):
-        for key in () if keys is None else [keys] if np.isscalar(keys) else keys:
-            if chosen.setdefault(table.place(key), kind) != kind:
-                raise InputError(f"the column {key!r} is given two kinds of term")
-    labels = [_is_label(table, place, chosen.get(place), common) for place in range(len(table.columns))]
-    columns = [
-        Column.of(name, values, categorical=label)
-        for name, values, label in zip(table.names, table.columns, labels, strict=True)
-    ]
-    count = len(table.columns[0])
-    values = row_values(y, "y", count, "X")
-    weights = None if weights is None else row_values(weights, "weights", count, "X")
-    counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights != 0)
-    columns, x, placed = _encode(table, columns, counted)
-    terms = [
-        "categorical" if label else chosen.get(place) or _default_term(x[counted[placed], place], common)
-        for place, label in enumerate(labels)
-    ]
-    values, weights = values[placed], None if weights is None else weights[placed]
+    table, law = Table.of(X), named_response(response)
+    if isinstance(y, str) and formula is None:
+        formula, y = y, None
+    call = {"family": family, "linear": linear, "categorical": categorical}
+    if formula is None:
+        if y is None:
+            raise InputError(f"give y, or a formula such as {EXAMPLE!r}")
+        return _fit(AdditiveSelection, table, None, y, _label(y), weights, law, offset, call, options)
+    if not is_named(family, "spline") or np.size(linear or ()) or np.size(categorical or ()):
+        raise InputError("a formula says what each term is, so it takes no family, linear or categorical")
+    weighing = [weights] if isinstance(weights, str) else []
+    weights = table.columns[table.place(weights)] if weighing else weights
+    parsed = parse(formula, table.names, registry.registry().names("term"), weighing)
+    if bool(parsed.response) == (y is not None):
+        raise InputError("give the response either to the left of the formula's ~, or as y")
+    label = _label(y)
+    if parsed.response:
+        (y, weights), label = left_side(table, parsed.response, weights, law), parsed.response[0].text
+    return _fit(
+        AdditiveSelection,
+        table,
+        parsed,
+        y,
+        label,
+        weights,
+        law,
+        offset,
+        {"formula": "~" + formula.partition("~")[2]},
+        options,
+    )
+
+
+def smooth_response(
+    columns: Sequence[tuple[str, Any]],
+    y: Any,
+    family: Any,
+    weights: Any,
+    response: str,
+    offset: Any,
+    options: Options,
+) -> AdditiveSelection:
+    """`smooth` as an additive model of one term."""
+    table, formula = Table.of(dict(columns)), None
+    call = {"family": [family or "spline"], "linear": (), "categorical": ()}
+    if len(table.columns) < len(columns):
+        raise InputError("the columns of x need different names")
+    if len(columns) > 1:
+        if getattr(family, "name", family) not in (None, "thin-plate"):
+            raise InputError("with a response or an offset, a surface is a thin-plate spline")
+        own = {} if isinstance(family, str | None) else registry.options_of(family)
+        operands = [Operand(name, ["column", name]) for name in table.names]
+        formula, call = Formula([], [Call("s", "s", operands, own)], []), {}
+    table = replace(table, index=None)
+    return _fit(
+        CurveSelection, table, formula, y, _label(y), weights, named_response(response), offset, call, options
+    )
+
+
+def _label(y: Any) -> Any:
+    return getattr(y, "name", None)
+
+
+def _fit(
+    kind: type[AdditiveSelection],
+    table: Table,
+    formula: Formula | None,
+    y: Any,
+    label: Any,
+    weights: Any,
+    response: Response,
+    offset: Any,
+    call: dict[str, Any],
+    options: Options,
+) -> AdditiveSelection:
+    count, y_name = len(table.columns[0]), "y" if label is None else str(label)
+    target = read_target(y, weights, response, count, y_name)
+    offsets = np.zeros(count) if offset is None else row_values(offset, "offset", count, "X")
+    counted = ~np.isnan(target.y) if target.weights is None else ~np.isnan(target.y) & (target.weights != 0)
+    if not np.isfinite(offsets[counted]).all():
+        raise InputError("the offset must be finite in every row that counts")
+    model = from_formula(table, formula, counted) if formula else from_columns(table, counted=counted, **call)
+    call = call | {
+        "y": target.y,
+        "weights": target.weights,
+        "response": response.name,
+        "offset": offset,
+        **options,
+    }
+    placed = model.placed
+    model = model._replace(offset=model.offset + offsets[placed])
+    target = target._replace(y=target.y[placed], weights=None if weights is None else target.weights[placed])  # type: ignore[index]
     if options.get("focus") is not None:
-        options["focus"] = row_values(options["focus"], "focus", count, "X")[placed]
-    model = registry.family("backfitting", terms=terms, direct=direct, names=table.names)
-    dropped = f"{count - len(x)} of {count} rows had a missing predictor, and were left out."
+        options = options | {"focus": row_values(options["focus"], "focus", count, "X")[placed]}
+    dropped = f"{count - len(model.x)} of {count} rows had a missing predictor, and were left out."
     view = TableView(
-        task="additive",
-        x_names=tuple(table.names),
-        y_name="y" if getattr(y, "name", None) is None else str(y.name),
-        findings=() if placed.all() else (Finding(Verdict.RELIABLE, dropped),),
+        task="smooth" if kind is CurveSelection else "additive",
+        x_names=tuple(model.names),
+        y_name=y_name,
+        findings=target.findings + (() if placed.all() else (Finding(RELIABLE, dropped),)),
         axes=(),
         placed=None if placed.all() else placed,
         index=y.index if is_pandas(y, "Series") else table.index,
-        label=getattr(y, "name", None),
-        columns=tuple(columns),
-        families=tuple(str(getattr(term, "name", term)) for term in terms),
-        labelled=table.labels is not None,
+        label=label,
+        frame=replace(model.frame, label=label, points=kind is CurveSelection),
+        parts=tuple(model.parts),
+        formula=formula,
+        given=model.given,
+        call=call,
     )
-
-    def fit(values: Array, weights: Array | None, changes: Options) -> Study:
-        if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
-            changes = changes | {"noise": _white_noise(values, weights)}
-        return run(make_problem(values, model, x, weights, None, **options | changes))
-
     # The matrices are small, and NumPy's and SciPy's pools of threads only get in each other's way.
     with single_threaded_blas():
-        study, view = screened(fit, x, values, weights, options, view)
-        study = _with_residual_checks(study, view)
-    return AdditiveSelection(study, study.outcome.choice, view)
+        study, view = _screened_study(model, target, options, view)
+        view = replace(view, findings=(*view.findings, *_findings(study, model)))
+    return kind(study, study.outcome.choice, view)
 
 
-def _read_family(family: Any, table: Table) -> tuple[Any, dict[int, Any], bool]:
-    """The common family, the terms that were chosen for single columns, and whether to solve directly."""
-    direct = True
-    if getattr(family, "name", family) == "backfitting":
-        given = registry.options_of(registry.family(family) if isinstance(family, str) else family)
-        family, direct = given["terms"], given["direct"]
-    if isinstance(family, Mapping):
-        return "spline", {table.place(key): term for key, term in family.items()}, direct
-    if not isinstance(family, list | tuple):
-        return family, {}, direct
-    if len(family) != len(table.columns):
-        raise InputError(f"X has {len(table.columns)} columns, but family lists {len(family)} terms")
-    return "spline", dict(enumerate(family)), direct
+def _screened_study(
+    model: Model, target: Target, options: Options, view: TableView
+) -> tuple[ModelStudy, TableView]:
+    def fit(y: Array, weights: Array | None, changes: Options) -> ModelStudy:
+        return _study(model, target._replace(y=y, weights=weights), options, changes)
+
+    if type(target.response) is not Response:
+        # Counts repeat by nature, and their law or their loss says what an outlier is.
+        return fit(target.y, target.weights, {}), view
+    # The rules for the rows of a curve do not hold for a lone category or random effect.
+    is_curve = model.x.shape[1] > 1 or (
+        model.parts[0].kind in ("smooth", "linear") and not model.offset.any()
+    )
+    x = model.x if is_curve else np.tile(model.x, 2)
+    study, screening = screened(fit, x, target.y, target.weights, options, replace(view, task="additive"))
+    assert isinstance(study, ModelStudy)
+    return study, replace(screening, task=view.task)
 
 
-def _is_label(table: Table, place: int, chosen: Any, common: Any) -> bool:
-    if chosen is not None:
-        return bool(chosen == "categorical")
-    return common == "categorical" or holds_categories(table.columns[place], table.names[place])
-
-
-def _default_term(x: Array, common: Any) -> Any:
-    # The first rows nearly always settle it.
-    distinct = len(np.unique(x[:100]))
-    if distinct < FEWEST_FOR_ANY_FAMILY:
-        distinct = len(np.unique(x))
-    if distinct < 3 or common == "linear":
-        return "linear"
-    return "spline" if distinct < FEWEST_FOR_ANY_FAMILY else common
-
-
-def _encode(table: Table, columns: list[Column], counted: Mask) -> tuple[list[Column], Array, Mask]:
-    """The columns, told which levels were fitted; the complete rows as floats; and which rows those are."""
-    encoded = [column.encode(values) for column, values in zip(columns, table.columns, strict=True)]
-    gaps = np.isnan(encoded)
-    placed = np.asarray(~gaps.any(axis=0))
-    if (complete := int(np.sum(placed & counted))) < inputs.FEWEST_VALUES:
-        worst = int(np.argmax(gaps.sum(axis=1)))
-        cause = f"; {columns[worst].name!r} is missing in {gaps[worst].sum()}" if gaps.any() else ""
+def _study(model: Model, target: Target, options: Options, changes: Options) -> ModelStudy:
+    y, weights, response, _ = target
+    linear = type(response) is Response
+    values = y - np.nan_to_num(model.offset) if linear else y
+    if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
+        changes = changes | {"noise": _white_noise(values, weights)}
+    elif not linear:
         raise InputError(
-            f"at least {max(inputs.FEWEST_VALUES, len(columns) + 2)} complete rows are needed, "
-            f"but there are {complete} of {len(placed)}{cause}"
+            f"the response {response.name!r} says what the noise is, so it takes no sigma or noise"
         )
-    used, told = placed & counted, list(columns)
-    for place, (column, codes) in enumerate(zip(columns, encoded, strict=True)):
-        if column.levels is not None:
-            told[place] = replace(column, fitted=np.isin(np.arange(len(column.levels)), codes[used]))
-            placed &= np.isin(codes, codes[used])
-    return told, np.column_stack([codes[placed] for codes in encoded]), placed
+    problem = make_problem(values, model.family, model.x, weights, None, **options | changes)
+    design = problem.design
+    if not (design.noise.is_white or (model.errors is None and _is_plain(model))):
+        raise InputError("a noise model other than white is for models with one term for each column")
+    if model.errors and not problem.capabilities.reweighted:
+        raise InputError("ar() needs every curve to be a spline")
+    rows = slice(None) if design.mask is None else np.flatnonzero(design.mask)
+    prior = np.ones(problem.observed) if design.weights is None else design.weights[rows]
+    data = Observed(rows, y[rows], prior, model.offset[rows], response)
+    working = Working(problem, data, response.start(data.y, prior))
+    if not linear:
+        constant = problem.constant and not np.ptp(data.offset) and not response.discrete
+        working = replace(working, problem=replace(problem, constant=constant)).at(working.eta)
+    found: list[Finding] = []
+
+    def detect(working: Working, h: H) -> Correlation | None:
+        for column, finding in Leftover(working.problem, h, model.parts, model.names).serial(stiff=True):
+            errors = errors_along(model.names[column], column)
+            if not takes_rows_as_given(options) and _is_one_series(errors, working.problem):
+                # The noise model's doubt about signal or noise still holds.
+                found[:] = [Finding(UNCERTAIN, _AMBIGUOUS.format(errors.name))] * (
+                    finding.verdict is UNCERTAIN
+                )
+                return errors
+            found[:] = found or [finding]
+        return None
+
+    working, study = studied(replace(working, errors=model.errors), detect)
+    own = {field.name: getattr(study, field.name) for field in fields(Study)}
+    return ModelStudy(**own, working=working, offset=model.offset, serial=tuple(found))
+
+
+_AMBIGUOUS = (
+    "What was taken for correlated errors along {!r} may instead be fine detail of the signal. To fit it as such, "
+    "pass noise='white'."
+)
+
+
+def _is_plain(model: Model) -> bool:
+    own = [part.columns for part in model.parts] == [(column,) for column in range(model.x.shape[1])]
+    return own and not model.offset.any()
+
+
+def _is_one_series(errors: Correlation, problem: Problem) -> bool:
+    try:
+        errors.whitening(problem.design, 0.0)
+    except InputError:
+        return False
+    return True
 
 
 def _white_noise(y: Array, weights: Array | None) -> WhiteNoise:
@@ -162,14 +266,34 @@ def _white_noise(y: Array, weights: Array | None) -> WhiteNoise:
     return WhiteNoise(shape=y.shape, sigma=1.0 if data.constant else float(scale), known=False)
 
 
-def _with_residual_checks(study: Study, view: TableView) -> Study:
-    problem = study.problem
-    h, noise = problem.h(study.outcome.choice), problem.design.noise
-    fit = study.fit(h)
-    if study.noise_free or not noise.is_white:
-        return study
-    effects = cast(Additive, problem.smoother).effects(problem.y, h)
-    found = residual_findings(problem, fit, effects, view.x_names, view.smooth)
-    found += level_findings(problem, study.outcome.terms(study.outcome.choice).edf)
-    design = replace(problem.design, noise=replace(noise, findings=(*noise.findings, *found)))
-    return replace(study, problem=replace(problem, design=design))
+def _findings(study: ModelStudy, model: Model) -> list[Finding]:
+    problem, working, choice = study.problem, study.working, study.outcome.choice
+    found = working.response.findings(study.outcome.variance)
+    if working.separated:
+        text = (
+            "The terms separate y: for some rows the likeliest mean lies at the very edge of its range, as for a "
+            "level with no events. Firth's correction keeps the fit finite, but there it is only a bound."
+        )
+        found.append(Finding(UNCERTAIN, text))
+    if not working.converged:
+        text = f"The fit of the {working.response.name} response has not converged. Try fewer terms, or another law."
+        found.append(Finding(UNRELIABLE, text))
+    if working.errors:
+        text = f"The errors are correlated along {working.errors.name!r} ({working.correlation:.2f} between neighbours)"
+        if abs(working.correlation) > MOST_CORRELATION - 1e-3:
+            found.append(
+                Finding(
+                    UNRELIABLE, f"{text}. They wander like a random walk, which no trend can be told from."
+                )
+            )
+        else:
+            found.append(Finding(RELIABLE, f"{text}; this is allowed for."))
+    if study.noise_free or not problem.design.noise.is_white:
+        return found
+    shared = list(study.serial)
+    if not working.errors:
+        left = Leftover(problem, problem.h(choice), model.parts, model.names)
+        shared = [*left.shared(), *shared]
+        shared += [] if working.is_reduced else [finding for _, finding in left.serial(stiff=False)]
+    spare = () if working.response.fixed else level_findings(problem, study.outcome.terms(choice).edf)
+    return [*found, *shared[:1], *spare]

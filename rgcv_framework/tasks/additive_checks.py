@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from .. import registry
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, H
 from ..contracts.design import Layout
-from ..contracts.reduced import Effects
+from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
 from ..engine.rows.groups import Groups
@@ -20,7 +20,7 @@ FEWEST_SPARE = 16
 # Enough neighbours to measure their correlation to 0.01.
 MOST_ROWS = 10_000
 # Weaker correlations from row to row change the noise's power too little to matter.
-LEAST_CORRELATION = 0.2
+LEAST_CORRELATION, SLIGHT = 0.2, 0.1
 SIGNIFICANT = 4.0
 
 
@@ -32,35 +32,54 @@ def level_findings(problem: Problem, edf: float) -> tuple[Finding, ...]:
     return (Finding(Verdict.UNCERTAIN, text),)
 
 
-def residual_findings(
-    problem: Problem, fit: Array, effects: Effects, names: Sequence[str], smooth: Sequence[int]
-) -> tuple[Finding, ...]:
-    design = problem.design
-    assert design.x is not None
-    rows = slice(None) if design.mask is None else design.mask
-    x, y, fit = design.x.reshape(design.size, -1)[rows], problem.y[rows], fit[rows]
-    if len(y) < FEWEST_ROWS:
-        return ()
-    weights = None if design.weights is None else design.weights[rows]
-    scaled = (y - fit) * (1.0 if weights is None else np.sqrt(weights))
-    curves = {names[column]: x[:, column] for column in smooth}
-    found = [
-        finding
-        for column in smooth
-        if x.shape[1] > 1
-        for finding in _shared_by_value(
-            names[column], x[:, column], y - fit, weights, partial(effects.effect, column)
-        )
-    ]
-    found += _serial_by_row(scaled, y, curves)
-    for column in smooth:
-        # Neighbours must stay neighbours, so a large sample is cut, not thinned.
-        values = x[:, column]
-        near = values <= np.partition(values, min(len(y), MOST_ROWS) - 1)[min(len(y), MOST_ROWS) - 1]
-        own = (y - fit)[near] + effects.effect(column, values[near])
-        layout = Layout(shape=own.shape, x=values[near], weights=None if weights is None else weights[near])
-        found += _serial_along(names[column], own, layout)
-    return tuple(found[:1])
+class Leftover:
+    """What a fit at h leaves in the observed rows, and the columns along which that may be shared."""
+
+    def __init__(self, problem: Problem, h: H, parts: Sequence[Part], names: Sequence[str]) -> None:
+        design = problem.design
+        assert design.x is not None and problem.capabilities.additive
+        rows = slice(None) if design.mask is None else design.mask
+        self.x, self.y, self.names = design.x.reshape(design.size, -1)[rows], problem.y[rows], names
+        self.residuals = self.y - problem.apply(problem.y, h)[rows]
+        self.weights = None if design.weights is None else design.weights[rows]
+        self.scaled = self.residuals * (1.0 if self.weights is None else np.sqrt(self.weights))
+        effects = problem.capabilities.additive.effects(problem.y, h)
+        own = [(term, part) for term, part in enumerate(parts) if len(part.columns) == 1]
+        self.curves = {
+            part.columns[0]: partial(effects.effect, term) for term, part in own if part.kind == "smooth"
+        }
+        self.lines = {
+            part.columns[0]: partial(effects.effect, term) for term, part in own if part.kind == "linear"
+        }
+
+    def shared(self) -> Iterator[Finding]:
+        """By rows with one value of a curve's column, or by neighbouring rows."""
+        if len(self.y) < FEWEST_ROWS:
+            return
+        for column, effect in self.curves.items() if self.x.shape[1] > 1 else ():
+            yield from _shared_by_value(
+                self.names[column], self.x[:, column], self.residuals, self.weights, effect
+            )
+        yield from _serial_by_row(self.scaled, self.y, [self.x[:, column] for column in self.curves])
+
+    def serial(self, *, stiff: bool) -> Iterator[tuple[int, Finding]]:
+        """Columns along which the noise is correlated. A `stiff` fit has left any such noise in its residuals."""
+        count, suspects = min(len(self.y), MOST_ROWS), []
+        for column in self.lines | self.curves if count >= FEWEST_ROWS else ():
+            # Neighbours must stay neighbours, so a large sample is cut, not thinned.
+            values = self.x[:, column]
+            near = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+            # Rows are often sorted by y, so ties are left in no order that could follow it.
+            near = near[np.lexsort((np.sin(1e3 * near), values[near]))]
+            if (correlation := _lag_one(self.scaled[near])) > max(SLIGHT, 2 / np.sqrt(count)) or not stiff:
+                suspects.append((-correlation, column, near))
+        for _, column, near in sorted(suspects):
+            values = self.x[near, column]
+            own = self.residuals[near] + (self.lines | self.curves)[column](values)
+            layout = Layout(
+                shape=own.shape, x=values, weights=None if self.weights is None else self.weights[near]
+            )
+            yield from ((column, finding) for finding in _serial_along(self.names[column], own, layout))
 
 
 def _shared_by_value(
@@ -85,12 +104,14 @@ def _shared_by_value(
 def _serial_along(name: str, partial: Array, layout: Layout) -> Iterator[Finding]:
     noise = registry.noise("auto").fit(partial, layout)
     doubted = any(finding.verdict is Verdict.UNCERTAIN for finding in noise.findings)
-    if not noise.independent and noise.parameters()["correlation"] > (LEAST_CORRELATION if doubted else 0.1):
+    if not noise.independent and noise.parameters()["correlation"] > (
+        LEAST_CORRELATION if doubted else SLIGHT
+    ):
         yield Finding(
             Verdict.UNCERTAIN if doubted else Verdict.UNRELIABLE,
             f"The residuals look correlated along {name!r} ({noise.parameters()['correlation']:.2f} between "
             "neighbours), but the choice assumes independent noise, so that term may follow the noise. "
-            "Average neighbouring rows, or add the predictor that is missing.",
+            "Put ar() in a formula, with by= if there are several series, or add the predictor that is missing.",
         )
 
 
@@ -99,17 +120,13 @@ def _lag_one(values: Array) -> float:
     return float(centred[1:] @ centred[:-1] / max(centred @ centred, 1e-300))
 
 
-def _serial_by_row(residuals: Array, y: Array, curves: dict[str, Array]) -> Iterator[Finding]:
+def _serial_by_row(residuals: Array, y: Array, curves: Sequence[Array]) -> Iterator[Finding]:
     """Correlation from row to row misleads only if a smooth predictor shares it. Sorting by y would fake it."""
     least = max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(len(y)))
     correlation, steps = _lag_one(residuals), np.diff(y)
-    if (
-        correlation > least
-        and steps.min() < 0 < steps.max()
-        and any(_lag_one(x) > least for x in curves.values())
-    ):
+    if correlation > least and steps.min() < 0 < steps.max() and any(_lag_one(x) > least for x in curves):
         yield Finding(
             Verdict.UNRELIABLE,
             f"The residuals are correlated from row to row ({correlation:.2f}), but the choice assumes independent "
-            "noise, so the fit may be too rough. Average neighbouring rows, or add the predictor that is missing.",
+            "noise, so the fit may be too rough. Put ar() or re() in a formula, or add the predictor that is missing.",
         )

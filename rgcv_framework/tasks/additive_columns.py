@@ -52,7 +52,7 @@ class Table:
         return place(self.names, key)
 
 
-def place(names: Sequence[str], key: Any) -> int:
+def place(names: Sequence[str], key: Any, noun: str = "column") -> int:
     """The position of a column, from its name or from that position."""
     if names.count(str(key)) > 1:
         raise InputError(f"several columns are named {str(key)!r}")
@@ -60,7 +60,7 @@ def place(names: Sequence[str], key: Any) -> int:
         return names.index(str(key))
     if isinstance(key, Integral) and -len(names) <= int(key) < len(names):
         return int(key) % len(names)
-    raise InputError(f"there is no column {key!r}; the columns are {', '.join(map(repr, names))}")
+    raise InputError(f"there is no {noun} {key!r}; the {noun}s are {', '.join(map(repr, names))}")
 
 
 def _array(values: Any) -> Any:
@@ -87,7 +87,7 @@ def holds_categories(column: Any, name: str) -> bool:
     if 0 < len(texts) < len(known):
         raise InputError(
             f"the column {name!r} mixes text, such as {texts.iloc[0]!r}, with other values; "
-            "mark missing ones with NaN, or name it in categorical=[...]"
+            "mark missing ones with NaN, or name it in categorical=[...] or C()"
         )
     return len(texts) > 0 or bool(infer_dtype(known) == "boolean")
 
@@ -99,12 +99,23 @@ class Column:
     Attributes:
         levels: For a categorical column, the values that the codes 0, 1, ... stand for.
         fitted: Which levels occur in a row that counts. The others are treated as missing.
+        open: Whether a new table may hold other levels, as of a random effect. They get the code -1.
     """
 
     name: str
     axis: Axis = Axis()  # noqa: RUF009
     levels: Any = None
     fitted: Mask | None = None
+    open: bool = False
+
+    @property
+    def leaf(self) -> tuple[str, str]:
+        """How an expression names it."""
+        return "column" if self.levels is None else "labels", self.name
+
+    @property
+    def texts(self) -> list[str]:
+        return [level_text(level) for level in self.levels]
 
     @classmethod
     def of(cls, name: str, values: Any, *, categorical: bool) -> Self:
@@ -129,11 +140,18 @@ class Column:
         return offsets
 
     def _codes(self, values: Any) -> Array:
-        codes = self.levels.astype(object).get_indexer(values.astype(object))
-        if (unknown := (codes < 0) & values.notna().to_numpy()).any():
+        codes, given = (
+            self.levels.astype(object).get_indexer(values.astype(object)),
+            values.notna().to_numpy(),
+        )
+        if (unknown := (codes < 0) & given).any():
+            # A file does not tell the level 1 from "1".
+            spelled = {text: code for code, text in enumerate(self.texts)}
+            codes[unknown] = [spelled.get(level_text(level), -1) for level in values[unknown]]
+        if (unknown := (codes < 0) & given).any() and not self.open:
             raise InputError(f"the level {values[unknown].tolist()[0]!r} did not occur in the data")
         known = codes >= 0 if self.fitted is None else (codes >= 0) & self.fitted[codes]
-        return np.where(known, codes, np.nan)
+        return np.where(known, codes, np.where(given & self.open, -1, np.nan))
 
     def new_levels(self, values: Any) -> Mask:
         """Where the values are levels that no fitted row had."""
@@ -146,6 +164,11 @@ class Column:
         return (
             self.axis.restored(values) if self.levels is None else self.levels.to_numpy()[values.astype(int)]
         )
+
+
+def level_text(level: Any) -> str:
+    """A whole number is the same level as a float, which it becomes beside missing values."""
+    return str(int(level) if isinstance(level, float | np.floating) and level.is_integer() else level)
 
 
 def _series(values: Any) -> Any:

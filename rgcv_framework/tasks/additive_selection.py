@@ -1,80 +1,124 @@
 """The result of `additive`."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
-from ..contracts.reduced import Additive, Effects, TermErrors
+from ..contracts.reduced import Evidence, FittedTerms
+from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine import girard
 from ..engine.accuracy import check_level
+from ..engine.responses import Response
+from ..engine.ridge import Reduction
+from ..engine.scoring import Working
 from ..engine.selection import Interval, Selection
-from ..engine.study import ROUNDING
+from ..engine.significance import TermTest, term_edf, term_test
+from ..engine.study import ROUNDING, Study
 from ..engine.summary import plain
-from ..engine.term_errors import term_errors
+from ..engine.term_errors import fitted_terms, term_errors
+from ..engine.term_sum import Point, TermSum, occupied
 from .additive_columns import Column, Table, place
-from .smooth import PointsView
+from .additive_frame import Frame, labelled
+from .additive_model import STENCILS, AdditiveModel, stencil
+from .additive_summary import Summary, coefficients, deviances
+from .additive_terms import with_splines
+from .formula import Formula
+from .points import PointsView
 
-GRID_POINTS = 200
-# A truly straight term gains more than this many error units by bending in about one data set in twenty.
-LEAST_BEND_GAIN = 4.0
-# A fit with more degrees of freedom is visibly curved, however weak the evidence for it.
-MOST_LINEAR_EDF = 3.0
-# An effect must be this unlikely to arise from noise to count as present.
-PRESENT = 0.01
+#: Along each column of a term that has one, two or three.
+GRID_POINTS = {1: 200, 2: 40, 3: 12}
+# A fit with more degrees of freedom is visibly curved, however weak the evidence for it; one with fewer is not.
+MOST_LINEAR_EDF, LEAST_CURVED_EDF = 3.0, 1.5
+# An effect must be this unlikely to arise from noise to count as present, and its bends to count as such.
+PRESENT, CURVED = 0.01, 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableView(PointsView):
-    """Restores what `additive` took off its input.
+    """Restores what `additive` took off its input. `x_names` are those of the design's columns.
 
     Attributes:
-        columns: How each column became floats.
-        families: For each column, "linear", "categorical" or the name of its curve family.
-        labelled: Whether the columns had names, by which those of new tables are then found.
+        given: Every column that was read, with all its rows as floats.
     """
 
-    columns: tuple[Column, ...]
-    families: tuple[str, ...]
-    labelled: bool
+    frame: Frame
+    parts: tuple[Part, ...]
+    formula: Formula | None
+    given: list[tuple[Column, Array]]
 
     @property
-    def smooth(self) -> list[int]:
-        """The positions of the smooth terms."""
-        return [column for column, name in enumerate(self.families) if name not in ("linear", "categorical")]
+    def columns(self) -> tuple[Column, ...]:
+        return self.frame.columns
+
+    def column(self, variable: int) -> Column:
+        return self.frame.column_of(variable, self.x_names[variable])
+
+    def shown(self, term: int) -> Sequence[int]:
+        """The columns that a term is shown as a function of."""
+        part = self.parts[term]
+        return part.columns[: len(part.columns) - len(part.held)]
+
+    def term(self, key: Any) -> int:
+        """From its name or its position, or from the one column that no other term is a function of."""
+        names = [part.name for part in self.parts]
+        spelled = [
+            term for term, name in enumerate(names) if name.replace(" ", "") == str(key).replace(" ", "")
+        ]
+        own = [term for term in range(len(names)) if [self.x_names[c] for c in self.shown(term)] == [key]]
+        if str(key) not in names and len(found := spelled or own) == 1:
+            return found[0]
+        return place(names, key, "term")
 
     def positions(self, x: Any) -> Array:
-        table = Table.of(x)
-        given = table.columns
-        if self.labelled and table.labels is not None:
-            given = [given[table.place(name)] for name in self.x_names]
-        elif np.ndim(x) == 1 and len(given[0]) == len(self.columns) > 1:
-            given = [given[0][[column]] for column in range(len(self.columns))]
-        if len(given) != len(self.columns):
-            raise InputError(f"the model has {len(self.columns)} columns, but the new X has {len(given)}")
-        return np.column_stack(
-            [column.encode(values) for column, values in zip(self.columns, given, strict=True)]
-        )
+        return self.frame.design(self.frame.read(x)[0])[0]
 
     def predictions(self, values: Array, x: Any) -> Any:
-        if values.ndim > 1:
-            # A category has no slope.
-            values[:, [column.levels is not None for column in self.columns]] = np.nan
-        if (index := Table.of(x).index) is None:
-            return values
-        import pandas
-
-        if values.ndim > 1:
-            return pandas.DataFrame(values, index=index, columns=list(self.x_names))
-        return pandas.Series(values, index=index, name=self.label)
+        return self.frame.read(x)[1](values)
 
     def display_x(self, x: Array) -> Any:
         return x
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelStudy(Study):
+    """The study of a working problem, whose `fit` is on y's scale.
+
+    Attributes:
+        offset: At every row.
+        serial: Correlation that showed before the basis grew, and was not modelled or is in doubt.
+    """
+
+    working: Working
+    offset: Array
+    serial: tuple[Finding, ...]
+
+    @functools.cached_property
+    def _settled(self) -> dict[bytes, tuple[Working, Array]]:
+        return {}
+
+    def settled(self, h: H) -> tuple[Working, Array]:
+        """The model at h, and its linear predictor. The latest is kept."""
+        if (key := np.asarray(h, dtype=float).tobytes()) not in self._settled:
+            working = self.working
+            if not (working.is_linear or self.noise_free):
+                edf = float(self.outcome.terms(self.outcome.choice).edf)
+                working = working.settled(h, edf, self.outcome.variance)
+            self._settled.clear()
+            self._settled[key] = working, working.predictor(h) + self.offset
+        return self._settled[key]
+
+    def fit(self, h: H) -> Array:
+        return self.working.response.mean(self.settled(h)[1])
+
+    def of_working(self) -> Study:
+        """With the working response's own fit."""
+        return Study(**{field.name: getattr(self, field.name) for field in fields(Study)})
 
 
 class Term(NamedTuple):
@@ -82,26 +126,32 @@ class Term(NamedTuple):
 
     Attributes:
         kind: How it was modelled.
-        status: What the data show. If bending gains no more than noise often does, a term is "absent" unless
-            its effect is significant at the 1% level, and otherwise "linear" unless it is visibly curved.
+        status: What the data show. A term is "smooth" if its bends are significant at the 5% level. If not, it is
+            "absent" unless its effect is significant at the 1% level, and then "linear" unless visibly curved.
         edf: Its degrees of freedom, without the intercept's: 1 for a straight line.
+        h: For a tensor product, a list with one for each column; so are the interval's ends.
         interval: The 95% interval for its h.
         edf_interval: Its degrees of freedom at the two ends of that, the lesser first.
+        p_value: Of the test against no effect.
     """
 
     name: str
-    kind: Literal["smooth", "linear", "categorical"]
+    kind: Literal["smooth", "linear", "categorical", "random"]
     family: str
-    status: Literal["smooth", "linear", "categorical", "absent"]
+    status: Literal["smooth", "linear", "categorical", "random", "absent"]
     edf: float
-    h: float | None = None
+    h: Any = None
     interval: Interval | None = None
     edf_interval: Interval | None = None
     levels: list[Any] | None = None
+    p_value: float | None = None
 
 
 class Effect(NamedTuple):
-    """A term's function at x, centred on the data, with a band that includes the intercept's error."""
+    """A term's function at x, centred on the data, with a band that includes the intercept's error.
+
+    For a function of several columns, x is a dict of them.
+    """
 
     x: Any
     value: Array
@@ -109,153 +159,257 @@ class Effect(NamedTuple):
     high: Array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AdditiveSelection(Selection):
-    """A Selection whose h has one entry for each smooth term, in the order of `parameter_names`."""
+class _Terms(dict[str, Term]):
+    """It also finds `s(age)` as `age`."""
 
     view: TableView
 
-    @functools.cached_property
-    def _effects(self) -> Effects:
-        return cast(Additive, self.study.problem.smoother).effects(self.study.problem.y, self.h)
+    def __missing__(self, key: str) -> Term:
+        try:
+            return list(self.values())[self.view.term(str(key))]
+        except InputError as error:
+            raise KeyError(str(error)) from None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AdditiveSelection(Selection):
+    """A Selection whose h has one entry for each parameter, in the order of `parameter_names`.
+
+    Fits, predictions and their bands are on y's scale; the intercept and the effects on the link's.
+    """
+
+    study: ModelStudy
+    view: TableView
 
     @property
-    def _errors(self) -> TermErrors:
-        return self._predictor.term_errors
+    def _h(self) -> Array:
+        return np.asarray(self.study.problem.h(self.log_h))
 
-    def _column(self, column: int, *, observed: bool = True) -> Array:
-        design = self.design
-        assert design.x is not None
-        values = design.x.reshape(design.size, -1)[:, column]
-        return values[design.mask] if observed and design.mask is not None else values
+    @functools.cached_property
+    def _working(self) -> Working:
+        return self.study.settled(self._h)[0]
+
+    @functools.cached_property
+    def _fitted(self) -> FittedTerms:
+        return fitted_terms(self._working.problem, self._h)
+
+    @property
+    def _x(self) -> Array:
+        assert self.design.x is not None
+        return self.design.x.reshape(self.design.size, -1)
+
+    @property
+    def _freedom(self) -> float:
+        return np.inf if self.study.working.response.fixed else self._accuracy.residual_freedom
+
+    @functools.cached_property
+    def model(self) -> AdditiveModel:
+        """What `predict` and `predict_band` need, without the data."""
+        problem, parts, x = self.study.problem, self.view.parts, self._x[self._working.data.rows]
+        seen = [occupied(x[:, part.columns[0]]) if part.extends else np.empty(0) for part in parts]
+        total = TermSum(self._fitted, [list(part.columns) for part in parts], seen, 1.0, 1.0)
+        share = self.edf
+        if problem.focus is not None:
+            share = float(problem.weigh(total.squared_errors([Point(self._x)], Response())).sum())
+        # The stated error is shared out as the posterior variance is.
+        scale = self._accuracy.band_error * problem.n / share / (self.study.outcome.variance or 1.0)
+        total = replace(total, variance=self.sigma**2, band_variance=self.sigma**2 * scale)
+        names = [part.name for part in parts]
+        return AdditiveModel(self.view.frame, names, total, self._working.response, self._freedom)
+
+    @property
+    def response(self) -> str:
+        """The name of y's law."""
+        return self.study.working.response.name
+
+    @property
+    def data(self) -> Array:
+        """y, with NaN where it was missing or set aside."""
+        data, y = self.study.working.data, np.full(self.design.size, np.nan)
+        y[data.rows] = data.y
+        return y
+
+    @property
+    def sigma(self) -> float:
+        """The noise level at unit weight; for other responses than the Gaussian, the root of the dispersion."""
+        return 1.0 if self.study.working.response.fixed else super().sigma
 
     @property
     def parameter_names(self) -> list[str]:
-        """The smooth terms, in the order of h."""
-        return [self.view.x_names[column] for column in self.view.smooth]
+        """In the order of h."""
+        return [name for part in self.view.parts for name in part.parameters]
+
+    @property
+    def _owners(self) -> Array:
+        """Each parameter's term."""
+        return np.repeat(np.arange(len(self.view.parts)), [len(part.parameters) for part in self.view.parts])
 
     @functools.cached_property
     def edf(self) -> float:
         """The terms' degrees of freedom, and one for the intercept."""
-        return 1 + float(self._errors.edf.sum())
+        return 1 + float(self._fitted.edf.sum())
 
     @property
     def intercept(self) -> float:
-        """The weighted mean of y."""
-        return self._effects.intercept
-
-    def edf_interval(self, level: float = 0.95) -> Interval:
-        """`interval` as each smooth term's degrees of freedom, with the others' h held; the lesser first."""
-        ends = [self._checked_h(end) for end in self.interval(level)[::-1]]
-        own = np.eye(len(self.h), dtype=bool)
-        edf = [
-            [
-                term_errors(self.study.problem, np.where(own[axis], end, self.h)).edf[column]
-                for axis, column in enumerate(self.view.smooth)
-            ]
-            for end in ends
-        ]
-        return Interval(*np.array(edf))
+        """What the effects and the offset are added to."""
+        return self._fitted.intercept
 
     @functools.cached_property
-    def _statuses(self) -> list[Any]:
-        return [self._status(column) for column in range(len(self.view.columns))]
+    def fit(self) -> Any:
+        """The mean of y in each row, with missing values filled in."""
+        return self.view.output(self.study.fit(self._h))
 
-    def _status(self, column: int) -> str:
-        problem, outcome, reference = self.study.problem, self.study.outcome, self._accuracy.reference
-        if column in self.view.smooth and not self.study.noise_free:
-            axis = self.view.smooth.index(column)
-            flat = np.where(np.arange(len(self.log_h)) == axis, problem.log_bounds[:, 1], self.log_h)
-            gain = reference.score(outcome.terms(flat)) - reference.score(outcome.terms(self.log_h))
-            if not self._accuracy.has_limit[axis] or gain > LEAST_BEND_GAIN * reference.error_unit(
-                outcome.variance
-            ):
-                return "smooth"
-        if not self._is_present(column):
-            return "absent"
-        if column in self.view.smooth and self._errors.edf[column] > MOST_LINEAR_EDF:
+    def at(self, h: H | None = None, *, edf: Any = None) -> Any:
+        """The fit at another h, or with other degrees of freedom. An h of 0 or inf stands for that end of the range."""
+        return self.view.output(self.study.fit(np.atleast_1d(self._other_h(h, edf))))
+
+    @functools.cached_property
+    def _evidence(self) -> list[Evidence]:
+        """Curves that are known only by their products are tested as splines."""
+        problem, h = self._working.problem, self._h
+        if not problem.capabilities.evidence:
+            family = with_splines(problem.family, self._x[self._working.data.rows])
+            problem = replace(problem, smoother=family.bind(problem.design), given_bounds=None, focus=None)
+            h = Reduction(problem).likeliest()[0]
+        assert problem.capabilities.evidence
+        return problem.capabilities.evidence(problem.y, h)
+
+    @functools.cached_property
+    def _tests(self) -> list[TermTest]:
+        problem = self._working.problem
+        variance = self.sigma**2 + ROUNDING**2 * problem.inner(problem.y, problem.y) + 1e-300
+        return [term_test(evidence, variance, self._freedom) for evidence in self._evidence]
+
+    def edf_interval(self, level: float = 0.95) -> Interval:
+        """`interval` as the degrees of freedom of each parameter's term, with the other h held; the lesser first."""
+        problem, owners = self._working.problem, self._owners
+
+        def edf(axis: int, end: Array) -> float:
+            h, term = np.where(np.arange(len(owners)) == axis, end, self._h), owners[axis]
+            if problem.capabilities.reduced:
+                return term_edf(self._evidence[term], h[owners == term])
+            return float(term_errors(problem, h).edf[term])
+
+        ends = [self._checked_h(end) for end in self.interval(level)[::-1]]
+        return Interval(
+            *(self._shaped(np.array([edf(axis, end) for axis in range(len(end))])) for end in ends)
+        )
+
+    def _status(self, term: int) -> Any:
+        part, test = self.view.parts[term], self._tests[term]
+        # One for a straight line, and more for any bends of the fit.
+        edf = self._fitted.edf[term] + 1 - (plainest := np.sum(~self._evidence[term].penalties.any(axis=1)))
+        if part.kind == "smooth" and max(test.p_bend, test.p_value) < CURVED and edf > LEAST_CURVED_EDF:
             return "smooth"
-        return "linear" if self.view.columns[column].levels is None else "categorical"
-
-    def _is_present(self, column: int) -> bool:
-        """Whether the effect's power is beyond what its own error would give."""
-        power, error = self._effects.power(column), self._errors.powers[column]
-        rounding = ROUNDING**2 * self.study.problem.inner(self.study.problem.y, self.study.problem.y)
-        freedom = min(self._accuracy.residual_freedom, 1e9)
-        threshold = special.fdtri(max(self._errors.edf[column], 1.0), freedom, 1 - PRESENT)
-        return bool(power > threshold * error * self.sigma**2 + rounding)
+        if test.p_value > PRESENT:
+            return "absent"
+        if part.kind != "smooth":
+            return part.kind
+        return "linear" if plainest and edf < MOST_LINEAR_EDF else "smooth"
 
     @functools.cached_property
     def terms(self) -> dict[str, Term]:
         """Every term, by name."""
-        spans = (self.interval(), self.edf_interval()) if self.study.problem.replicates > 1 else ()
-        terms = {}
-        for index, (column, family) in enumerate(zip(self.view.columns, self.view.families, strict=True)):
-            kind: Any = "smooth" if index in self.view.smooth else family
-            details: list[Any] = []
-            if kind == "smooth":
-                axis = self.view.smooth.index(index)
-                details = [
-                    float(self.h[axis]),
-                    *(Interval(float(low[axis]), float(high[axis])) for low, high in spans),
-                ]
-            term = Term(
-                column.name, kind, family, self._statuses[index], float(self._errors.edf[index]), *details
-            )
-            levels = None if column.levels is None else column.levels[column.fitted].tolist()
-            terms[column.name] = term._replace(levels=levels)
+        estimated = self.study.problem.replicates > 1
+        spans = (
+            [np.atleast_2d(np.transpose(span)) for span in (self.interval(), self.edf_interval())]
+            if estimated
+            else []
+        )
+        terms = _Terms()
+        terms.view = self.view
+        for index, part in enumerate(self.view.parts):
+            edf, own = float(self._fitted.edf[index]), self._owners == index
+            term = Term(part.name, part.kind, part.family, self._status(index), edf)
+            if own.any():
+                term = term._replace(h=self._h[own].squeeze().tolist())
+            if own.any() and spans:
+                term = term._replace(
+                    interval=Interval(*(end.squeeze().tolist() for end in spans[0][own].T)),
+                    edf_interval=Interval(float(spans[1][own].min()), float(spans[1][own].max())),
+                )
+            column = self.view.column(part.columns[0])
+            if column.levels is not None and len(self.view.shown(index)) == 1:
+                term = term._replace(levels=column.levels[column.fitted].tolist())
+            terms[part.name] = term._replace(p_value=self._tests[index].p_value)
         return terms
 
-    def _variances(self, columns: list[int], x: Array) -> Array:
-        known, variances = ~np.isnan(x).any(axis=1), np.full(len(x), np.nan)
-        variances[known] = np.maximum(self._errors.variance(columns, x[known]), 0.0)
-        return variances
+    def rows_of(self, term: int) -> Array:
+        """The design's observed rows that the term at this position reaches: all, or those of its one level."""
+        part, rows = self.view.parts[term], np.arange(self.design.size)[self._working.data.rows]
+        if part.held and self.view.column(part.columns[-1]).levels is not None:
+            return np.asarray(rows[self._x[rows, part.columns[-1]] == part.held[-1]])
+        return rows
 
-    def _values(self, column: int, x: Array) -> Array:
-        known, values = ~np.isnan(x), np.full(len(x), np.nan)
-        if known.any():
-            values[known] = self._effects.effect(column, x[known])
-        return values
+    def _grid(self, term: int) -> list[Array]:
+        shown, seen = self.view.shown(term), self._x[self.rows_of(term)]
+        sides = [
+            np.linspace(seen[:, c].min(), seen[:, c].max(), GRID_POINTS.get(len(shown), 2))
+            if self.view.column(c).levels is None
+            else np.unique(seen[:, c])
+            for c in shown
+        ]
+        return [side.ravel() for side in np.meshgrid(*sides, indexing="ij")]
 
-    def effect(self, term: Any, x: Any = None, level: float = 0.95) -> Effect:
-        """One term, by name or position: at x, or by default across its range or at its levels."""
-        index = place(self.view.x_names, term)
-        column, seen = self.view.columns[index], self._column(index)
-        if x is not None:
-            points = column.encode(Table.of({column.name: x if np.ndim(x) else [x]}).columns[0])
-        else:
-            points = (
-                np.linspace(seen.min(), seen.max(), GRID_POINTS) if column.levels is None else np.unique(seen)
-            )
+    def effect(self, term: Any, x: Any = None, level: float = 0.95, derivative: int = 0) -> Effect:
+        """One term, by name or position: at x, or by default across its range or at its levels.
+
+        A curve also has the derivatives 1 and 2. A function of several columns takes x as a table of them.
+        """
         check_level(level)
-        # The regret belongs to the whole fit, and no share of it is known to be this term's.
-        errors = self.sigma**2 * self._variances([index], points[:, None])
-        values, half = (
-            self._values(index, points),
-            girard.half_width(errors, level, self._accuracy.residual_freedom),
-        )
-        return Effect(column.decode(points) if x is None else x, values, values - half, values + half)
+        index = self.view.term(term)
+        part, shown = self.view.parts[index], self.view.shown(index)
+        columns = [self.view.column(variable) for variable in shown]
+        if derivative not in STENCILS or (derivative and (len(shown) > 1 or columns[0].levels is not None)):
+            raise InputError(
+                f"{part.name} has no derivative {derivative!r}; a curve of one column has 1 and 2"
+            )
+        if x is None:
+            own = self._grid(index)
+            decoded = {
+                column.name: column.decode(values) for column, values in zip(columns, own, strict=True)
+            }
+            x = decoded if len(shown) > 1 else decoded[columns[0].name]
+        else:
+            table = Table.of(x if len(shown) > 1 else {columns[0].name: x if np.ndim(x) else [x]})
+            places = range(len(shown)) if table.labels is None else [table.place(c.name) for c in columns]
+            own = [
+                column.encode(table.columns[table.place(at)])
+                for column, at in zip(columns, places, strict=True)
+            ]
+        points = np.zeros((len(own[0]), self._x.shape[1]))
+        points[:, shown], points[:, part.columns[len(shown) :]] = np.transpose(own), part.held
+        known, (values, half) = ~np.isnan(points).any(axis=1), np.full((2, len(points)), np.nan)
+        if known.any():
+            moved = stencil(points[known], shown[0], float(self._x[:, shown[0]].std()) or 1.0, derivative)
+            at, total = [Point(each, factor=factor) for each, factor in moved], self.model.sum
+            values[known] = total.values(at, Response(), index)
+            half[known] = girard.half_width(total.squared_errors(at, Response(), index), level, self._freedom)
+        return Effect(x, values, values - half, values + half)
 
     def partial_residuals(self, term: Any) -> tuple[Any, Array]:
-        """That term's column, and its effect plus the residuals, in the rows that were fitted."""
-        index = place(self.view.x_names, term)
-        x, residuals = self._column(index), self.data - self.study.fit(self.h)
-        return self.view.columns[index].decode(x), self._values(index, x) + residuals[~np.isnan(residuals)]
+        """In the fitted rows: the term's column, or a dict of several, and its effect plus the working residuals."""
+        index, (observed, y, weights, _, response) = self.view.term(term), self._working.data
+        residuals, rows = np.zeros(self.design.size), self.rows_of(index)
+        eta = self.study.settled(self._h)[1][observed]
+        residuals[observed] = y - eta if response.link == "identity" else response.working(y, eta, weights)[0]
+        x = {
+            self.view.x_names[c]: self.view.column(c).decode(self._x[rows, c]) for c in self.view.shown(index)
+        }
+        return x if len(x) > 1 else x.popitem()[1], self.model.sum.effect(index, self._x[rows]) + residuals[
+            rows
+        ]
 
     def effects(self, X: Any = None) -> Any:
         """One column for each term, at the data's rows or at those of X; a DataFrame if those are labelled."""
-        count = len(self.view.columns)
-        if X is None:
-            values = [self._values(index, self._column(index, observed=False)) for index in range(count)]
-            table, labels = np.column_stack([self.view.output(column) for column in values]), self.view.index
-        else:
-            table = np.column_stack([self._values(*pair) for pair in enumerate(self.view.positions(X).T)])
-            labels = Table.of(X).index
-        if labels is None:
-            return table
-        import pandas
+        if X is not None:
+            return self.model.effects(X)
+        table = np.column_stack([self.view.output(column) for column in self.model.term_values(self._x).T])
+        return labelled(table, self.view.index, self.model.terms)
 
-        return pandas.DataFrame(table, index=labels, columns=list(self.view.x_names))
+    def predict(self, x: Any, derivative: int = 0) -> Any:
+        """The mean of y at new rows; with `derivative=1`, its slope in each column."""
+        return self.model.predict(x, derivative)
 
     def predict_band(
         self,
@@ -267,32 +421,109 @@ class AdditiveSelection(Selection):
         X: Any = None,
     ) -> Interval:
         """As for any Selection. The new table may also be passed as `X`, as it is to `effects`."""
-        return super().predict_band(x if X is None else X, level, derivative, observation)
+        source = self.model if self.design.noise.is_white else Selection(self.study, self.log_h, self.view)
+        return source.predict_band(x if X is None else X, level, derivative, observation)
+
+    @functools.cached_property
+    def _squared_errors(self) -> Array:
+        if not self.design.noise.is_white:
+            return self._predictor.at_samples()
+        return self.model.sum.squared_errors([Point(self._x, self.study.offset)], self.model.response)
+
+    def band(self, level: float = 0.95) -> Interval:
+        """`(low, high)` around the fit, which covers this share of the true means on average."""
+        check_level(level)
+        if self.model.response.link == "identity":
+            return super().band(level)
+        return Interval(*map(self.view.output, self.model.band(Point(self._x, self.study.offset), level)))
+
+    def summary(self) -> Summary:
+        """Coefficients, standard errors and tests, degrees of freedom, and the deviance explained."""
+        import pandas
+
+        rows = [
+            (
+                term.kind,
+                term.edf,
+                *(term.edf_interval or (np.nan,) * 2),
+                test.statistic,
+                test.p_value,
+                term.status,
+            )
+            for term, test in zip(self.terms.values(), self._tests, strict=True)
+        ]
+        names = ["kind", "edf", "edf_low", "edf_high", "statistic", "p_value", "status"]
+        columns = [self.view.column(variable) for variable in range(self._x.shape[1])]
+        deviance, null_deviance = self._deviances
+        return Summary(
+            response=self.response,
+            link=self._working.response.link,
+            n=self.study.problem.observed,
+            coefficients=coefficients(self.model, self.view.parts, columns),
+            terms=pandas.DataFrame(rows, index=list(self.terms), columns=names),
+            edf=self.edf,
+            deviance=deviance,
+            null_deviance=null_deviance,
+            dispersion=self.sigma**2,
+            parameters=self._parameters,
+            verdict=str(self.verdict),
+        )
+
+    @functools.cached_property
+    def _deviances(self) -> tuple[float, float]:
+        return deviances(self._working.data, self.study.settled(self._h)[1][self._working.data.rows])
+
+    @property
+    def _parameters(self) -> dict[str, float]:
+        working = self._working
+        found = {name: own for name in ("theta", "scale") if (own := getattr(working.response, name, None))}
+        for term, h in zip(self._owners, self._h, strict=True):
+            if (part := self.view.parts[term]).kind == "random":
+                found[f"sd of {part.name}"] = self.sigma / float(np.sqrt(h))
+        return found | ({"correlation": working.correlation} if working.errors else {})
 
     @functools.cached_property
     def findings(self) -> list[Finding]:
         """The reasons, each with the best verdict that it allows; the worst first."""
-        found = list(Selection(self.study, self.log_h, self.view).findings)
-        for index, (name, status) in enumerate(zip(self.view.x_names, self._statuses, strict=True)):
-            if status == "absent":
-                text = f"The term {name} looks absent: its effect is no larger than noise would give."
+        found = list(Selection(self.study.of_working(), self.log_h, self.view).findings)
+        for term, part in enumerate(self.view.parts):
+            if (status := self._status(term)) == "absent":
+                text = f"The term {part.name} looks absent: its effect is no larger than noise would give."
                 found.append(Finding(Verdict.RELIABLE, text))
-            elif status == "linear" and index in self.view.smooth:
-                text = f"The term {name} looks linear; linear=[{name!r}] would fit it as such."
-                found.append(Finding(Verdict.RELIABLE, text))
+            elif status == "linear" and part.kind == "smooth":
+                plainly = self.view.formula is None and self.view.task == "additive"
+                advice = f"; linear=[{part.name!r}] would fit it as such" if plainly else ""
+                found.append(Finding(Verdict.RELIABLE, f"The term {part.name} looks linear{advice}."))
         return found
 
     def to_dict(self) -> dict[str, Any]:
-        """As for any Selection, with the terms, the intercept and the correlations of the errors in log h."""
+        """As for any Selection, with the response, the terms and the correlations of the errors in log h."""
         estimated = self.study.problem.replicates > 1
         terms = [
             term._asdict() | {"levels": None if term.levels is None else list(map(str, term.levels))}
             for term in self.terms.values()
         ]
+        deviance, null_deviance = self._deviances
         extra = {
             "parameter_names": self.parameter_names,
             "correlations": self.correlations.tolist() if estimated else None,
             "intercept": self.intercept,
             "terms": terms,
+            "response": self.response,
+            "link": self._working.response.link,
+            "model_parameters": self._parameters,
+            "deviance_explained": 1 - deviance / null_deviance if null_deviance else None,
         }
         return super().to_dict() | {name: plain(value) for name, value in extra.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveSelection(AdditiveSelection):
+    """That of `smooth` with a response: an additive model of one term, whose h is a float."""
+
+    def _shaped(self, values: Array) -> Any:
+        return float(values[0]) if values.ndim == 1 else values[..., 0]
+
+    @property
+    def h(self) -> H:
+        return float(self._h[0])

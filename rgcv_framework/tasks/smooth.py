@@ -1,64 +1,26 @@
 """Curves and surfaces through scattered points."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from ..contracts.arrays import Array, Mask
+from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
 from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import Study, run
+from .additive import smooth_response
 from .axes import Axis, as_pandas, is_pandas, row_values
 from .inputs import shape_of
 from .many import Selections
-from .options import Options, make_problem
-from .results import SeriesView, present
+from .options import Options, is_named, make_problem
+from .points import PointsView, columns_of, offsets_of, rectangular
+from .results import present
 from .screening import screened
 from .surface_scales import with_scales
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class PointsView(SeriesView):
-    """Restores what `smooth` took off its input.
-
-    Attributes:
-        axes: How each column of x became floats.
-        tabular: Whether x had an axis of columns, so that a single column of new x is one too.
-        placed: The rows that had an x; None if all did.
-    """
-
-    axes: tuple[Axis, ...]
-    tabular: bool = True
-    placed: Mask | None
-
-    def row_labels(self, rows: Array) -> list[Any]:
-        return super().row_labels(rows if self.placed is None else np.flatnonzero(self.placed)[rows])
-
-    def output(self, values: Array) -> Any:
-        if self.placed is not None:
-            known, values = values, np.full(len(self.placed), np.nan)
-            values[self.placed] = known
-        return super().output(values)
-
-    def positions(self, x: Any) -> Array:
-        if is_pandas(x := as_pandas(x), "DataFrame"):
-            names = [str(name) for name in x.columns]
-            if set(self.x_names) <= set(names):
-                x = x.iloc[:, [names.index(name) for name in self.x_names]]
-        elif len(self.axes) == 1:
-            offsets = self.axes[0].offsets(_rectangular(x))
-            return offsets[:, 0] if self.tabular and offsets.shape[1:] == (1,) else offsets
-        columns = _columns(x, several=True)
-        if len(columns) != len(self.axes):
-            raise InputError(f"each new point needs {len(self.axes)} coordinates, not {len(columns)}")
-        return _offsets(self.axes, columns)
-
-    def display_x(self, x: Array) -> Any:
-        return self.axes[0].restored(x) if len(self.axes) == 1 else x
 
 
 def smooth(
@@ -68,6 +30,8 @@ def smooth(
     weights: Any = None,
     *,
     shared: bool = False,
+    response: str = "gaussian",
+    offset: Any = None,
     **options: Unpack[Options],
 ) -> Any:
     """Fit a curve or a surface to scattered points, and estimate how well its smoothness was chosen.
@@ -81,10 +45,15 @@ def smooth(
         family: By default "spline" for a curve and "thin-plate" for a surface.
         weights: Precisions: Var y_i = sigma^2 / w_i.
         shared: For many curves, choose one h for all.
+        response: The law of y, as for `additive`, like `offset`. The fit and its bands are on y's scale.
         **options: See `Options`.
     """
-    x, y = _rectangular(as_pandas(x)), as_pandas(y)
+    x, y = rectangular(as_pandas(x)), as_pandas(y)
     shape = shape_of(y, "y")
+    if not is_named(response, "gaussian") or offset is not None:
+        if len(shape) == 2 and 1 not in shape:
+            raise InputError("a response or an offset is for one curve at a time")
+        return smooth_response(_named_columns(x, family), y, family, weights, response, offset, options)
     if len(shape) == 2 and np.ndim(x) and (1 not in shape or shared):
         single = functools.partial(_smooth_with, x, family, weights, options)
         return Selections(single, y, len(x), options, shared=shared)
@@ -96,14 +65,11 @@ def _smooth_with(x: Any, family: Any, weights: Any, options: Options, y: Any, ch
 
 
 def smooth_one(x: Any, y: Any, family: Any, weights: Any, **options: Unpack[Options]) -> Selection:
-    x = _rectangular(as_pandas(x))
-    if np.ndim(x) not in (1, 2) or not np.size(x):
-        raise InputError(f"x must have shape (n,) or (n, d), with n at least 4, not {np.shape(x)}")
-    columns = _columns(x, several=np.ndim(x) == 2)
-    if family is None and len(columns) > 3:
-        raise InputError(f"x has {len(columns)} columns, and a surface at most 3; use rgcv.additive")
+    x = rectangular(as_pandas(x))
+    named = _named_columns(x, family)
+    columns = [column for _, column in named]
     axes = tuple(Axis.of(column) for column in columns)
-    positions = _offsets(axes, columns)
+    positions = offsets_of(axes, columns)
     missing = np.isnan(positions if positions.ndim == 1 else positions.sum(axis=1))
     placed = ~missing if missing.any() else None
 
@@ -116,10 +82,9 @@ def smooth_one(x: Any, y: Any, family: Any, weights: Any, **options: Unpack[Opti
     values, weights = rows(y, "y"), None if weights is None else rows(weights, "weights")
     family = ("spline" if len(axes) == 1 else "thin-plate") if family is None else family
     dropped = f"{missing.sum()} of {len(missing)} rows had no x, and were left out."
-    defaults = ["x"] if len(axes) == 1 else [f"x{k + 1}" for k in range(len(axes))]
     view = PointsView(
         task="smooth",
-        x_names=tuple(map(_name, columns, defaults)),
+        x_names=tuple(name for name, _ in named),
         y_name=_name(y, "y"),
         findings=() if placed is None else (Finding(Verdict.RELIABLE, dropped),),
         axes=axes,
@@ -129,6 +94,7 @@ def smooth_one(x: Any, y: Any, family: Any, weights: Any, **options: Unpack[Opti
         label=getattr(y, "name", None),
     )
     points = positions if placed is None else positions[placed]
+    view = replace(view, call={"x": points, "y": values, "family": family, "weights": weights, **options})
 
     def fit(values: Array, weights: Array | None, changes: Options) -> Study:
         return run(weighted(make_problem(values, family, points, weights, None, **options | changes)))
@@ -140,27 +106,22 @@ def smooth_one(x: Any, y: Any, family: Any, weights: Any, **options: Unpack[Opti
             view = replace(view, findings=view.findings + found)
         return present(*screened(fit, points, values, weights, options, view))
     except InputError as error:
-        if list(view.x_names) == defaults:
+        if list(view.x_names) == _default_names(len(axes)):
             raise
         raise InputError(f"smoothing {view.y_name} on {', '.join(view.x_names)}: {error}") from error
 
 
-def _rectangular(x: Any) -> Any:
-    try:
-        return x if is_pandas(x, "DataFrame", "Series", "Index") else np.asanyarray(x)
-    except ValueError as error:
-        raise InputError(f"x must be an array: {error}") from error
+def _named_columns(x: Any, family: Any) -> list[tuple[str, Any]]:
+    if np.ndim(x) not in (1, 2) or not np.size(x):
+        raise InputError(f"x must have shape (n,) or (n, d), with n at least 4, not {np.shape(x)}")
+    columns = columns_of(x, several=np.ndim(x) == 2)
+    if family is None and len(columns) > 3:
+        raise InputError(f"x has {len(columns)} columns, and a surface at most 3; use rgcv.additive")
+    return list(zip(map(_name, columns, _default_names(len(columns))), columns, strict=True))
 
 
-def _columns(x: Any, *, several: bool) -> list[Any]:
-    if is_pandas(x, "DataFrame"):
-        return [column for _, column in x.items()]
-    return list(np.moveaxis(np.atleast_1d(np.asanyarray(_rectangular(x))), -1, 0)) if several else [x]
-
-
-def _offsets(axes: tuple[Axis, ...], columns: list[Any]) -> Array:
-    offsets = [axis.offsets(column) for axis, column in zip(axes, columns, strict=True)]
-    return offsets[0] if len(offsets) == 1 else np.stack(offsets, axis=-1)
+def _default_names(count: int) -> list[str]:
+    return ["x"] if count == 1 else [f"x{k + 1}" for k in range(count)]
 
 
 def _name(column: Any, default: str) -> str:

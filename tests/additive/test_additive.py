@@ -193,8 +193,11 @@ def test_residuals_that_contradict_white_noise(simulate):
     assert said(rgcv.additive(x, uneven, replicates=0), "with 'x1'")
     assert not said(rgcv.additive(x, uneven, weights=(0.2 + 3 * x[:, 1]) ** -2, replicates=0), "assume")
     serial = np.convolve(noise, 0.7 ** np.arange(30))[:600][np.argsort(np.argsort(x[:, 0]))]
-    selection = rgcv.additive(x, truth + serial)
+    selection = rgcv.additive(x, truth + serial, noise="white")
     assert said(selection, "correlated along 'x0'") and selection.verdict == "unreliable"
+    mended = rgcv.additive(x, truth + serial)
+    assert mended.summary().parameters["correlation"] == pytest.approx(0.7, abs=0.07)
+    assert np.std(mended.fit - truth) < 0.6 * np.std(selection.fit - truth)
 
 
 def test_focus_and_a_known_sigma(simulate):

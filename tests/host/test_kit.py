@@ -6,9 +6,14 @@ from scipy import ndimage
 
 import rgcv_framework as rgcv
 from rgcv_framework.registry import registry
-from rgcv_framework.testing import check_criterion, check_family, check_noise_model
+from rgcv_framework.testing import check_criterion, check_family, check_noise_model, check_term
 
-CHECKS = {"family": check_family, "criterion": check_criterion, "noise model": check_noise_model}
+CHECKS = {
+    "family": check_family,
+    "criterion": check_criterion,
+    "noise model": check_noise_model,
+    "term": check_term,
+}
 
 
 @pytest.mark.filterwarnings("error:the family")

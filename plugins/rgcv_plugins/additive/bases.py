@@ -1,153 +1,128 @@
-"""The terms that have a basis of their own: splines, straight lines and categories."""
+"""A term's functions at the data, and the modes that are made of them."""
 
 import copy
-from typing import NamedTuple, Protocol, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
 
-from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.terms import Expansion, Functions
 
-from ..curves.spline_solvers import LEAST_BEND, SpectralSpline
+from ..curves.periodic import PeriodicSpace
+from ..curves.spline_modes import spline_modes
 from ..curves.spline_space import SplineSpace
-
-#: Each level is a column of a dense matrix.
-MOST_LEVELS = 2000
-
-
-class Rows(NamedTuple):
-    """A matrix of `size` columns, whose row i holds `local[i]` from column `first[i]` on."""
-
-    first: Array
-    local: Array
-    size: int
-
-    @property
-    def width(self) -> int:
-        return int(self.local.shape[1])
-
-    @property
-    def starts(self) -> int:
-        """How many values `first` can take."""
-        return self.size - self.width + 1
-
-    def matrix(self) -> sparse.csr_array:
-        columns = np.empty(self.local.shape, dtype=np.int32)
-        for offset in range(self.width):
-            np.add(self.first, offset, out=columns[:, offset])
-        ends = np.arange(0, self.local.size + 1, self.width, dtype=np.int32)
-        return sparse.csr_array(
-            (self.local.ravel(), columns.ravel(), ends), shape=(len(self.first), self.size)
-        )
-
-    def _by_cell(self, other: "Rows") -> sparse.csr_array:
-        """These rows, with columns of their own for each pair of starts."""
-        cells = (self.first * other.starts + other.first) * self.width
-        return Rows(cells, self.local, self.starts * other.starts * self.width).matrix()
-
-    def products(self, other: "Rows", weights: Array | None) -> Array:
-        """This matrix, transposed, times the weights and the other; several times faster than a sparse product."""
-        sums = self._by_cell(other).T @ (other.local if weights is None else other.local * weights[:, None])
-        sums = sums.reshape(self.starts, other.starts, self.width, other.width)
-        products = np.zeros((self.size, other.size))
-        for row, column in np.ndindex(self.width, other.width):
-            products[row : row + self.starts, column : column + other.starts] += sums[..., row, column]
-        return products
-
-    def forms(self, middle: Array, other: "Rows") -> Array:
-        """The diagonal of this matrix times `middle` times the other, transposed."""
-        blocks = np.lib.stride_tricks.sliding_window_view(middle, (self.width, other.width))
-        forms: Array = np.einsum(
-            "ij,ij->i", self._by_cell(other) @ blocks.reshape(-1, other.width), other.local
-        )
-        return forms
+from .functions import Product, Splines, Storable
+from .metric import Metric
+from .rows import Rows, as_matrix
 
 
-class Basis(Protocol):
-    """Functions of one column of x, as `rows @ modes`: orthonormal under the weights, and of mean zero.
+class Basis:
+    """A term is `functions.at(x) @ modes` times its coefficients.
 
     Attributes:
-        penalties: Each mode's roughness in x's own units, in rising order; 0 if it is never penalised.
+        penalties: `(modes, parameters)`: each mode's roughness in x's own units; 0 if it is never penalised.
+        exact: Whether no larger basis exists.
+        gram: The products of the functions under the metric, and `placed` their values.
+        means: Their means under the user's own weights.
     """
 
-    rows: Rows
-    matrix: sparse.csr_array
+    functions: Functions
     modes: Array
     penalties: Array
+    exact: bool
 
-    def at(self, x: Array) -> Rows:
-        """`rows` for new values."""
+    def _place(self, values: Any, metric: Metric, prior: Array) -> None:
+        self._matrix, self._rows = as_matrix(values), values if isinstance(values, Rows) else None
+        self.means = self._matrix.T @ prior / prior.sum()
+        self._measure(metric)
+
+    def _measure(self, metric: Metric) -> None:
+        self.placed = metric.placed(self._matrix, self._rows)
+        self.gram = metric.products(self.placed, self.placed)
+        self.sums = self.placed.matrix.T @ metric.weighted_one
+
+    def _centred(self, modes: Array, constant: Array) -> Array:
+        return np.asarray(modes - np.outer(constant, self.means @ modes) / (self.means @ constant))
+
+    def under(self, metric: Metric) -> Self:
+        """The same functions under other weights."""
+        other = copy.copy(self)
+        other._measure(metric)
+        return other
 
 
-class ModalBasis:
-    """A straight line and the smoothest Demmler-Reinsch modes: the best basis of its size.
+class ExpandedBasis(Basis):
+    """That of a part's own `Expansion`, at this `detail`."""
+
+    def __init__(self, expansion: Expansion, x: Array, metric: Metric, prior: Array, detail: Array) -> None:
+        self.functions, self.modes, self.penalties, constant, self.exact = expansion
+        self.detail = detail
+        self._place(self.functions.at(x), metric, prior)
+        if constant is not None:
+            self.modes = self._centred(self.modes, constant)
+
+
+class ModalBasis(Basis):
+    """A spline's smoothest Demmler-Reinsch modes under the metric: the best basis of its size.
 
     Attributes:
-        all_modes: Every mode that the knots allow, and `all_penalties` theirs.
-        flattest: The h at which the spline has all but become the line.
+        all_modes: Every mode that the knots allow, and `all_penalties` theirs. The first `free` have none.
+        by: The function of a last column that multiplies the spline, if any.
+        centred: Whether the constant is left to other terms.
     """
 
-    def __init__(self, design: Design, knots: int, values: Array) -> None:
-        self.space = space = SplineSpace(design, knots, values)
-        spline = SpectralSpline(space)
-        self.rows, self.matrix = Rows(space.intervals, space.local, space.basis.size), space.matrix
-        modes = spline.modes[:, 1:]
-        # Rounding decides the signs, which would make the replicates depend on units and row order.
-        self.modes = self.all_modes = modes * np.copysign(1.0, np.cos(np.arange(len(modes))) @ modes)
-        self.penalties = self.all_penalties = np.append(0.0, 1 / spline.halving)
-        self.flattest = float(spline.halving.sum()) / LEAST_BEND
+    def __init__(
+        self,
+        space: SplineSpace,
+        x: Array,
+        metric: Metric,
+        prior: Array,
+        by: Storable | None = None,
+        *,
+        centred: bool = True,
+    ) -> None:
+        self.space, self.by, self.centred = space, by, centred
+        splines = Splines(space.basis.knots, space.centre, space.span, isinstance(space, PeriodicSpace))
+        self.functions = splines if by is None else Product(splines, by)
+        self.factors: Array | float = 1.0 if by is None else by.at(x[:, -1:]).local[:, 0]
+        local = space.local if by is None else space.local * np.reshape(self.factors, (-1, 1))
+        self._parts, self.size = space.parts(), space.basis.size
+        self._place(Rows(space.intervals, local, space.basis.size), metric, prior)
 
-    @property
-    def exact(self) -> bool:
-        """Whether no larger basis exists."""
-        return self.space.complete and len(self.penalties) == len(self.all_penalties)
+    def _measure(self, metric: Metric) -> None:
+        super()._measure(metric)
+        modes, halving = spline_modes(self.gram, *self._parts)
+        modes = self._centred(modes[:, 1:], np.ones(len(modes))) if self.centred else modes
+        # Rounding decides the signs, which would make the replicates depend on units and row order.
+        self.all_modes = modes * np.copysign(1.0, np.cos(np.arange(len(modes))) @ modes)
+        self.free = modes.shape[1] - len(halving)
+        self.all_penalties = np.append(np.zeros(self.free), 1 / (halving * self.space.span**3))
+        self._keep(self.size)
+
+    def _keep(self, size: int) -> None:
+        self.size, self.modes, self.penalties = (
+            size,
+            self.all_modes[:, :size],
+            self.all_penalties[:size, None],
+        )
+        self.exact = self.space.complete and len(self.penalties) == len(self.all_penalties)
 
     def resized(self, size: int) -> Self:
         resized = copy.copy(self)
-        resized.modes, resized.penalties = self.all_modes[:, :size], self.all_penalties[:size]
+        resized._keep(max(size, self.free + 1))
         return resized
 
-    def unresolved(self, x: Array, rows: Rows, h: float) -> Array:
-        """The posterior variance of what these modes leave out, at x and its `rows`; it matters away from the data."""
+    def space_under(self, metric: Metric) -> SplineSpace:
+        """With the metric's weights in the rows that this basis reaches."""
+        space = copy.copy(self.space)
+        weights = metric.weights if self.by is None else metric.full_weights * (self.factors != 0)
+        space.design = replace(space.design, weights=weights)
+        return space
+
+    def left_out(self, h: float) -> Array:
+        """The posterior covariance of the other modes among the four B-splines of each knot interval."""
         kept = len(self.penalties)
         rest = self.all_modes[:, kept:] / np.sqrt(1 + h * self.all_penalties[kept:])
-        return np.asarray(rows.forms(rest @ rest.T, rows) + self.space.unresolved(x) / h)
-
-    def at(self, x: Array) -> Rows:
-        return Rows(*self.space.basis.local(self.space.scaled(x)), self.rows.size)
-
-
-class LinearBasis:
-    """One mode, or none for a column that is constant."""
-
-    def __init__(self, x: Array, weights: Array) -> None:
-        observed = x[weights > 0]
-        self.origin, self.span = observed.min(), np.ptp(observed) or 1.0
-        self.mean = np.average((x - self.origin) / self.span, weights=weights)
-        self.rows = self.at(x)
-        self.matrix = self.rows.matrix()
-        power = weights @ self.rows.local**2
-        self.modes = 1 / np.sqrt(power[power > 0])[None]
-        self.penalties = np.zeros(self.modes.size)
-
-    def at(self, x: Array) -> Rows:
-        return Rows(np.zeros(len(x), dtype=np.int32), ((x - self.origin) / self.span - self.mean)[:, None], 1)
-
-
-class CategoricalBasis:
-    """Contrasts among the observed levels. Any other value gets their mean."""
-
-    def __init__(self, x: Array, weights: Array) -> None:
-        self.levels = np.unique(x[weights > 0])
-        if len(self.levels) > MOST_LEVELS:
-            raise InputError(f"it has {len(self.levels):,} levels, over the limit of {MOST_LEVELS:,}")
-        self.rows = self.at(x)
-        self.matrix = self.rows.matrix()
-        roots = np.sqrt(np.bincount(self.rows.first, weights))[:, None]
-        self.modes = linalg.qr(roots)[0][:, 1:] / roots
-        self.penalties = np.zeros(len(self.levels) - 1)
-
-    def at(self, x: Array) -> Rows:
-        first = np.minimum(np.searchsorted(self.levels, x), len(self.levels) - 1).astype(np.int32)
-        return Rows(first, (self.levels[first] == x).astype(float)[:, None], len(self.levels))
+        windows = np.lib.stride_tricks.sliding_window_view(rest, 4, axis=0)
+        return np.asarray(windows.transpose(0, 2, 1) @ windows)

@@ -1,17 +1,23 @@
-"""Spline terms, solved at once: the fixed point of backfitting, without iteration."""
+"""Terms that have a basis, solved at once: the fixed point of backfitting, without iteration."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rgcv_framework import Finding, Verdict
+from rgcv_framework import Design, Finding, InputError, Verdict
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.reduced import Effects, Ridge, TermErrors
+from rgcv_framework.contracts.reduced import Effects, Evidence, Ridge, TermErrors
+from rgcv_framework.contracts.terms import Whitening
 
+from ..curves.spline_solvers import LEAST_BEND
+from ..solvers.bounds import h_at_edf
+from ..threads import in_threads
 from .bases import ModalBasis
 from .collinearity import collinearity
-from .sizing import enlarged, modes_lacking
+from .fitted import Fitted
+from .sizing import enlarged, is_limited, lacking
 from .summing import SumOfTerms
 from .system import System
 
@@ -24,19 +30,49 @@ LEAST_SHRINKAGE = 1e-3
 class DirectSmoother(SumOfTerms):
     linear = True
     thread_safe = True
-    limit = "a straight line"
 
     def __init__(self, system: System) -> None:
         super().__init__(system.columns)
-        self.system = system
-        self._lacking: dict[int, int] = {}
-        self.splines = {i: basis for i, basis in enumerate(system.bases) if isinstance(basis, ModalBasis)}
-        self.bounds = np.reshape([self._bounds(spline) for spline in self.splines.values()], (-1, 2))
-        self.floors = [self._floor(len(s.space.values)) if s.exact else None for s in self.splines.values()]
+        self.system, columns = system, system.columns
+        self._lacking: Sequence[int] = ()
+        self.bounds = np.vstack([np.empty((0, 2)), *map(self._bounds, columns.smooth)])
+        self.floors = [
+            self._floor_of(term) for term in columns.smooth for _ in columns.parts[term].parameters
+        ]
+        limits = {columns.parts[term].limit for term in columns.smooth} or {"a straight line"}
+        self.limit = limits.pop() if len(limits) == 1 else "as plain as its kind of term can be"
 
-    def _bounds(self, spline: ModalBasis) -> tuple[float, float]:
-        shrinkage = LEAST_SHRINKAGE / self.columns.count if spline.exact else LEAST_SHRINKAGE
-        return shrinkage / spline.penalties[-1], spline.flattest
+    def _bounds(self, term: int) -> Array:
+        system, cap = self.system, self.columns.parts[term].max_edf
+        own, basis = system.parts[term], system.bases[term]
+        penalties = system.penalties[own, self.columns.axes[term]]
+        shrinkage = LEAST_SHRINKAGE / self.columns.count if basis.exact else LEAST_SHRINKAGE
+        halving = np.divide(1, penalties, where=penalties > 0, out=np.zeros(penalties.shape))
+        if isinstance(basis, ModalBasis):
+            halving = 1 / basis.all_penalties[basis.free :, None]
+        low, high = shrinkage / penalties.max(axis=0), halving.sum(axis=0) / LEAST_BEND
+        if cap is not None:
+            gram = system.gram[own, own]
+
+            def edf(share: float) -> float:
+                matrix = gram + np.diag(penalties @ np.maximum(share * high, low))
+                return float(np.trace(np.linalg.lstsq(matrix, gram, rcond=1e-15)[0]))
+
+            if cap <= edf(0.5):
+                raise InputError(f"max_edf of {self.columns.names[term]!r} must be over {edf(1.0):.0f}")
+            low = np.maximum(high * h_at_edf(edf, cap, float(np.min(low / high)), 0.5), low)
+        return np.column_stack([low, high])
+
+    def _floor_of(self, term: int) -> str | None:
+        part, basis = self.columns.parts[term], self.system.bases[term]
+        if is_limited(part):
+            return "as rough as it is allowed to be"
+        return self._floor(len(basis.penalties) + 1) if basis.exact else None
+
+    def reweighted(self, design: Design, whitening: Whitening | None) -> "DirectSmoother":
+        columns = self.columns.under(design, whitening)
+        bases = in_threads(lambda basis: basis.under(columns), self.system.bases, columns.threads)
+        return DirectSmoother(System(columns, bases))
 
     @property
     def ridge(self) -> Ridge:
@@ -56,33 +92,38 @@ class DirectSmoother(SumOfTerms):
     def term_errors(self, h: Array) -> TermErrors:
         return DirectErrors(self.system, h)
 
+    def fitted_terms(self, v: Array, h: Array) -> Fitted:
+        return Fitted.of(self.system, v, h)
+
+    def evidence(self, v: Array, h: Array) -> list[Evidence]:
+        return list(self.system.evidence(self.system.moments(v[None])[:, 0], h))
+
     def trace(self, h: Array) -> float:
         return 1 + float(self.system.edf(h).sum())
 
     def diagonal(self, h: Array) -> Array:
-        rows = {index: basis.rows for index, basis in enumerate(self.system.bases)}
-        return self.columns.full_weights * self.system.variances(self.system.covariance(h), rows)
+        return self.system.leverages(h)
 
     def log_det(self, h: Array) -> tuple[float, int]:
-        penalties = h[self.ridge.owners] * self.ridge.penalties
+        penalties = self.ridge.diagonal(h)
         whole = np.linalg.slogdet(self.ridge.gram + np.diag(penalties)).logabsdet
         return float(np.log(penalties).sum() - whole), self.ridge.free
 
     def effects(self, v: Array, h: Array) -> Effects:
-        coefficients = self.system.solve(self.system.moments(v[None]), h)[:, 0]
-        return DirectEffects(self.system, float(self.columns.mean(v)), coefficients)
+        coefficients = self.system.solve(self.system.moments(v[None]), h)
+        intercept = float(self.system.intercepts(v[None], coefficients)[0])
+        return DirectEffects(self.system, intercept, coefficients[:, 0])
 
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
-        self._lacking = modes_lacking(self.system, v, h)
-        bases = enlarged(self.system, self._lacking)
+        wanted = lacking(self.system, v, h)
+        self._lacking = [*wanted.modes, *wanted.detail]
+        bases = enlarged(self.system, wanted)
         return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
 
     def findings(self, h: Array) -> list[Finding]:
         edf, found = self.system.edf(h), collinearity(self.system)
-        sizes = {column: len(self.splines[column].penalties) for column in self._lacking}
-        if names := [
-            repr(self.columns.names[column]) for column in sizes if edf[column] > SATURATED * sizes[column]
-        ]:
+        sizes = {term: len(self.system.bases[term].penalties) for term in self._lacking}
+        if names := [repr(self.columns.names[term]) for term in sizes if edf[term] > SATURATED * sizes[term]]:
             text = (
                 f"The basis of {', '.join(names)} limits the fit, and there is no room for a larger one. "
                 "Use fewer smooth terms, or more rows."
@@ -101,22 +142,23 @@ class DirectEffects:
         return self.system.effect(column, self.coefficients, x)
 
     def power(self, column: int) -> float:
-        return float(np.sum(self.coefficients[self.system.parts[column]] ** 2))
+        own = self.system.parts[column]
+        return float(self.coefficients[own] @ self.system.gram[own, own] @ self.coefficients[own])
 
 
 class DirectErrors:
     def __init__(self, system: System, h: Array) -> None:
-        self.system, self._covariance = system, system.covariance(h)
-        self._h = dict(zip(system.columns.smooth, h, strict=True))
-        self.edf = system.term_traces(self._covariance)
-        self.powers = np.array([self._covariance.diagonal()[part].sum() for part in system.parts])
+        self.system, self._h, root = system, h, system.root(h)
+        self.edf = system.term_traces(root)
+        self.powers = np.array(
+            [np.vdot(root[own], system.gram[own, own] @ root[own]) for own in system.parts]
+        )
+
+    @functools.cached_property
+    def _fitted(self) -> Fitted:
+        return Fitted.of(self.system, np.zeros(self.system.columns.design.size), self._h)
 
     def variance(self, columns: Sequence[int], x: Array) -> Array:
-        rows = {
-            column: self.system.bases[column].at(values) for column, values in zip(columns, x.T, strict=True)
-        }
-        total = np.zeros(len(x)) + self.system.variances(self._covariance, rows)
-        for column, values in zip(columns, x.T, strict=True):
-            if isinstance(spline := self.system.bases[column], ModalBasis):
-                total += spline.unresolved(values, rows[column], self._h[column])
-        return total
+        fitted, own = self._fitted, list(zip(columns, x.T[..., None], strict=True))
+        loadings = fitted.mean_loadings + sum(fitted.loadings(*pair) for pair in own)
+        return np.asarray(np.sum(loadings**2, axis=-1) + sum(fitted.unresolved(*pair) for pair in own))

@@ -1,17 +1,19 @@
-"""How many modes each spline term keeps."""
+"""How many modes each penalised term keeps."""
 
 import math
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from rgcv_framework import InputError, Residuals
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.terms import Part
 
 from ..curves.spline_growth import knots_wanted
 from ..threads import in_threads
-from .bases import Basis, ModalBasis
+from .bases import Basis, ExpandedBasis, ModalBasis
 from .columns import Columns
+from .parts import Curve
 from .system import System
 
 #: New knots cost a pass over the rows for each pair of terms, so many rows start with more: this times root n.
@@ -28,83 +30,135 @@ GENEROSITY = 1.1
 TRUE_SHARE = 0.7
 #: A fit that uses this share of its modes has no minimum to speak of until it gets more.
 USED_UP = 0.95
+#: Any other basis grows by a factor along a parameter whose roughest modes keep this share of their signal.
+LAST_GAIN, GROWTH = 0.2, 1.6
 #: Search costs the cube of this.
 MOST_MODES = 1500
-#: The splines' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
+#: The smooth terms' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
 MOST_SHARE = 0.6
 
 
+class Lack(NamedTuple):
+    """By term: how many more modes a spline calls for, and the detail that another basis does."""
+
+    modes: dict[int, int]
+    detail: dict[int, Array]
+
+
+def is_limited(part: Part) -> bool:
+    """Whether the user has said how rough it may be."""
+    return part.max_edf is not None or getattr(part, "k", None) is not None
+
+
+def _smooth_terms(columns: Columns) -> list[int]:
+    return [term for term in columns.smooth if columns.parts[term].kind == "smooth"]
+
+
 def _room(columns: Columns) -> int:
-    """How many modes all the splines together may have."""
-    return min(int(MOST_SHARE * columns.spare) + len(columns.smooth), MOST_MODES)
+    """How many modes all the smooth terms together may have."""
+    return min(int(MOST_SHARE * columns.spare) + len(_smooth_terms(columns)), MOST_MODES)
 
 
-def first_bases(columns: Columns, knots: Sequence[int | None]) -> list[Basis]:
-    """Every column's basis. A spline whose knots are given keeps all their modes."""
+def first_bases(columns: Columns) -> list[Basis]:
+    """Every term's basis. A spline whose knots are given keeps all their modes."""
+    knots = [getattr(getattr(part, "curve", None), "knots", None) for part in columns.parts]
     if (given := sum(min(count or 0, columns.count) for count in knots)) > MOST_MODES:
         raise InputError(
             f"{given:,} knots are over the limit of {MOST_MODES:,}; use the family 'backfitting'"
         )
-    share = max(_room(columns) // max(len(knots), 1), 2)
+    needs = {term: (len(part.columns) - len(part.held)) ** 2 for term, part in enumerate(columns.parts)}
+    share = max(_room(columns) // max(sum(needs[term] for term in _smooth_terms(columns)), 1), 2)
     first_knots = int(np.clip(KNOTS_PER_ROOT * math.sqrt(columns.count), *FIRST_KNOTS))
-    bases = dict(columns.fixed)
-    jobs = list(zip(columns.smooth, knots, strict=True))
-    splines = in_threads(lambda job: columns.spline(job[0], job[1] or first_knots), jobs, columns.threads)
-    for (column, count), spline in zip(jobs, splines, strict=True):
-        size = (
-            FEW_VALUES if len(spline.space.values) <= FEW_VALUES else FIRST_MODES * columns.count ** (1 / 9)
+
+    def first(term: int) -> Basis:
+        part = columns.parts[term]
+        if not isinstance(part, Curve):
+            return columns.fixed.get(term) or columns.expanded(
+                term, np.ones(len(part.parameters)), share * needs[term]
+            )
+        spline = columns.spline(term, knots[term] or max(first_knots, 2 * (part.k or 0)))
+        if knots[term] or part.k:
+            return spline.resized(part.k - part.centred) if part.k else spline
+        few = len(spline.space.values) <= FEW_VALUES
+        return spline.resized(
+            min(FEW_VALUES if few else round(FIRST_MODES * columns.count ** (1 / 9)), share)
         )
-        bases[column] = spline if count else spline.resized(min(round(size), share))
-    return [bases[column] for column in sorted(bases)]
+
+    return in_threads(first, range(len(columns.parts)), columns.threads)
 
 
-def modes_lacking(system: System, y: Array, h: Array) -> dict[int, int]:
-    """How many more modes the fit at h calls for, by column."""
+def lacking(system: System, y: Array, h: Array) -> Lack:
+    """What the fit at h calls for."""
     columns = system.columns
-    coefficients = system.solve(system.moments(y[None]), h)[:, 0]
+    coefficients, root = system.solve(system.moments(y[None]), h)[:, 0], system.root(h)
     residuals = y - system.fit(y[None], coefficients[:, None])[0]
-    weighted, used = columns.full_weights * residuals, system.edf(h)
+    used = system.term_traces(root)
     left = Residuals(columns.design, y, residuals, 1 + used.sum())
     if left.noiseless:
-        return {}
+        return Lack({}, {})
+    gains, detail = 1 - np.einsum("ij,ij->i", root, root) * (system.penalties @ h), {}
+    for term, basis in enumerate(system.bases):
+        if isinstance(basis, ExpandedBasis) and not basis.exact:
+            roughest = basis.penalties >= 0.9 * basis.penalties.max(axis=0)
+            if (short := np.max(gains[system.parts[term], None] * roughest, axis=0) > LAST_GAIN).any():
+                detail[term] = basis.detail * GROWTH**short
+    return Lack(_modes_lacking(system, y, coefficients, residuals, used, left), detail)
+
+
+def _modes_lacking(
+    system: System, y: Array, coefficients: Array, residuals: Array, used: Array, left: Residuals
+) -> dict[int, int]:
+    columns = system.columns
     splines = {
-        i: basis for i, basis in enumerate(system.bases) if isinstance(basis, ModalBasis) and not basis.exact
+        term: basis
+        for term, basis in enumerate(system.bases)
+        if isinstance(basis, ModalBasis) and not (basis.exact or getattr(columns.parts[term], "k", None))
     }
-    partials = {column: spline.matrix.T @ weighted @ spline.all_modes for column, spline in splines.items()}
+    weighted = columns.full_weights * residuals
+    partials = {
+        term: spline.placed.matrix.T @ weighted @ spline.all_modes for term, spline in splines.items()
+    }
     wanted = {}
-    for column, spline in splines.items():
-        size = len(spline.penalties)
-        partials[column][:size] += coefficients[system.parts[column]]
-        edf = 2 + left.edf_called_for(partials[column][1:], spline.all_penalties[1:], size - 1)
-        if used[column] > USED_UP * size:
-            edf = max(edf, used[column])
+    for term, spline in splines.items():
+        size, free = len(spline.penalties), spline.free
+        partials[term][:size] += coefficients[system.parts[term]]
+        edf = 1 + free + left.edf_called_for(partials[term][free:], spline.all_penalties[free:], size - free)
+        if used[term] > USED_UP * size:
+            edf = max(edf, used[term])
+        edf = min(edf, 1 + (columns.parts[term].max_edf or math.inf))
         if MODES_PER_EDF * edf > size:
-            wanted[column] = MODES_PER_EDF * edf
+            wanted[term] = MODES_PER_EDF * edf
     # Only once the modes at hand will do is it worth looking for what lies between the knots.
-    for column, spline in () if wanted else splines.items():
-        if not spline.space.complete:
+    for term, spline in () if wanted else splines.items():
+        if spline.centred and not (spline.space.complete or is_limited(columns.parts[term])):
             size = len(spline.penalties)
-            unexplained = residuals - spline.matrix @ (spline.all_modes[:, size:] @ partials[column][size:])
-            if (cells := knots_wanted(spline.space, 0.0, y, unexplained)) > spline.space.asked:
-                wanted[column] = cells
+            rest = residuals - spline.placed.matrix @ (spline.all_modes[:, size:] @ partials[term][size:])
+            if (cells := knots_wanted(spline.space_under(columns), 0.0, y, rest)) > spline.space.asked:
+                wanted[term] = cells
     return {
-        column: min(math.ceil(GENEROSITY * size), len(splines[column].space.values) - 1)
-        - len(splines[column].penalties)
-        for column, size in wanted.items()
+        term: min(math.ceil(GENEROSITY * size), len(splines[term].space.values) - splines[term].centred)
+        - len(splines[term].penalties)
+        for term, size in wanted.items()
     }
 
 
-def enlarged(system: System, extra: dict[int, int]) -> list[Basis] | None:
-    """The bases with these many more modes, or with like shares of the room that is left; None if none is."""
-    room = _room(system.columns) - sum(
-        len(system.bases[column].penalties) for column in system.columns.smooth
-    )
-    share = min(room / max(sum(extra.values()), 1), 1.0)
-    bases = list(system.bases)
-    for column, count in extra.items():
-        if share * count >= 1 and isinstance(spline := bases[column], ModalBasis):
+def enlarged(system: System, lack: Lack) -> list[Basis] | None:
+    """The bases with what they lack, or with like shares of the room that is left; None if none is."""
+    columns, bases = system.columns, list(system.bases)
+
+    def room() -> int:
+        return _room(columns) - sum(len(bases[term].penalties) for term in _smooth_terms(columns))
+
+    share = min(room() / max(sum(lack.modes.values()), 1), 1.0)
+    for term, count in lack.modes.items():
+        if share * count >= 1 and isinstance(spline := bases[term], ModalBasis):
             size = len(spline.penalties) + int(share * count)
             if size > TRUE_SHARE * spline.space.asked and not spline.space.complete:
-                spline = system.columns.spline(column, 2 * size, spline.space.values)
-            bases[column] = spline.resized(size)
+                spline = columns.spline(term, 2 * size, spline.space.values)
+            bases[term] = spline.resized(size)
+    for term, detail in lack.detail.items():
+        size = len(bases[term].penalties)
+        larger = columns.expanded(term, detail, size + max(room(), 0) // len(lack.detail))
+        if len(larger.penalties) > GENEROSITY * size:
+            bases[term] = larger
     return bases if sum(len(basis.penalties) for basis in bases) > len(system.penalties) else None

@@ -16,7 +16,7 @@ class SumOfTerms(ABC):
 
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
-        self.parameter_names = [columns.names[column] for column in columns.smooth]
+        self.parameter_names = [name for part in columns.parts for name in part.parameters]
 
     def _floor(self, values: int) -> str | None:
         """What a term is that interpolates this many distinct values: a sound fit only if they repeat."""
@@ -35,5 +35,6 @@ class SumOfTerms(ABC):
         if derivative:
             raise InputError("an additive model predicts values, not derivatives")
         effects = self.effects(v, h)
-        terms = (effects.effect(column, values) for column, values in enumerate(x.reshape(len(x), -1).T))
+        own = (x.reshape(len(x), -1)[:, part.columns] for part in self.columns.parts)
+        terms = (effects.effect(term, at[:, 0] if at.shape[1] == 1 else at) for term, at in enumerate(own))
         return np.asarray(effects.intercept + sum(terms))

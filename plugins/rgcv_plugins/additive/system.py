@@ -1,51 +1,69 @@
 """Penalised least squares on several bases at once."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
-from rgcv_framework.contracts.reduced import Ridge
+from rgcv_framework.contracts.reduced import Evidence, Ridge
 
 from ..threads import in_threads
-from .bases import Basis, Rows
+from .bases import Basis
 from .columns import Columns
+from .rows import as_matrix
 
 #: Unpenalised directions with less power than this duplicate others, and are dropped.
 ALIASED = 1e-11
 #: Keeps the equations solvable at any h when terms duplicate each other.
 JITTER = 1e-12
+#: Rows are taken in pieces whose dense matrices hold about this many values.
+PIECE_VALUES = 2**20
 
 
 class System:
-    """The bases' Gram matrix, from one pass over the rows for each pair. Coefficients are those of the modes."""
+    """The bases' Gram matrix, from one pass over the rows for each pair. Coefficients are those of the modes.
+
+    Attributes:
+        modes: Each basis's, scaled to a length of 1; `parts` are their slices of the coefficients.
+        means: Of the modes under the metric. `gram` is that of the modes less these.
+        penalties: `(coefficients, parameters)`.
+    """
 
     def __init__(self, columns: Columns, bases: Sequence[Basis], earlier: "System | None" = None) -> None:
         self.columns, self.bases = columns, bases
         ends = np.cumsum([0, *(len(basis.penalties) for basis in bases)])
         self.parts = [slice(*pair) for pair in itertools.pairwise(ends)]
-        self.penalties = np.concatenate([np.empty(0), *(basis.penalties for basis in bases)])
-        self.gram = np.eye(ends[-1])
+        self.gram, self.means = np.empty((ends[-1], ends[-1])), np.empty(ends[-1])
+        self.modes, penalties = [], [np.empty((0, 0))]
+        for basis, part in zip(bases, self.parts, strict=True):
+            own = basis.modes.T @ basis.gram @ basis.modes
+            lengths = np.sqrt(np.where(own.diagonal() > 0, own.diagonal(), 1.0))
+            self.modes.append(basis.modes / lengths)
+            penalties.append(basis.penalties / lengths[:, None] ** 2)
+            self.gram[part, part] = own / lengths / lengths[:, None]
+            self.means[part] = basis.sums @ self.modes[-1] / columns.total_weight
+        self.penalties: Array = linalg.block_diag(*penalties)
 
         def products(pair: tuple[int, int]) -> Array:
-            if earlier and all(earlier.bases[index].rows is bases[index].rows for index in pair):
+            if earlier and all(earlier.bases[index].placed is bases[index].placed for index in pair):
                 return earlier.products[pair]
-            return bases[pair[0]].rows.products(bases[pair[1]].rows, columns.weights)
+            return columns.products(bases[pair[0]].placed, bases[pair[1]].placed)
 
         pairs = list(itertools.combinations(range(len(bases)), 2))
         self.products: dict[tuple[int, int], Array] = dict(
             zip(pairs, in_threads(products, pairs, columns.threads), strict=True)
         )
         for i, j in pairs:
-            block = bases[i].modes.T @ self.products[i, j] @ bases[j].modes
+            block = self.modes[i].T @ self.products[i, j] @ self.modes[j]
             self.gram[self.parts[i], self.parts[j]], self.gram[self.parts[j], self.parts[i]] = block, block.T
-        self._separate(np.repeat(np.arange(len(bases)), np.diff(ends)))
+        self.gram -= columns.total_weight * np.outer(self.means, self.means)
+        self._separate()
 
-    def _separate(self, owners: Array) -> None:
+    def _separate(self) -> None:
         """Split the span into what is never penalised, `free`, and `bends` orthogonal to that."""
-        penalised = self.penalties > 0
+        self.penalised = penalised = np.asarray(self.penalties.any(axis=1))
         values, vectors = np.linalg.eigh(self.gram[np.ix_(~penalised, ~penalised)])
         kept = values > ALIASED
         self.free = np.zeros((len(penalised), kept.sum()))
@@ -54,56 +72,74 @@ class System:
         self.bends = np.eye(len(penalised))[:, penalised] - self.free @ overlap
         gram = self.gram[np.ix_(penalised, penalised)] - overlap.T @ overlap
         gram += (JITTER - np.linalg.eigvalsh(gram).min(initial=0.0)) * np.eye(len(gram))
-        parameters = np.unique(owners[penalised], return_inverse=True)[1]
-        self.ridge = Ridge(gram, self.penalties[penalised], parameters, 1 + int(kept.sum()))
+        penalties = self.penalties[penalised]
+        totals, shared = penalties.sum(axis=1), np.count_nonzero(penalties) > len(penalties)
+        owners = penalties / totals[:, None] if shared else penalties.nonzero()[1]
+        self.ridge = Ridge(gram, totals, owners, 1 + int(kept.sum()))
 
     def moments(self, block: Array) -> Array:
         """Each mode's inner product with each row, `(p, rows)`."""
-        centred = block - self.columns.mean(block)[:, None]
+        centred = block - self.columns.mean(block)[:, None] * self.columns.one
         weighted = (centred if self.columns.weights is None else centred * self.columns.weights).T
-        sums = in_threads(lambda basis: basis.matrix.T @ weighted, self.bases, self.columns.threads)
-        parts = (basis.modes.T @ part for basis, part in zip(self.bases, sums, strict=True))
+        sums = in_threads(lambda basis: basis.placed.matrix.T @ weighted, self.bases, self.columns.threads)
+        parts = (modes.T @ part for modes, part in zip(self.modes, sums, strict=True))
         return np.vstack([np.empty((0, len(block))), *parts])
 
-    def _solve_ridge(self, h: Array, right: Array) -> Array:
-        ridge = self.ridge
-        factor = linalg.cho_factor(
-            ridge.gram + np.diag(h[ridge.owners] * ridge.penalties), check_finite=False
+    def _factor(self, h: Array) -> Array:
+        return np.asarray(
+            linalg.cholesky(self.ridge.gram + np.diag(self.ridge.diagonal(h)), check_finite=False)
         )
-        return np.asarray(linalg.cho_solve(factor, right, check_finite=False))
 
     def solve(self, moments: Array, h: Array) -> Array:
-        return np.asarray(
-            self.free @ (self.free.T @ moments) + self.bends @ self._solve_ridge(h, self.bends.T @ moments)
-        )
+        bent = linalg.cho_solve((self._factor(h), False), self.bends.T @ moments, check_finite=False)
+        return np.asarray(self.free @ (self.free.T @ moments) + self.bends @ bent)
 
-    def covariance(self, h: Array) -> Array:
-        """The inverse of the penalised Gram matrix: Wahba's posterior covariance at a noise level of 1."""
-        return np.asarray(self.free @ self.free.T + self.bends @ self._solve_ridge(h, self.bends.T))
+    def root(self, h: Array) -> Array:
+        """R, for which R R' is the inverse of the penalised Gram matrix: Wahba's posterior covariance at level 1."""
+        bent = linalg.solve_triangular(self._factor(h), self.bends.T, trans="T", check_finite=False)
+        return np.hstack([self.free, bent.T])
 
     def edf(self, h: Array) -> Array:
-        return self.term_traces(self.covariance(h))
+        return self.term_traces(self.root(h))
 
-    def term_traces(self, covariance: Array) -> Array:
-        shares = np.einsum("ij,ij->i", covariance, self.gram)
+    def term_traces(self, root: Array) -> Array:
+        shares = np.einsum("ij,ij->i", root, self.gram @ root)
         return np.array([shares[part].sum() for part in self.parts])
+
+    def evidence(self, moments: Array, h: Array) -> Iterator[Evidence]:
+        # A little more than the least power that counts, so that terms which duplicate others have an inverse.
+        penalties = self.penalties @ h + 100 * ALIASED
+        factor = linalg.cho_factor(self.gram + np.diag(penalties), check_finite=False)
+        covariance = linalg.cho_solve(factor, np.eye(len(penalties)), check_finite=False)
+        coefficients = covariance @ moments
+        for part, axes in zip(self.parts, self.columns.axes, strict=True):
+            precision = np.linalg.inv(covariance[part, part])
+            information = (precision + precision.T) / 2 - np.diag(penalties[part])
+            yield Evidence(precision @ coefficients[part], information, self.penalties[part, axes])
 
     def effect(self, index: int, coefficients: Array, x: Array | None = None) -> Array:
         """One basis's share of the fit, at its own rows or at x; one row for each column of coefficients."""
         basis = self.bases[index]
-        matrix = basis.matrix if x is None else basis.at(x).matrix()
-        return np.asarray(matrix @ (basis.modes @ coefficients[self.parts[index]])).T
+        matrix = basis.placed.matrix if x is None else as_matrix(basis.functions.at(x.reshape(len(x), -1)))
+        return np.asarray(matrix @ (self.modes[index] @ coefficients[self.parts[index]])).T
+
+    def intercepts(self, block: Array, coefficients: Array) -> Array:
+        return np.asarray(self.columns.mean(block) - self.means @ coefficients)
 
     def fit(self, block: Array, coefficients: Array) -> Array:
-        fits = np.repeat(self.columns.mean(block)[:, None], block.shape[1], axis=1)
+        fits = np.outer(self.intercepts(block, coefficients), self.columns.one)
         for index in range(len(self.bases)):
             fits += self.effect(index, coefficients)
         return fits
 
-    def variances(self, covariance: Array, rows: dict[int, Rows]) -> Array | float:
-        """Of the intercept plus the bases with these indices, at these rows."""
-        total: Array | float = 1 / self.columns.total_weight
-        for i, j in itertools.combinations_with_replacement(rows, 2):
-            middle = self.bases[i].modes @ covariance[self.parts[i], self.parts[j]] @ self.bases[j].modes.T
-            total += (1 if i == j else 2) * rows[i].forms(middle, rows[j])
-        return total
+    def leverages(self, h: Array) -> Array:
+        columns, root = self.columns, self.root(h)
+        roots = [modes @ root[part] for modes, part in zip(self.modes, self.parts, strict=True)]
+        variances, step = columns.one**2 / columns.total_weight, max(PIECE_VALUES // max(len(root), 1), 1)
+        for start in range(0, len(variances), step):
+            rows = slice(start, start + step)
+            loadings = -np.outer(columns.one[rows], self.means @ root)
+            for basis, own in zip(self.bases, roots, strict=True):
+                loadings += basis.placed.matrix[rows] @ own
+            variances[rows] += np.einsum("ij,ij->i", loadings, loadings)
+        return np.asarray(columns.full_weights * variances)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...contracts.noise import WorkingNoise
 from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
 
@@ -14,7 +15,7 @@ LEAP = 0.8
 
 def wrapping(problem: Problem) -> Iterator[Finding]:
     design, y = problem.design, problem.y.ravel()
-    if not design.is_curve:
+    if not design.is_curve or isinstance(design.noise, WorkingNoise):
         return
     low, high = y.min(), y.max()
     for name, turn in TURNS.items():

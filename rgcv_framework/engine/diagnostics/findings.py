@@ -157,7 +157,7 @@ def _ends(accuracy: Accuracy) -> Iterator[Finding]:
         of = f" for {names[index]}" if problem.is_vector else ""
         narrowed = problem.bounds[index, 0] > problem.default_bounds.reshape(-1, 2)[index, 0]
         if accuracy.at_low[index] and floors[index] and not narrowed:
-            yield Finding(RELIABLE, f"The fit{of} is {floors[index]}: the data call for no smoothing.")
+            yield Finding(RELIABLE, f"The fit{of} is {floors[index]}: the data call for no more smoothing.")
         elif accuracy.at_low[index]:
             if narrowed or not problem.traits.limit:
                 advice = (
