@@ -15,4 +15,7 @@ def h_at_edf(
     ends = math.log(low), math.log(high)
     if surplus(ends[0]) <= 0:
         return low
-    return high if surplus(ends[1]) >= 0 else math.exp(optimize.brentq(surplus, *ends, xtol=precision))
+    if surplus(ends[1]) >= 0:
+        return high
+    # SciPy leaves its function in a reference cycle, which must not keep the smoother's arrays alive.
+    return math.exp(optimize.brentq(lambda log_h, f: f(log_h), *ends, args=(surplus,), xtol=precision))
