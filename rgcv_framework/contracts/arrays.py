@@ -12,3 +12,10 @@ Mask: TypeAlias = NDArray[np.bool_]
 H: TypeAlias = Any
 #: `(low, high)`, or one such pair per parameter.
 Bounds: TypeAlias = Any
+
+#: Long vectors are worked on in pieces that stay in the processor's cache.
+CHUNK = 2**15
+
+
+def chunks(length: int, size: int = CHUNK) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, length, size)]

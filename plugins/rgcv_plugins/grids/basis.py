@@ -2,19 +2,24 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import fft
 
 from rgcv_framework import InputError, Layout
-from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.arrays import Array, chunks
+
+from ..threads import in_threads
 
 BOUNDARIES = ("reflect", "periodic")
 # Bands per axis, by dimension: enough to keep the error in h far below its standard error.
 BANDS = {1: 4096, 2: 192, 3: 48, 4: 18}
 # Below this many samples, starting threads costs more than it saves.
 THREADED_SIZE = 2**16
+# Where a row holds a multiple of `ALIASING` values, all of a column falls in a few sets of the processor's cache.
+# From this size on, columns are then transformed in narrow copies.
+ALIASING, STRIPPED_SIZE, STRIP_VALUES = 256, 2**20, 2**16
 
 
 class GridBasis:
@@ -50,15 +55,32 @@ class GridBasis:
     def analyze(self, v: Array) -> Array:
         if self.periodic:
             return functools.reduce(self._fourier, self.axes, v)
-        return np.asarray(fft.dctn(v, axes=self.axes, norm="ortho", workers=self.threads))
+        return self._cosines(fft.dctn, v, overwrite=False)
 
     def synthesize(self, coefficients: Array) -> Array:
         """The inverse of `analyze`. It may overwrite its argument."""
         if self.periodic:
             return functools.reduce(self._inverse_fourier, self.axes, coefficients)
-        return np.asarray(
-            fft.idctn(coefficients, axes=self.axes, norm="ortho", workers=self.threads, overwrite_x=True)
+        return self._cosines(fft.idctn, coefficients, overwrite=True)
+
+    def _cosines(self, transform: Callable[..., Array], v: Array, *, overwrite: bool) -> Array:
+        in_strips = (
+            self.axes[0] == 0 and len(self.axes) > 1 and v.size >= STRIPPED_SIZE and not v[0].size % ALIASING
         )
+        v = transform(
+            v, axes=self.axes[in_strips:], norm="ortho", workers=self.threads, overwrite_x=overwrite
+        )
+        if not in_strips:
+            return v
+        columns = v.reshape(len(v), -1)
+
+        def along_first(part: slice) -> None:
+            columns[:, part] = transform(columns[:, part].copy(), axes=[0], norm="ortho", overwrite_x=True)
+
+        # An odd number of cache lines, so that the copies do not suffer likewise.
+        width = 8 * (max(STRIP_VALUES // len(v) // 8, 2) | 1)
+        in_threads(along_first, chunks(columns.shape[1], width), self.threads)
+        return columns.reshape(v.shape)
 
     def along_axes(self, vectors: Sequence[Array]) -> list[Array]:
         """One vector for each axis, shaped to broadcast against the coefficients."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rgcv_framework.contracts.arrays import Array, H
+from rgcv_framework.contracts.arrays import CHUNK, Array, H, chunks
 
 from .basis import GridBasis
 from .filters import GridFilter
@@ -65,6 +65,16 @@ class TikhonovFilter(GridFilter):
         gains = self.penalties(h)
         gains += 1
         return np.divide(1, gains, out=gains)
+
+    def synthesize(self, coefficients: Array, h: H) -> Array:
+        """A few rows at a time, so that their gains never leave the cache."""
+        parts = self.basis.along_axes(self._scaled(self.eigenvalues, h))
+        if len(parts) == 1 or self.basis.axes[0] != 0:
+            return super().synthesize(coefficients, h)
+        across, filtered = functools.reduce(np.add, parts[1:]), np.empty(coefficients.shape)
+        for rows in chunks(len(filtered), CHUNK // across.size + 1):
+            np.divide(coefficients[rows], 1 + (parts[0][rows] + across) ** self.order, out=filtered[rows])
+        return self.basis.synthesize(filtered)
 
     def _scaled(self, eigenvalues: list[Array], h: H) -> list[Array]:
         scales = self.axis_values(h) ** (1 / self.order)
