@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, Mask
+from .sorting import sorting
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,14 +67,18 @@ class Layout:
         return np.random.default_rng([purpose, self.seed])
 
     def order(self, y: Array | None = None) -> Array:
-        """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them."""
+        """The rows sorted by x, and where that ties, by y and by weight: the same however the caller had them.
+
+        Where no x ties, the result is read-only.
+        """
         if self.x is None:
             return (
                 np.arange(self.size) if self.ordered or y is None else np.argsort(y, axis=None, kind="stable")
             )
         first, *others = self.x.reshape(self.size, -1).T
-        order, values = _in_order(first)
-        same = values[1:] == values[:-1]
+        by_x = sorting(first)
+        same = by_x.values[1:] == by_x.values[:-1]
+        order = by_x.order.copy() if same.any() else by_x.order
         keys = [key.ravel() for key in (self.weights, y, *others[::-1]) if key is not None]
         if keys and same.any():
             tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
@@ -82,18 +87,3 @@ class Layout:
             # Sorting these integers puts the rows back in their groups, and keeps that order within each.
             order[tied] = rows[by_key[np.sort(groups[by_key] * len(tied) + np.arange(len(tied))) % len(tied)]]
         return order
-
-
-def _in_order(x: Array) -> tuple[Array, Array]:
-    """`argsort(x)` and the sorted x. Sorting integers that carry their row is several times faster."""
-    row_bits, low = len(x).bit_length(), x.min()
-    keys = ((x - low) / (x.max() - low or 1.0) * 2.0 ** (62 - row_bits)).astype(np.int64)
-    keys <<= row_bits
-    keys |= np.arange(len(x))
-    keys.sort()
-    keys &= 2**row_bits - 1
-    x = x.take(keys)
-    if np.all(x[1:] >= x[:-1]):
-        return keys, x
-    rest = np.argsort(x, kind="stable")
-    return keys.take(rest), x.take(rest)

@@ -31,7 +31,7 @@ class Residuals:
     def __init__(self, design: Design, y: Array, residuals: Array, edf: float) -> None:
         weights = design.mask if design.weights is None else design.weights
         self._design, self._weights = design, None if weights is None else np.asarray(weights, float).ravel()
-        self._weighted = residuals.ravel() * (1.0 if self._weights is None else self._weights)
+        self._weighted = residuals.ravel() if self._weights is None else residuals.ravel() * self._weights
         count = design.size if self._weights is None else int(np.count_nonzero(self._weights))
         self.variance = float(self._weighted @ residuals.ravel()) / max(count - edf, 1.0)
         weight = 1.0 if self._weights is None else self._weights.sum() / count
@@ -49,20 +49,20 @@ class Residuals:
         roots, noise = 1.0 if self._weights is None else np.sqrt(self._weights), self._design.noise
         # A pattern too fine for the basis would otherwise pass for the noise against which it is judged.
         variance = min(self.variance, noise.sigma**2) if noise.known else self.variance
-        rows = [self._weights, self._weighted / math.sqrt(variance)]
+        rows = [self._weights, self._weighted]
         if not noise.independent:
             rows.append(noise.draw(self._design.generator(PROBE_PURPOSE)).ravel() / noise.sigma * roots)
-        sums = np.array([np.bincount(cells, row, count) for row in rows], dtype=float)
+        weights, *totals = (np.bincount(cells, row, count) for row in rows)
         best, most = 0, 0.0
-        while sums.shape[1] > size:
-            weights, *totals = sums[:, sums[0] > 0]
-            power, *of_noise = np.sum(np.square(totals) / weights, axis=1)
-            held = len(weights)
+        while len(weights) > size:
+            inverses = np.divide(1, np.where(weights > 0, weights, np.inf))
+            power, *of_noise = (np.einsum("i,i,i", total, total, inverses) for total in totals)
+            held = int(np.count_nonzero(weights))
             level = of_noise[0] / held if of_noise else 1.0
             expected = held - ABSORBED * size + WORTHWHILE_POWER * held
-            if (excess := power / level - expected - MIN_CELL_Z * math.sqrt(2 * held)) > most:
+            if (excess := power / variance / level - expected - MIN_CELL_Z * math.sqrt(2 * held)) > most:
                 best, most = held, excess
-            sums = sums[:, ::2] + sums[:, 1::2]
+            weights, *totals = (sums[::2] + sums[1::2] for sums in (weights, *totals))
         return best
 
     def neighbours_agree(self, sites: Array, nearest: Array) -> bool:

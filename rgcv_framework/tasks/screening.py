@@ -11,6 +11,7 @@ from ..contracts.arrays import Array, Mask
 from ..contracts.design import Layout
 from ..contracts.errors import InputError
 from ..contracts.noise import WhiteNoise
+from ..contracts.sorting import sorting
 from ..contracts.verdict import Finding, Verdict
 from ..engine.rows import groups, outliers, repeats
 from ..engine.study import Study, run
@@ -98,16 +99,24 @@ class _Rows:
 
     def __init__(self, x: Array | None, y: Array, weights: Array | None, view: View, *, mends: bool) -> None:
         data = inputs.observations(y, weights)
-        x = np.arange(float(y.size)) if x is None else inputs.positions(x, y.shape)
-        self.x, self.y, self.weights = x.reshape(len(y), -1), y.copy(), weights
+        # A long table has no room for copies; y gets one when a row is set aside.
+        x = np.arange(float(y.size)) if x is None else np.reshape(x, inputs.positions(x, y.shape).shape)
+        self.x, self.y, self.weights = x.reshape(len(y), -1).astype(float, copy=False), y, weights
         self.is_curve, self.view, self.mends = x.ndim == 1, view, mends
+        #: Held, so that the noise model and the probes share it.
+        self._sorting = sorting(self.x[:, 0])
         order = Layout(shape=y.shape, x=x, weights=data.weights).order(data.y)
         self._arrange(order if data.mask is None else order[data.mask[order]])
         self.found: list[Finding] = []
         self.set_aside = 0
 
     def _arrange(self, order: Array) -> None:
-        self.order, self.points, self.values = order, self.x.take(order, axis=0), self.y.take(order)
+        self.order, self.values, whole = (
+            order,
+            self.y.take(order),
+            self.is_curve and len(order) == len(self.y),
+        )
+        self.points = self._sorting.values[:, None] if whole else self.x.take(order, axis=0)
         self.roots = (
             np.broadcast_to(1.0, order.shape) if self.weights is None else np.sqrt(self.weights[order])
         )
@@ -121,6 +130,7 @@ class _Rows:
             self.found.append(Finding(UNCERTAIN if verdict is RELIABLE else UNRELIABLE, f"{fault} {LEFT_IN}"))
             return False
         self.found.append(Finding(verdict, f"{fault} {remedy} {KEEP}"))
+        self.y = self.y.copy()
         self.y[self.order[faulty]] = np.nan
         self._arrange(self.order[~faulty])
         self.set_aside += int(faulty.sum())

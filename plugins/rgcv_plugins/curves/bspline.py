@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import interpolate, linalg, sparse
 
-from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.arrays import Array, chunks
 
-#: Long vectors are worked on in pieces that stay in the processor's cache.
-CHUNK = 16_384
+#: The recurrence holds a dozen vectors, which at this length stay in the processor's cache.
+CHUNK = 8192
 #: Cells of the table that finds a point's knot interval without a search.
 TABLE_CELLS = 32_768
 
@@ -18,15 +18,17 @@ def place_knots(values: Array, count: int) -> Array:
     """
     if len(values) <= count:
         return values
-    root = np.sqrt((values[2:] - values[:-2]) / (values[-1] - values[0]))
-    demand = root * np.sqrt(root)
+    demand = values[2:] - values[:-2]
+    for part in chunks(len(demand)):
+        root = np.sqrt(demand[part] / (values[-1] - values[0]))
+        demand[part] = root * np.sqrt(root)
     # However densely points crowd, as they do at one end of a logarithmic scale, they get some knots.
     np.maximum(demand, demand.mean() / 4, out=demand)
     # A point can hold only one knot, so what the sparsest points cannot use goes to the others.
     while demand.max() > 1.05 * (step := demand.sum() / (count - 2)):
         np.minimum(demand, step, out=demand)
     # The irrational offset keeps rounding from deciding between equally spaced points.
-    inner = np.searchsorted(np.cumsum(demand), step * (np.arange(count - 2) + np.sqrt(0.3))) + 1
+    inner = np.searchsorted(np.cumsum(demand, out=demand), step * (np.arange(count - 2) + np.sqrt(0.3))) + 1
     return values.take(np.unique(np.concatenate([[0], inner, [len(values) - 1]])))
 
 
@@ -57,7 +59,12 @@ class SplineBasis:
             return cells
 
         held = np.bincount(cell(inner), minlength=TABLE_CELLS + 3)
-        intervals: Array = np.where(held > 0, -1, np.cumsum(held)).astype(np.int32)[cell(x)]
+        table, intervals = (
+            np.where(held > 0, -1, np.cumsum(held)).astype(np.int32),
+            np.empty(len(x), np.int32),
+        )
+        for part in chunks(len(x)):
+            intervals[part] = table.take(cell(x[part]))
         unsure = np.flatnonzero(intervals < 0)
         intervals[unsure] = np.searchsorted(inner, x[unsure], side="right")
         return intervals
@@ -68,8 +75,7 @@ class SplineBasis:
         On long data this is about five times as fast as SciPy's `BSpline.design_matrix`.
         """
         intervals, values = self.locate(x), np.empty((len(x), 4))
-        for start in range(0, len(x), CHUNK):
-            part = slice(start, start + CHUNK)
+        for part in chunks(len(x), CHUNK):
             inside = np.clip(x[part], self.knots[0], self.knots[-1])
             for k, column in enumerate(self._recur(inside, intervals[part], derivative)):
                 values[part, k] = column
@@ -163,7 +169,8 @@ def _integrate(rates: Array, steps: Array) -> Array:
 def banded_rows(first: Array, values: Array, width: int) -> sparse.csr_array:
     """The matrix whose row i holds the four `values[i]` from column `first[i]` on."""
     columns = np.empty(values.shape, dtype=np.int32)
-    for k in range(4):
-        np.add(first, k, out=columns[:, k])
+    for part in chunks(len(first)):
+        for k in range(4):
+            np.add(first[part], k, out=columns[part, k])
     starts = np.arange(0, values.size + 1, 4, dtype=np.int32)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(first), width))

@@ -6,6 +6,7 @@ import numpy as np
 
 from rgcv_framework import InputError, Layout
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.sorting import sorted_values
 
 #: The share of the samples' degrees of freedom that a fit may use at the lower bound of h.
 MOST_USED = 0.95
@@ -29,7 +30,7 @@ def precisions(layout: Layout) -> Array | None:
 
 def distinct(x: Array, weights: Array | None, least: int, user: str) -> Array:
     """The different values of x among the observed samples, in order."""
-    values = np.sort(x if weights is None else x[weights > 0])
+    values = sorted_values(x if weights is None else x[weights > 0])
     rises = values[1:] > values[:-1]
     if not rises.all():
         values = values[np.append(True, rises)]

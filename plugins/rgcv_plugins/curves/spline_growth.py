@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rgcv_framework import Residuals
-from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.arrays import Array, chunks
 
 from .spline_space import SplineSpace
 
@@ -29,9 +29,11 @@ def _cells(space: SplineSpace) -> tuple[Array, int]:
     """Each sample's part of its knot interval, and how many parts there are."""
     intervals = len(space.basis.knots) - 1
     splits = 2 ** max(int(math.log2(len(space.values) / intervals / 1.5)), 1)
-    starts, widths = space.basis.knots[:-1], np.diff(space.basis.knots)
-    within = space.x - starts.take(space.intervals)
-    within *= (splits / widths).take(space.intervals)
-    # The offset keeps equally spaced samples off the cells' borders, where rounding would place them.
-    cells = np.clip(within + 1e-6, 0, splits - 1, out=within).astype(np.intp) + splits * space.intervals
+    starts, scales = space.basis.knots[:-1], splits / np.diff(space.basis.knots)
+    cells = np.empty(len(space.x), np.intp)
+    for part in chunks(len(cells)):
+        own = space.intervals[part].astype(np.intp)
+        within = (space.scaled(space.x[part]) - starts.take(own)) * scales.take(own)
+        # The offset keeps equally spaced samples off the cells' borders, where rounding would place them.
+        cells[part] = np.clip(within + 1e-6, 0, splits - 1).astype(np.intp) + splits * own
     return cells, intervals * splits

@@ -1,9 +1,10 @@
 """The splines on one set of knots, evaluated at one design."""
 
 import numpy as np
+from scipy import sparse
 
 from rgcv_framework import Design, InputError
-from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.arrays import CHUNK, Array, chunks
 
 from .bspline import SplineBasis, banded_rows, place_knots
 from .samples import distinct, positions, precisions
@@ -18,6 +19,7 @@ class SplineSpace:
     """Works with x scaled to a range of 1, in which units the penalty's factor is `h / span**3`.
 
     Attributes:
+        x: The samples' positions, in their own units.
         count: How many samples are observed.
         asked: How many knots were asked for; a few fewer may have been placed.
         complete: Whether every distinct x is a knot, so that the spline is exact.
@@ -40,12 +42,23 @@ class SplineSpace:
         self.complete = knots >= len(self.values)
         placed = self.scaled(place_knots(self.values, knots))
         self.basis = SplineBasis(placed[np.append(True, np.diff(placed) > FINEST_GAP)])
-        self.x = self.scaled(x)
-        self.intervals, self.local = self.basis.local(self.x)
+        self.x, (self.intervals, self.local) = x, self.basis.local(self.scaled(x))
         self.matrix = banded_rows(self.intervals, self.local, self.basis.size)
         self._transposed = self.matrix.T
-        self._apart = banded_rows(4 * self.intervals, self.local, 4 * (self.basis.size - 3))
-        self.grams = (self._apart.T @ self.weighted(self.local.T).T).reshape(-1, 4, 4)
+        self.grams = np.zeros((self.basis.size - 3, 4, 4))
+        for part in self._pieces():
+            weighted = (
+                self.local[part] if self.weights is None else self.local[part] * self.weights[part, None]
+            )
+            self.grams += (self._apart(part).T @ weighted).reshape(-1, 4, 4)
+
+    def _pieces(self) -> list[slice]:
+        """Pieces of the samples, each worth a pass over the knots."""
+        return chunks(len(self.x), max(CHUNK, 8 * self.basis.size))
+
+    def _apart(self, part: slice) -> sparse.csr_array:
+        """These rows of B, with four columns of its own for each knot interval."""
+        return banded_rows(4 * self.intervals[part], self.local[part], 4 * (self.basis.size - 3))
 
     def scaled(self, x: Array) -> Array:
         return (x - self.centre) / self.span
@@ -75,4 +88,8 @@ class SplineSpace:
 
     def leverages(self, covariances: Array) -> Array:
         """The diagonal of B S B'W, given the block of S, `(4, 4)`, of each knot interval."""
-        return self.weighted(np.einsum("ij,ij->i", self._apart @ covariances.reshape(-1, 4), self.local))
+        blocks = covariances.reshape(-1, 4)
+        forms = [
+            np.einsum("ij,ij->i", self._apart(part) @ blocks, self.local[part]) for part in self._pieces()
+        ]
+        return self.weighted(np.concatenate(forms))

@@ -43,9 +43,8 @@ class SpectralEvaluator(Evaluator):
     def _outside_power(self) -> float:
         # From residuals, because |y|^2 less the coefficients' power would cancel when y has a large offset.
         h = self.problem.h(self.problem.log_bounds[:, 0])
-        squares = (self.problem.y - self.fit(h)) ** 2
-        weights = self.problem.design.weights
-        total = np.sum(squares if weights is None else weights * squares)
+        residuals = self.problem.y - self.fit(h)
+        total = self.problem.inner(residuals, residuals)
         return max(float(total - (1 - self.smoother.gains(h)) ** 2 @ self.powers), 0.0)
 
     def fit(self, h: H) -> Array:

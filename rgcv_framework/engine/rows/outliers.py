@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, special
 
-from ...contracts.arrays import Array, Mask
+from ...contracts.arrays import Array, Mask, chunks
 
 #: In robust standard deviations.
 GROSS_Z = 8.0
@@ -44,8 +44,10 @@ def along_curve(x: Array, y: Array, roots: Array) -> Mask:
     found = np.zeros(len(y), dtype=bool)
     if len(y) < FEWEST_ROWS:
         return found
-    variances = 1 / (roots * roots)
-    steps = np.abs(np.diff(y)) / (np.sqrt(variances[1:] + variances[:-1]) * MEDIAN_NORMAL)
+    steps = np.diff(y)
+    for part in chunks(len(steps)):
+        variances = 1 / roots[part.start : part.stop + 1] ** 2
+        steps[part] = np.abs(steps[part]) / (np.sqrt(variances[1:] + variances[:-1]) * MEDIAN_NORMAL)
     typical = np.median(steps[:: len(y) // 10_000 + 1])
     if not 1e-9 * steps.max() < typical < steps.max() * np.sqrt(2) * MEDIAN_NORMAL / GROSS_Z:
         return found

@@ -7,6 +7,7 @@ import numpy as np
 
 from rgcv_framework import Layout
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.sorting import sorted_values
 
 from ...curves.samples import positions, precisions
 
@@ -37,7 +38,7 @@ class Series:
         rows = layout.order(y)
         if weights is not None:
             rows = rows[weights.take(rows) > 0]
-        x = x.take(rows)
+        x = sorted_values(x) if weights is None else x.take(rows)
         _scramble_ties(rows, x, layout.generator())
         values = y.take(rows)
         low, high = float(values.min()), float(values.max())
