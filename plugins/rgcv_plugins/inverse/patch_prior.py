@@ -3,6 +3,7 @@
 This is half-quadratic splitting with a denoiser as the prior (Zhang, Zuo, Gu and Zhang, 2017).
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,11 +21,11 @@ from .scene import Scene, SceneBlur
 from .spectra import Spectra, centred, check_boundary, is_symmetric, least_window
 
 #: The noise that the denoiser assumes in each round, relative to the error of the best linear solution.
-LEVELS = (1.4, 1.0, 0.7, 0.5)
+LEVELS = np.geomspace(1.6, 0.3, 8)
 #: The pull of the last round's scene, relative to what an error of that level would warrant.
 PULL = 0.3
 #: Each round goes on by this share of its own change.
-MOMENTUM = 0.9
+MOMENTUM = 0.6
 #: A taper keeps the edges out of the spectrum, but would smear that of a shorter axis.
 SHORTEST_TAPERED = 32
 
@@ -148,8 +149,11 @@ class Rounds:
         steps, frame, (stiffness, error) = self.steps, self.frame, self._linear_model(bridged(v, self.design))
         scene, before = steps.solve(v, stiffness, 1), None
         sigmas = [level * error * np.sqrt(self.variance) for level in LEVELS]
-        for sigma, next_level in zip(sigmas, LEVELS[1:], strict=False):
-            clean = sigma * self.denoiser.apply(scene[frame] / sigma, 1.0)
+        axes = self.design.axes
+        # The denoiser's errors follow its lattice of patches, and would add up if every round had the same.
+        flips = itertools.cycle([axes, axes[::2], axes[1::2], ()])
+        for sigma, next_level, flip in zip(sigmas, LEVELS[1:], flips, strict=False):
+            clean = sigma * np.flip(self.denoiser.apply(np.flip(scene[frame], flip) / sigma, 1.0), flip)
             scene[frame], before = clean if before is None else clean + MOMENTUM * (clean - before), clean
             scene += steps.solve(v - steps.blurred(scene), PULL / (next_level * error) ** 2, 0)
         last = self.denoiser.path(scene[frame] / sigmas[-1])
