@@ -1,6 +1,7 @@
 """First-kind integral equations from Hansen's Regularization Tools and their kin, by the midpoint rule."""
 
 import numpy as np
+from scipy import optimize
 
 
 def problems(n=120):
@@ -40,4 +41,14 @@ def least_error(K, y, unknown):
     left, sizes, right = np.linalg.svd(K, full_matrices=False)
     hs = sizes[0] ** 2 * np.logspace(-14, 1, 600)
     errors = np.sum(((sizes / (sizes**2 + hs[:, None]) * (y @ left)) @ right - unknown) ** 2, axis=1)
+    return errors.min(), hs[errors.argmin()]
+
+
+def least_non_negative_error(K, y, unknown):
+    """The same among solutions with no negative entry."""
+    hs, eye = np.linalg.norm(K, 2) ** 2 * np.logspace(-12, 0, 100), np.eye(len(unknown))
+    solutions = [
+        optimize.nnls(np.vstack([K, h**0.5 * eye]), np.pad(y, (0, len(eye))), maxiter=9999)[0] for h in hs
+    ]
+    errors = np.sum((solutions - unknown) ** 2, axis=1)
     return errors.min(), hs[errors.argmin()]

@@ -7,11 +7,12 @@ from scipy import ndimage, optimize, sparse
 
 import rgcv_framework as rgcv
 from benchmarks.harness import photograph, print_table, psnr
-from benchmarks.quality.classical import least_error, problems
+from benchmarks.quality.classical import least_error, least_non_negative_error, problems
 from benchmarks.quality.photon_scenes import KINDS, best_peer, counted, gaussian_psf
 
 PICTURES = ("camera", "astronaut", "coins", "chelsea")
 SIDE, MARGIN = 200, 16
+NOISES = (0.001, 0.01, 0.05)
 
 
 def best_h(loss, h, reach=3.0):
@@ -94,10 +95,11 @@ def photographs():
     print_table([*header, "below best h", "covers", "reliable but over tolerance"], photograph_rows())
 
 
-def solved(K, unknown, noise, rng):
+def solved(K, unknown, noise, rng, **options):
     clean = K @ unknown
     y = clean + noise * np.sqrt(np.mean(clean**2)) * rng.normal(size=len(clean))
-    selection, (least, h) = rgcv.regularize(K, y, workers=1), least_error(K, y, unknown)
+    selection = rgcv.regularize(K, y, workers=1, **options)
+    least, h = (least_non_negative_error if "nonnegative" in options else least_error)(K, y, unknown)
     return (
         np.sum((selection.solution - unknown) ** 2) / least,
         selection.contains(h),
@@ -108,10 +110,18 @@ def solved(K, unknown, noise, rng):
 def classical():
     rng = np.random.default_rng(1)
     results = {
-        name: np.array([solved(*problem, noise, rng) for noise in (0.001, 0.01, 0.05) * 12]).T
+        name: np.array([solved(*problem, noise, rng) for noise in NOISES * 36]).T
         for name, problem in problems().items()
     }
     results["all"] = np.hstack(list(results.values()))
+    for option, lowest in (("matrix_free", -np.inf), ("nonnegative", 0.0)):
+        results[f"all, `{option}`"] = np.transpose(
+            [
+                solved(K, np.maximum(unknown, lowest), noise, rng, **{option: True})
+                for K, unknown in problems(60).values()
+                for noise in NOISES * 3
+            ]
+        )
     print_table(
         [
             "problem",

@@ -7,6 +7,8 @@ from skimage import data, restoration
 
 import rgcv_framework as rgcv
 from rgcv_framework.engine.evaluators import cropped
+from rgcv_framework.engine.solution import shapes
+from rgcv_framework.engine.solution.evidence import Observed
 
 PSF = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5)
 
@@ -44,6 +46,54 @@ def test_a_solution_that_the_data_do_not_determine_is_not_reliable():
     K = np.exp(np.pi / 2 * t[:, None] * np.cos(np.pi * t)) / 80
     y = K @ np.sin(np.pi * t) + np.random.default_rng(0).normal(0, 0.01, 80)
     assert "cannot tell" in rgcv.regularize(K, y).reasons[0]
+
+
+@pytest.mark.parametrize("matrix_free", [False, True])
+def test_faint_noise_is_not_taken_for_none(matrix_free):
+    t = (np.arange(120) + 0.5) / 120
+    K, truth = np.tri(120) / 120, np.sin(2 * np.pi * t) + t
+    for seed in range(3):
+        y = K @ truth + np.random.default_rng(seed).normal(0, 3e-4, 120)
+        least = min(
+            error(np.linalg.solve(K.T @ K + h * np.eye(120), K.T @ y), truth) for h in np.logspace(-7, -3, 30)
+        )
+        assert error(rgcv.regularize(K, y, matrix_free=matrix_free).solution, truth) < 1.2 * least
+
+
+def test_the_leading_modes_of_a_large_operator_serve_as_all_would():
+    t = np.linspace(0, 1, 400)
+    K = 1 / (1 + ((t[:, None] - t) / 0.05) ** 2)
+    y = K @ np.sin(7 * t) + np.random.default_rng(0).normal(0, 0.3, 400)
+    whole, leading = (rgcv.regularize(K, y, matrix_free=choice) for choice in (False, True))
+    assert leading.h == pytest.approx(whole.h, rel=0.15)
+
+
+def test_a_gaussian_priors_draws_and_evidence_are_those_of_dense_algebra(monkeypatch):
+    rng = np.random.default_rng(0)
+    K, basis, sds = rng.normal(size=(9, 6)), rng.normal(size=(6, 8)), rng.random(8)
+    problem = rgcv.regularize(K, y := rng.normal(size=9), sigma=0.5, replicates=0).study.problem
+    observed = Observed.of(problem, problem.capabilities.solution_modes(), rng)
+    monkeypatch.setattr(shapes, "LOG_RATIOS", np.log([np.linalg.norm(K @ basis * sds, 2) ** 2 / 0.25]))
+    found = shapes._gaussian(observed, basis, observed.modes.rows @ basis, sds)
+    prior = (basis * sds**2) @ basis.T
+    marginal = K @ prior @ K.T + 0.25 * np.eye(9)
+    gain, draws = prior @ K.T @ np.linalg.inv(marginal), found.draw(40_000)
+    np.testing.assert_allclose(draws.mean(axis=0), gain @ y, atol=0.01)
+    np.testing.assert_allclose(np.cov(draws.T), prior - gain @ K @ prior, atol=0.005)
+    expected = -(np.linalg.slogdet(marginal / 0.25)[1] + y @ np.linalg.solve(marginal, y)) / 2
+    assert found.log_evidence == pytest.approx(expected)
+
+
+def test_a_spiky_non_negative_fit_does_not_vouch_for_itself():
+    t = (np.arange(60) + 0.5) / 60
+    K, truth = np.exp(-0.5 * ((t[:, None] - t) / 0.02) ** 2), np.maximum(np.sin(9 * t) + (t > 0.5), 0)
+    for seed in range(3):
+        y = K @ truth + np.random.default_rng(seed).normal(0, 0.02, 60)
+        chosen = rgcv.regularize(K, y, nonnegative=True, replicates=50)
+        stacks = (np.vstack([K, root * np.eye(60)]) for root in np.logspace(-3, 0, 20))
+        least = min(error(optimize.nnls(each, np.pad(y, (0, 60)))[0], truth) for each in stacks)
+        assert error(chosen.solution, truth) < 1.3 * least
+        assert chosen.verdict != "unreliable"
 
 
 def spikes():

@@ -8,8 +8,10 @@ from scipy import linalg, optimize
 
 from rgcv_framework import Design, Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.modes import SolutionModes
 
 from ..solvers.iterative import FAILURE_REACH, dot
+from .leading import leading_modes
 from .maps import LinearMap
 
 #: The most unknowns, and values of K, for Lawson and Hanson's exact method, whose cost grows as the cube.
@@ -27,6 +29,7 @@ class NonNegative:
     costly = True
     perturbation = 0.1
     tail_bias = 0.0
+    floors = ("that of non-negative least squares",)
 
     def __init__(
         self,
@@ -35,11 +38,12 @@ class NonNegative:
         penalty: LinearMap | None,
         bounds: tuple[float, float],
         first_h: float,
+        most_modes: int,
         *,
         matrix_free: bool | None,
     ) -> None:
         self.design, self.operator, self.penalty = design, operator, penalty
-        self.bounds, self.first_h = bounds, first_h
+        self.bounds, self.first_h, self.most_modes = bounds, first_h, most_modes
         self.limit = "what the penalty leaves free" if penalty else "zero"
         self.roots = np.ones(design.size) if design.weights is None else np.sqrt(design.weights.ravel())
         self.failures: list[float] = []
@@ -99,6 +103,10 @@ class NonNegative:
             return known[h]
 
         return at
+
+    def solution_modes(self) -> SolutionModes | None:
+        modes = leading_modes(self.operator, self.design, self.most_modes)
+        return modes and modes._replace(nonnegative=True)
 
     def _fit(self, unknown: Array) -> Array:
         return self.operator.forward(unknown[None]).reshape(self.design.shape)

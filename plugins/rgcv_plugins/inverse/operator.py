@@ -12,9 +12,11 @@ from scipy import linalg, sparse
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
+from rgcv_framework.contracts.modes import SolutionModes
 
 from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot, factorised
 from ..solvers.ridge import END_FREEDOM, RESOLUTION, DenseShrinker, ridge_modes
+from .leading import LEADING_MODES, leading_modes, solution_modes
 from .maps import LinearMap
 from .nonnegative import NonNegative
 
@@ -69,8 +71,9 @@ class Operator:
                 LEAST_H * balance,
                 (GREATEST_H if penalty else min(operator.shape) / END_FREEDOM) * balance,
             )
+            modes = LEADING_MODES if iterates else DENSE_MODES
             return NonNegative(
-                design, operator, penalty, bounds, FIRST_H * balance, matrix_free=self.matrix_free
+                design, operator, penalty, bounds, FIRST_H * balance, modes, matrix_free=self.matrix_free
             )
         if not iterates:
             return Factorised(design, operator, penalty, weights)
@@ -113,9 +116,8 @@ class Factorised(DenseShrinker):
         unknown = self.modes.mixtures @ (self.gains(h) * self.analyze(v))
         return self.operator.shaped(unknown if self.directions is None else self.directions @ unknown)
 
-    def solution_modes(self) -> tuple[Array, Array]:
-        mixtures = self.modes.mixtures
-        return mixtures if self.directions is None else self.directions @ mixtures, self.halving
+    def solution_modes(self) -> SolutionModes:
+        return solution_modes(self.operator, self.modes, self.directions, self.weights)
 
 
 class Penalised(IterativeSmoother):
@@ -180,6 +182,9 @@ class Penalised(IterativeSmoother):
     def solutions(self, v: Array) -> Callable[[float], Array]:
         solves = self.warm_solves(v)
         return lambda h: solves(h).state
+
+    def solution_modes(self) -> SolutionModes | None:
+        return leading_modes(self.operator, self.design)
 
 
 class Standard(Penalised):

@@ -26,10 +26,9 @@ def concerns_solution(problem: Problem) -> bool:
 def for_solution(evaluator: Evaluator, outcome: Outcome, log_bounds: Array) -> Outcome:
     """The outcome of the search for the best fit, with the solution's choice and replicates in place of its own."""
     problem = evaluator.problem
-    if problem.capabilities.solution_modes and problem.design.noise.is_white:
-        losses = posterior_losses(problem, log_bounds)
-    else:
-        losses = simulated_losses(problem, evaluator.part_problem, outcome, log_bounds)
+    losses = posterior_losses(problem, outcome, log_bounds) or simulated_losses(
+        problem, evaluator.part_problem, outcome, log_bounds
+    )
     centre, best = np.array([losses.choice]), np.resize(losses.best, problem.replicates)[:, None]
     choice = centre if problem.automatic else outcome.choice
     return replace(

@@ -1,0 +1,103 @@
+"""Priors that know the unknown's shape: a smooth curve, or a few entries among zeros.
+
+They foretell the modes that the noise hides from those that it does not. Where they do not fit, their evidence is nil.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy import linalg, special
+
+from ...contracts.arrays import Array
+from .evidence import GREATEST_RATIO, LEAST_RATIO, Hypothesis, Observed
+
+LOG_RATIOS = np.linspace(LEAST_RATIO, GREATEST_RATIO, 300)
+#: Matérn's smoothness, from a random walk to a nearly analytic curve, and his range, as a share of the length.
+SMOOTHNESSES, RANGES = (0.5, 1.5, 8.0), np.geomspace(0.04, 1.5, 5)
+#: Sines on an interval this many times the unknown's length stand for the process (Solin and Särkkä, 2020).
+MOST_SINES, STRETCH = 256, 2
+#: Noise leaves stray entries in a non-negative solution, mostly below this share of its peak.
+FAINT = 0.05
+
+
+def curves(observed: Observed) -> list[Hypothesis]:
+    """The unknown's entries, in order, are a Matérn process."""
+    basis = _sines(len(observed.modes.unknowns))
+    images = observed.modes.rows @ basis
+    return [
+        _gaussian(observed, basis, images, _matern(basis, smoothness, reach))
+        for smoothness in SMOOTHNESSES
+        for reach in RANGES
+    ]
+
+
+def supports(observed: Observed, solutions: Iterable[Array]) -> Iterator[Hypothesis]:
+    """The unknown is zero where one of these is zero or faint, and elsewhere white or smooth.
+
+    Each support pays for naming where its runs start and how long they are.
+    """
+    rows, size = observed.modes.rows, len(observed.modes.unknowns)
+    sines = _sines(size)
+    for support in np.unique([x > share * x.max() for x in solutions for share in (0.0, FAINT)], axis=0):
+        if not 0 < (count := int(support.sum())) < size:
+            continue
+        runs = int(np.sum(np.diff(support.astype(int), prepend=0) > 0))
+        cost = _log_choices(size - count + 1, runs) + _log_choices(count - 1, runs - 1) + math.log(count)
+        entries = np.equal.outer(np.arange(size), np.flatnonzero(support)).astype(float)
+        smooth = sines * _arches(support)[:, None]
+        images, reach = rows @ smooth, count / runs / size / 2
+        for found in (
+            _gaussian(observed, entries, rows[:, support], np.ones(count)),
+            *(_gaussian(observed, smooth, images, _matern(sines, each, reach)) for each in SMOOTHNESSES[1:]),
+        ):
+            yield found._replace(log_evidence=found.log_evidence - cost)
+
+
+def _arches(support: Array) -> Array:
+    """A parabola of height 1 over each run."""
+    places = np.arange(len(support))
+    behind, ahead = (
+        places - np.maximum.accumulate(np.where(each, -1, places)) for each in (support, support[::-1])
+    )
+    return np.asarray(4 * behind * ahead[::-1] / np.maximum(behind + ahead[::-1], 1) ** 2)
+
+
+def _sines(size: int) -> Array:
+    places = ((np.arange(size) + 0.5) / size + (STRETCH - 1) / 2) / STRETCH
+    return np.cos(np.pi * places[:, None] * np.arange(min(STRETCH * size, MOST_SINES)))
+
+
+def _matern(sines: Array, smoothness: float, reach: float) -> Array:
+    """The standard deviation of each sine's amplitude."""
+    phases = np.pi / STRETCH * reach * np.arange(sines.shape[1])
+    return np.asarray((1 + phases**2 / (2 * smoothness)) ** -(smoothness / 2 + 0.25))
+
+
+def _log_choices(among: int, count: int) -> float:
+    return math.lgamma(among + 1) - math.lgamma(count + 1) - math.lgamma(among - count + 1)
+
+
+def _gaussian(observed: Observed, basis: Array, images: Array, sds: Array) -> Hypothesis:
+    """The unknown is `basis` times independent amplitudes, plus any unpenalised part; `images` is `rows @ basis`."""
+    penalised, rng = observed.penalised, observed.rng
+    left, sizes, right = linalg.svd(images[penalised] * sds, full_matrices=False, check_finite=False)
+    coefficients = observed.coefficients[penalised] @ left
+    rest = observed.rest + np.sum((observed.coefficients[penalised] - left @ coefficients) ** 2)
+    powers = np.exp(LOG_RATIOS)[:, None] / max(sizes[0] ** 2, np.finfo(float).tiny ** 0.5)
+    loudness = 1 + powers * sizes**2
+    scatters = (1 / loudness) @ coefficients**2 + rest
+    likelihoods = observed.log_likelihood(np.log(loudness).sum(axis=1), scatters)
+
+    def draw(count: int) -> Array:
+        at = rng.choice(len(LOG_RATIOS), count, p=special.softmax(likelihoods))
+        variances = observed.variances(scatters[at])
+        # Matheron's rule: a draw from the prior, corrected by what it and fresh noise leave of the data.
+        amplitudes = np.sqrt(powers[at] * variances) * rng.standard_normal((count, len(sds)))
+        misfits = observed.drawn(coefficients, np.ones(1), variances) - amplitudes @ right.T * sizes
+        amplitudes = sds * (amplitudes + (misfits * powers[at] * sizes / loudness[at]) @ right)
+        free = observed.drawn(observed.coefficients[~penalised], np.ones(1), variances)
+        free -= amplitudes @ images[~penalised].T
+        return np.asarray(amplitudes @ basis.T + free @ observed.modes.unknowns[:, ~penalised].T)
+
+    return Hypothesis(float(special.logsumexp(likelihoods)) - math.log(len(LOG_RATIOS)), draw)
