@@ -71,7 +71,8 @@ def _choose(problem: Problem) -> Study:
         return study
     problem, outcome = study.problem, study.outcome
     # A penalty that suits the solution may leave signal in the residuals, which says nothing against the noise.
-    checked = outcome.best_fit if outcome.best_fit is not None and problem.linear else outcome.choice
+    is_penalised = problem.linear or problem.capabilities.solution_modes
+    checked = outcome.best_fit if outcome.best_fit is not None and is_penalised else outcome.choice
     fit = study.fit(problem.h(checked))
     plain = plain_error(problem, problem.h(outcome.choice), fit, outcome.variance)
     if plain.bias > plain.variance and problem.focus is None:

@@ -38,8 +38,11 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
         accuracy.risk - accuracy.kept_noise
         > accuracy.outcome.variance * accuracy.problem.probe_power / accuracy.problem.n
         and not failed
-        # The h that is best for a linear solution may well spoil its fit.
-        and not (accuracy.outcome.solution and accuracy.problem.linear)
+        # The h that is best for a penalised solution may well spoil its fit.
+        and not (
+            accuracy.outcome.solution
+            and (accuracy.problem.linear or accuracy.problem.capabilities.solution_modes)
+        )
     ):
         yield Finding(
             Verdict.UNRELIABLE,
