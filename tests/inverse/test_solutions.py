@@ -44,8 +44,10 @@ def test_the_choice_suits_the_solution_where_the_best_fit_does_not(seed, matrix_
 def test_a_solution_that_the_data_do_not_determine_is_not_reliable():
     t = (np.arange(80) + 0.5) / 80
     K = np.exp(np.pi / 2 * t[:, None] * np.cos(np.pi * t)) / 80
-    y = K @ np.sin(np.pi * t) + np.random.default_rng(0).normal(0, 0.01, 80)
-    assert "cannot tell" in rgcv.regularize(K, y).reasons[0]
+    ys = K @ np.sin(np.pi * t) + np.random.default_rng(0).normal(0, 0.01, (4, 80))
+    chosen = [rgcv.regularize(K, y) for y in ys]
+    assert all(each.verdict != "reliable" for each in chosen)
+    assert any("cannot tell" in each.reasons[0] for each in chosen)
 
 
 @pytest.mark.parametrize("matrix_free", [False, True])

@@ -24,7 +24,7 @@ def solution_modes(
 
 
 def leading_modes(operator: LinearMap, design: Design, count: int = LEADING_MODES) -> SolutionModes | None:
-    """By a randomized singular value decomposition (Halko, Martinsson and Tropp, 2011); None if they take too much room."""
+    """By a randomized singular value decomposition (Halko and others, 2011); None if they take too much room."""
     count = min(count, *operator.shape)
     if count * sum(operator.shape) > MOST_VALUES:
         return None
