@@ -11,27 +11,33 @@ from .problem import Problem
 
 # Fellner and Schall's steps end when no parameter's degrees of freedom change by more than this.
 EDF_TOLERANCE, MOST_STEPS = 0.02, 40
+# While the penalties of no more than this share of the columns change, an update beats a new factorisation.
+UPDATED_SHARE = 0.2
 
 
 class Solver:
     """V(h) = (G + penalties)^-1 at one h, or at every h that differs from it in the parameter `axis`.
 
     Along that line V is the anchor's, less `F diag(g) F'` for fixed directions F (Woodbury's identity).
-    Methods take one row of h for each point.
+    Methods take one row of h for each point. A solver `near` h may spare the factorisation.
     """
 
-    def __init__(self, ridge: Ridge, h: Array, axis: int | None = None) -> None:
+    def __init__(self, ridge: Ridge, h: Array, axis: int | None = None, near: "Solver | None" = None) -> None:
         self.ridge, self.h, self.axis = ridge, h, axis
         self.penalties = ridge.diagonal(h)
-        factor = linalg.cholesky(
-            (ridge.gram + np.diag(self.penalties)).T, overwrite_a=True, check_finite=False
-        )
-        self.log_det = 2 * np.log(factor.diagonal()).sum()
-        upper = linalg.lapack.dpotri(factor, overwrite_c=True)[0] if len(factor) else factor
-        self.inverse = upper.T + upper
-        np.fill_diagonal(self.inverse, upper.diagonal())
+        changed = np.empty(0) if near is None else np.flatnonzero(self.penalties != near.penalties)
+        if near and 0 < len(changed) < UPDATED_SHARE * len(self.penalties):
+            self.inverse, self.log_det = near._with(changed, self.penalties[changed])
+        else:
+            factor = linalg.cholesky(
+                (ridge.gram + np.diag(self.penalties)).T, overwrite_a=True, check_finite=False
+            )
+            self.log_det = 2 * np.log(factor.diagonal()).sum()
+            upper = linalg.lapack.dpotri(factor, overwrite_c=True)[0] if len(factor) else factor
+            self.inverse = upper.T + upper
+            np.fill_diagonal(self.inverse, upper.diagonal())
         self.trace = float(np.vdot(self.inverse, ridge.gram))
-        self.shares, self.directions, self.powers = np.empty(0), np.empty((len(factor), 0)), np.empty(0)
+        self.shares, self.directions, self.powers = np.empty(0), np.empty((len(self.inverse), 0)), np.empty(0)
         if axis is not None:
             moved = self.penalties * ridge.shares(h)[:, axis]
             own = moved > 0
@@ -40,6 +46,25 @@ class Solver:
             shares, mixtures = np.linalg.eigh(roots[:, None] * scaled[own])
             self.shares, self.directions = np.clip(shares, 0.0, 1.0), scaled @ mixtures
             self.powers = np.einsum("ij,ij->j", self.directions, ridge.gram @ self.directions)
+
+    def _with(self, columns: Array, penalties: Array) -> tuple[Array, float]:
+        """The inverse and the log determinant with other penalties on a few columns.
+
+        Their information is a sum of squares here, so no digits cancel however far the penalties move.
+        """
+        block = self.inverse[np.ix_(columns, columns)]
+        scales = block.diagonal() ** -0.5
+        balanced = np.linalg.inv(block * scales * scales[:, None]) * scales
+        directions = self.inverse[:, columns] * scales @ balanced
+        others = self.penalties.copy()
+        others[columns] = 0.0
+        precision = directions.T @ (self.ridge.gram @ directions + others[:, None] * directions) + np.diag(
+            penalties
+        )
+        inverse = self.inverse + directions @ (np.linalg.inv(precision) - block) @ directions.T
+        inverse[columns] = np.linalg.solve(precision, directions.T)
+        inverse[:, columns] = inverse[columns].T
+        return inverse, self.log_det + np.linalg.slogdet(precision)[1] + np.linalg.slogdet(block)[1]
 
     def serves(self, hs: Array) -> Array:
         return np.asarray(((hs == self.h) | (np.arange(len(self.h)) == self.axis)).all(axis=1))

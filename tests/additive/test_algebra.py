@@ -187,3 +187,23 @@ def test_backfitting_says_when_it_has_not_converged(simulate, monkeypatch):
     smoother = rgcv.family("backfitting").bind(design((60,), x=x))
     smoother.apply(y, H)
     assert any(verdict == "unreliable" and "not converged" in text for verdict, text in smoother.findings(H))
+
+
+def test_many_terms_are_swept_to_the_minimum_with_exact_terms():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(600, 14)) + 0.5 * rng.uniform(size=(600, 1))
+    selection = rgcv.additive(x, np.sin(4 * x[:, :7]).sum(axis=1) + rng.normal(0, 0.5, 600), criterion="gcv")
+    problem = selection.study.problem
+
+    def gcv(h):
+        residuals = problem.y - problem.smoother.apply(problem.y, h)
+        return np.mean(residuals**2) / (1 - problem.smoother.trace(h) / 600) ** 2
+
+    assert selection.score == pytest.approx(gcv(selection.h), rel=1e-8)
+    best = optimize.minimize(
+        lambda at: 600 * np.log(gcv(np.exp(at))),
+        selection.log_h,
+        bounds=problem.log_bounds,
+        options={"maxiter": 5},
+    )
+    assert 600 * np.log(selection.score) < best.fun + 0.2

@@ -21,6 +21,7 @@ class Budget:
         finest_step: The least spacing of nodes; closer ones would show only rounding.
         probe_nodes: The fewest and the most nodes of a path that every probe visits; None if all come free.
         speculative: Whether nodes may be spent that are unlikely to matter: on restarts, and ahead on a path.
+        sweeps: Whether points that differ in one parameter are far cheaper than others, and than derivatives.
     """
 
     scan: int
@@ -28,6 +29,7 @@ class Budget:
     finest_step: float
     probe_nodes: tuple[int, int] | None = None
     speculative: bool = False
+    sweeps: bool = False
 
     def scan_nodes(self, low: float, high: float) -> Array:
         return np.linspace(low, high, int(np.clip((high - low) / self.finest_step, 5, self.scan)))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from .base import Evaluator
 RANK_RESOLUTION = 1e-9
 # From this many values of h that differ in one parameter, diagonalising that one pays.
 SHORTEST_LINE = 6
+# From this many parameters on, a step in all of them costs as much as a sweep through them.
+MANY_PARAMETERS = 12
 
 
 class ReducedEvaluator(Evaluator):
@@ -29,6 +32,13 @@ class ReducedEvaluator(Evaluator):
         self.data = Reduction(problem)
         self.ridge = self.data.ridge
         self._solvers: dict[int | None, Solver] = {}
+        self._latest: Solver | None = None
+        if len(problem.bounds) >= MANY_PARAMETERS:
+            self.budget = replace(self.budget, sweeps=True)
+
+    def _made(self, h: Array, axis: int | None) -> None:
+        near = self._latest if self.budget.sweeps else None
+        self._latest = self._solvers[axis] = Solver(self.ridge, h, axis, near)
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -38,7 +48,7 @@ class ReducedEvaluator(Evaluator):
     def _solver(self, h: Array) -> Solver:
         """A solver for this h alone; the latest is kept."""
         if None not in self._solvers or not np.array_equal(self._solvers[None].h, h):
-            self._solvers[None] = Solver(self.ridge, h)
+            self._made(h, None)
         return self._solvers[None]
 
     def _groups(self, hs: Array) -> Iterator[tuple[Array, Solver]]:
@@ -51,7 +61,7 @@ class ReducedEvaluator(Evaluator):
                 # The update loses digits with the distance from the anchor, so that lies mid-range.
                 anchor = hs[0].copy()
                 anchor[axis] = np.sqrt(self.problem.bounds[axis]).prod()
-                self._solvers[axis] = Solver(self.ridge, anchor, axis)
+                self._made(anchor, axis)
         for solver in list(self._solvers.values()):
             if (served := solver.serves(hs[left])).any():
                 yield left[served], solver
@@ -60,6 +70,9 @@ class ReducedEvaluator(Evaluator):
                 return
         for row in left:
             yield np.array([row]), self._solver(hs[row])
+
+    def release(self) -> None:
+        self._solvers.clear()
 
     def fit(self, h: H) -> Array:
         return self.problem.apply(self.problem.y, h)

@@ -24,6 +24,8 @@ NEGLIGIBLE_GAIN = 1e-5
 PROMISING_DIP = 4.0
 # Others may replace a parameter if one step of theirs makes good this share of what losing it costs.
 HANDED_SHARE = 0.02
+# Sweeps end once one gains less than this many error units for each parameter.
+SWEEP_GAIN, MOST_SWEEPS = 0.01, 6
 
 
 class Scan(NamedTuple):
@@ -169,6 +171,8 @@ class Landscape:
         diagonal = self._diagonal(np.linspace(0.0, 1.0, min(len(self.shares), DIAGONAL_NODES)))
         start = diagonal[_last_least(self._scan_scores(diagonal))]
         start = min([start, *starts], key=self.score)
+        if self.evaluator.budget.sweeps:
+            return self._swept(start)
         # Newton's method would creep across a plateau, one unit of log h at a time.
         for axis in self.axes.tolist():
             start = self._lowest_along(start, axis)
@@ -181,6 +185,16 @@ class Landscape:
             better = next((point for point in found if self._improves(point, best, unit)), None)
             best, settled = (best, settled + 1) if better is None else (better, 0)
         return best
+
+    def _swept(self, point: Array) -> Array:
+        """Each parameter in turn to its least, until that gains little; Newton's method finishes a slow zigzag."""
+        for _ in range(MOST_SWEEPS):
+            before = self.score(point)
+            for axis in self.axes.tolist():
+                point = self._lowest_along(point, axis)
+            if before - self.score(point) < SWEEP_GAIN * len(point) * abs(before) / self.problem.n:
+                return point
+        return self.descend(point)
 
     def _improves(self, point: Array, best: Array, unit: float) -> bool:
         # On a plateau the gain is next to nothing, but only its very end says that the limit is reached.

@@ -58,7 +58,10 @@ class Surveyor:
     def __init__(self, landscape: Landscape, reference: Reference, centre: Array, unit: float) -> None:
         self.landscape, self.reference, self.centre, self.unit = landscape, reference, centre, unit
         inside = (landscape.low < centre) & (centre < landscape.high)
-        curvatures = np.diag(landscape.derivatives(centre, landscape.axes)[1]) if landscape.smooth else 0.0
+        self.hessian = (
+            landscape.derivatives(centre, landscape.axes)[1] if landscape.smooth else np.zeros((1, 1))
+        )
+        curvatures = np.diag(self.hessian)
         self.curvatures = np.where(inside, np.maximum(curvatures, 0.0), 0.0)
         # The loosest parameters come first, for one on a plateau cannot be said to follow anything.
         self.order = np.argsort(self.curvatures * landscape.spans**2, kind="stable")
@@ -168,6 +171,10 @@ class Surveyor:
         later = later[self.curvatures[later] > 0]
         if not later.size:
             return []
+        if self.landscape.evaluator.budget.sweeps:
+            # The pulls of a quadratic criterion, which need no further derivatives.
+            scales = np.sqrt(self.curvatures[later] * (self.curvatures[path.axis] or np.inf) / TEST_RISE)
+            return list(later[np.abs(self.hessian[path.axis, later]) > LEAST_PULL * scales].tolist())
         rises = (
             np.maximum(self.landscape.scores(path.points) - self.landscape.score(self.centre), 0) / self.unit
         )
