@@ -97,6 +97,7 @@ class Working:
         if response.discrete or whitening:
             reweighted = problem.capabilities.reweighted
             smoother = reweighted(design, whitening) if reweighted else problem.bound_to(design)
+        z.flags.writeable = False
         problem = replace(problem, y=z, design=design, smoother=smoother)
         return replace(self, problem=problem, eta=eta, whitening=whitening)
 

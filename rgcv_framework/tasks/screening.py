@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import spatial
+from scipy import spatial, special
 
 from ..contracts.arrays import Array, Mask
 from ..contracts.design import Layout
@@ -208,7 +208,9 @@ def _outliers_by_refit(rows: _Rows, study: Study, fit: Fit, *, scattered: bool) 
             (rows.values - fitted[order]) * rows.roots * factors, rows.values * rows.roots.mean()
         )
 
-    if len(order) < outliers.FEWEST_ROWS or scored(study, 1.0).max() < outliers.GROSS_Z / 2:
+    # Among many rows, the largest of Gaussian residuals is itself beyond half the limit.
+    usual = max(outliers.GROSS_Z / 2, -special.ndtri(0.01 / len(order)))
+    if len(order) < outliers.FEWEST_ROWS or scored(study, 1.0).max() < usual:
         return suspects
     diagonal = problem.capabilities.diagonal
     slack = np.sqrt(np.clip(1 - diagonal(h)[order], 1e-9, 1)) if diagonal else np.ones(len(order))

@@ -39,8 +39,11 @@ class Basis:
 
     def _measure(self, metric: Metric) -> None:
         self.placed = metric.placed(self._matrix, self._rows)
-        self.gram = metric.products(self.placed, self.placed)
+        self.gram = self._gram(metric)
         self.sums = self.placed.matrix.T @ metric.weighted_one
+
+    def _gram(self, metric: Metric) -> Array:
+        return metric.products(self.placed, self.placed)
 
     def _centred(self, modes: Array, constant: Array) -> Array:
         return np.asarray(modes - np.outer(constant, self.means @ modes) / (self.means @ constant))
@@ -99,6 +102,14 @@ class ModalBasis(Basis):
         self.free = modes.shape[1] - len(halving)
         self.all_penalties = np.append(np.zeros(self.free), 1 / (halving * self.space.span**3))
         self._keep(self.size)
+
+    def _gram(self, metric: Metric) -> Array:
+        known = (
+            self.by is None
+            and metric.whitening is None
+            and metric.design.weights is self.space.design.weights
+        )
+        return self.space.gram() if known else super()._gram(metric)
 
     def _keep(self, size: int) -> None:
         self.size, self.modes, self.penalties = (

@@ -20,6 +20,8 @@ ALIASED = 1e-11
 JITTER = 1e-12
 #: Rows are taken in pieces whose dense matrices hold about this many values.
 PIECE_VALUES = 2**20
+#: With more terms, and a dense matrix of no more values, one product of that beats those of all the pairs.
+FEW_TERMS, DENSE_VALUES = 4, 2**23
 
 
 class System:
@@ -45,21 +47,34 @@ class System:
             self.gram[part, part] = own / lengths / lengths[:, None]
             self.means[part] = basis.sums @ self.modes[-1] / columns.total_weight
         self.penalties: Array = linalg.block_diag(*penalties)
+        self.products: dict[tuple[int, int], Array] = {}
+        #: The data are read-only, and their moments are asked for again and again.
+        self._data: tuple[object, Array] = None, np.empty(0)
+        if len(bases) > FEW_TERMS and columns.design.size * len(self.gram) <= DENSE_VALUES:
+            dense = np.hstack(
+                [basis.placed.matrix @ modes for basis, modes in zip(bases, self.modes, strict=True)]
+            )
+            dense *= np.sqrt(columns.full_weights)[:, None]
+            self.gram = dense.T @ dense
+        else:
+            self._pair_up(earlier)
+        self.gram -= columns.total_weight * np.outer(self.means, self.means)
+        self._separate()
+
+    def _pair_up(self, earlier: "System | None") -> None:
+        """Fill the Gram matrix off its diagonal blocks."""
+        bases, known = self.bases, {} if earlier is None else earlier.products
 
         def products(pair: tuple[int, int]) -> Array:
-            if earlier and all(earlier.bases[index].placed is bases[index].placed for index in pair):
-                return earlier.products[pair]
-            return columns.products(bases[pair[0]].placed, bases[pair[1]].placed)
+            if earlier and pair in known and all(earlier.bases[i].placed is bases[i].placed for i in pair):
+                return known[pair]
+            return self.columns.products(bases[pair[0]].placed, bases[pair[1]].placed)
 
         pairs = list(itertools.combinations(range(len(bases)), 2))
-        self.products: dict[tuple[int, int], Array] = dict(
-            zip(pairs, in_threads(products, pairs, columns.threads), strict=True)
-        )
+        self.products.update(zip(pairs, in_threads(products, pairs, self.columns.threads), strict=True))
         for i, j in pairs:
             block = self.modes[i].T @ self.products[i, j] @ self.modes[j]
             self.gram[self.parts[i], self.parts[j]], self.gram[self.parts[j], self.parts[i]] = block, block.T
-        self.gram -= columns.total_weight * np.outer(self.means, self.means)
-        self._separate()
 
     def _separate(self) -> None:
         """Split the span into what is never penalised, `free`, and `bends` orthogonal to that."""
@@ -79,11 +94,17 @@ class System:
 
     def moments(self, block: Array) -> Array:
         """Each mode's inner product with each row, `(p, rows)`."""
+        data = _whole_data(block)
+        if data is not None and data is self._data[0]:
+            return self._data[1]
         centred = block - self.columns.mean(block)[:, None] * self.columns.one
         weighted = (centred if self.columns.weights is None else centred * self.columns.weights).T
         sums = in_threads(lambda basis: basis.placed.matrix.T @ weighted, self.bases, self.columns.threads)
         parts = (modes.T @ part for modes, part in zip(self.modes, sums, strict=True))
-        return np.vstack([np.empty((0, len(block))), *parts])
+        moments = np.vstack([np.empty((0, len(block))), *parts])
+        if data is not None:
+            self._data = data, moments
+        return moments
 
     def _factor(self, h: Array) -> Array:
         return np.asarray(
@@ -127,10 +148,10 @@ class System:
         return np.asarray(self.columns.mean(block) - self.means @ coefficients)
 
     def fit(self, block: Array, coefficients: Array) -> Array:
-        fits = np.outer(self.intercepts(block, coefficients), self.columns.one)
+        fits = self.intercepts(block, coefficients)[:, None] * self.columns.one
         for index in range(len(self.bases)):
             fits += self.effect(index, coefficients)
-        return fits
+        return np.asarray(fits)
 
     def leverages(self, h: Array) -> Array:
         columns, root = self.columns, self.root(h)
@@ -143,3 +164,10 @@ class System:
                 loadings += basis.placed.matrix[rows] @ own
             variances[rows] += np.einsum("ij,ij->i", loadings, loadings)
         return np.asarray(columns.full_weights * variances)
+
+
+def _whole_data(block: Array) -> Array | None:
+    """The read-only vector that is this block's one row, if there is one."""
+    base = block.base
+    is_view = isinstance(base, np.ndarray) and block.shape == (1, *base.shape) and block.flags.c_contiguous
+    return base if is_view and base is not None and not base.flags.writeable else None
