@@ -8,7 +8,6 @@ import numpy as np
 from ..contracts.arrays import Array, Mask
 from ..contracts.errors import InputError
 from . import corrections, girard
-from .outcome import Choices
 from .reference import Reference
 from .steady import COLLAPSE
 from .streams import Stream, even_shares
@@ -71,21 +70,15 @@ class Accuracy:
             )
         return np.where(low <= bottom + 1e-6, -np.inf, low), np.where(high >= top - 1e-6, np.inf, high)
 
-    def covariance(self, replicates: Choices) -> Array:
-        """Of the error in h, on the scale of these replicates: Theorem 5.1, plus a one-probe criterion's error."""
+    def covariance(self) -> Array:
+        """Of the error in log h: Theorem 5.1, plus a one-probe criterion's error."""
         self.require_replicates()
-        rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in replicates)
-        corrected = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
-        needs = self.problem.needs
-        return np.asarray(
-            corrected + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
-        )
-
-    def standard_errors(self) -> Array:
-        """Of h itself; computed relative to the choice, because squares of h may overflow."""
-        centre = self.outcome.centre
-        relative = Choices(*(np.exp(kind - centre) for kind in self.outcome.replicates))
-        return np.asarray(np.exp(centre) * np.sqrt(np.diag(self.covariance(relative))))
+        outcome, needs = self.outcome, self.problem.needs
+        rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in outcome.replicates)
+        total = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
+        total = total + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
+        scales = corrections.resistant_scales(outcome.replicates.aug - outcome.pilot)
+        return np.asarray(total * np.outer(scales, scales))
 
     @functools.cached_property
     def offset(self) -> float:

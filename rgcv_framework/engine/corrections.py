@@ -1,6 +1,7 @@
 """What rgcv adds to Girard's paper: one pure function for each addition, named as in docs/method.md."""
 
 import numpy as np
+from scipy import special
 
 from ..contracts.arrays import Array
 from ..contracts.criterion import Terms
@@ -14,7 +15,6 @@ RISK_SHORTFALL = (-0.1, 0.25)
 TILT_RANGE = 0.5
 # The weight of a fit's surplus degrees of freedom in its excess. Set by simulation so that the 98% bound holds.
 SURPLUS_WEIGHT = 0.5
-FEW_EDF = 3.0
 # From this many degrees of freedom on, the data are a steady enough pilot.
 DATA_PILOT_EDF = 100
 
@@ -103,6 +103,16 @@ def ordered_covariance(rand: Array, aug: Array) -> Array:
     return np.asarray(aug - (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None])
 
 
+def resistant_scales(moves: Array) -> Array:
+    """What turns each sd of these moves from the choice, `(B, k)`, into the one that their median size implies.
+
+    The few replicates that run far along a flat criterion swamp a variance, and the best h is seldom among them.
+    Where most stay on the choice, as at an end of the range, those few are all there is to set a scale.
+    """
+    sizes = np.median(np.abs(moves), axis=0) / special.ndtri(0.75)
+    return np.where(sizes > 1e-9, sizes / np.maximum(moves.std(axis=0, ddof=1), sizes / 2 + 1e-300), 1.0)
+
+
 def regret_at_limits(from_median: float, rises: Array, moves: Array) -> float:
     """The mean rise where the rises are no chi-square; `moves` are the replicates less the choice, `(B, k)`."""
     # Where most replicates sit on the choice itself, as at an end of the range, the median says nothing.
@@ -135,8 +145,8 @@ def surplus_freedom(edf: float, best_edf: Array) -> Array:
 
 
 def lucky_loss(edf: Array, shares: Array) -> Array:
-    """The best fit's loss over its risk: a chi-square, which with few degrees of freedom is often next to nothing."""
-    return np.where(edf < FEW_EDF, np.maximum(chi_square_quantile(edf, shares) / edf, 1e-6), 1.0)
+    """The best fit's loss over its risk: a chi-square, which with few degrees of freedom is often far below 1."""
+    return np.asarray(np.maximum(chi_square_quantile(edf, shares) / edf, 1e-6))
 
 
 def squared_bias_factor(trace: Array, variance: Array) -> Array:

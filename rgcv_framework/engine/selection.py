@@ -226,16 +226,13 @@ class Selection:
 
     @property
     def sd(self) -> Any:
-        """The standard error of h, corrected for bias and including any probe error."""
-        errors = self._accuracy.standard_errors()
-        if self.study.problem.scale.falling:
-            errors = errors / np.exp(2 * self.study.outcome.centre)
-        return self._shaped(errors)
+        """The standard error of h: h times that of log h."""
+        return self._shaped(np.ravel(self.h) * np.sqrt(np.diag(self.log_cov)))
 
     @property
     def log_cov(self) -> Array:
         """The `(k, k)` covariance of the error in log h."""
-        return self._accuracy.covariance(self.study.outcome.replicates)
+        return self._accuracy.covariance()
 
     @property
     def correlations(self) -> Array:

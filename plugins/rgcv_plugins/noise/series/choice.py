@@ -27,7 +27,7 @@ from .whittle import (
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
 CORRELATIONS, PRIOR = np.array(
-    [[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.3, 0, 0.36, 0.2, 0.06, 0.06, 0.02]]
+    [[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.4, 0, 0.3, 0.2, 0.05, 0.04, 0.01]]
 )
 HIGHEST_ORDER = 4
 #: In deviance: odds of 20 to 1.
@@ -49,7 +49,8 @@ class Choice:
         self._nodes = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         trends = np.exp(self._nodes[:, 1:] * (self._nodes[:, :1] - logs))
         colours = autoregression.spectrum(CORRELATIONS[:, None], data.frequencies)
-        shapes = colours[:, None] + trends
+        first_levels = (data.powers / (colours[:, None] + trends) @ data.counts / data.size)[..., None]
+        shapes = colours[:, None] + data.capped(first_levels * trends) / first_levels
         self._levels = (data.powers / shapes) @ data.counts / data.size
         self._deviances = data.size * np.log(self._levels) + np.log(shapes) @ data.counts
         self._plain = plain = Account(data, self._start(0)[:3])

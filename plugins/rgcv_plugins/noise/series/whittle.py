@@ -1,7 +1,7 @@
 """Accounts of a periodogram as signal plus noise, by Whittle's likelihood.
 
-Every account has a smooth trend, whose power is `level * (cutoff / frequency)^slope`, and may give any band a peak,
-such as a cycle's, at a price. To that it may add either roughness in the signal or correlation in the noise.
+Every account has a smooth trend, whose power is `level * (cutoff / frequency)^slope` up to a cap, and may give any
+band a peak, such as a cycle's, at a price. To that it may add roughness in the signal or correlation in the noise.
 """
 
 import math
@@ -44,7 +44,7 @@ class Account:
     def _parts(self, rows: Array) -> tuple[Array, Array]:
         """The noise's spectrum and the signal's, for each row of parameters."""
         (level, cutoff, slope), further, frequencies = rows.T[:3, :, None], rows[:, 3:], self.data.frequencies
-        trend = _exp(level + slope.clip(*SLOPES) * (cutoff - np.log(frequencies)))
+        trend = self.data.capped(_exp(level + slope.clip(*SLOPES) * (cutoff - np.log(frequencies))))
         return _exp(level) * self._colour(further, frequencies), trend + self._roughness(further)
 
     def _residuals(self, rows: Array) -> Array:
