@@ -23,6 +23,8 @@ SMALLEST_SIDE = 8
 SKEWNESS, KURTOSIS = 0.35, (-0.6, 1.5)
 #: Nothing with a single mode is flatter than uniform noise, whose excess kurtosis is -1.2.
 TWO_LEVELS = -1.3
+#: The share of white noise's power that a Gaussian blur of one pixel leaves.
+BLURRED_WHITE = 1 / (4 * math.pi)
 #: Samples along each axis over which the residuals' local spread is taken.
 SPREAD_WIDTH = 16
 
@@ -143,14 +145,18 @@ def _is_misshapen(arrangement: Arrangement) -> bool:
         return bool(_moments(values)[1] < TWO_LEVELS - margin)
     if _local_moments(values)[1][1] < KURTOSIS[0] - margin:
         return True
-    power, moments = _local_moments(values, 1.0)
-    if power < LARGE_SHARE:
+    # Slightly correlated noise is no average of many values, and may be as lopsided as a few photons are.
+    if _local_moments(reference[:1], 1.0)[0] < 2 * BLURRED_WHITE:
         return False
-    parts = np.array([_local_moments(part, 1.0)[1] for part in np.array_split(reference, 8)])
+    return any(_is_far_from_normal(values, reference, blur) for blur in (0.0, 1.0))
+
+
+def _is_far_from_normal(values: Array, reference: Array, blur: float) -> bool:
+    parts = np.array([_local_moments(part, blur)[1] for part in np.array_split(reference, 8)])
     margins = (
         -special.ndtri(FALSE_ALARM) * parts.std(axis=0, ddof=1) * math.sqrt(reference.size / 8 / values.size)
     )
-    skewness, kurtosis = moments - parts.mean(axis=0)
+    skewness, kurtosis = _local_moments(values, blur)[1] - parts.mean(axis=0)
     return bool(
         abs(skewness) > max(SKEWNESS, margins[0])
         or not min(KURTOSIS[0], -margins[1]) < kurtosis < max(KURTOSIS[1], margins[1])

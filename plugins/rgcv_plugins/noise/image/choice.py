@@ -22,7 +22,7 @@ def fit_auto(survey: Survey) -> Noise:
         return no_noise(survey.y, survey.layout, findings.NOTHING_FITS)
     if survey.is_correlated:
         return fit_correlated(survey, survey.between_pixels)
-    declined = [each for each in survey.channels if each.is_unlike_texture and each.unsteadiness < STEADY]
+    declined = [each for each in survey.channels if each.may_be_correlated and each.unsteadiness < STEADY]
     if not declined:
         return fit_independent(survey)
     # Without a white floor the other reading is as likely, and under it most of the noise is still there.

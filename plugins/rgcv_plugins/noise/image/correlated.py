@@ -11,6 +11,7 @@ from rgcv_framework.contracts.arrays import Array
 from ..fitted import SHARES, FittedNoise, sum_of
 from ..texture import Texture
 from . import findings, spectrum
+from .floors import FALSE_FLOOR
 from .independent import (
     DETECTOR_ERROR,
     curve_of,
@@ -128,10 +129,11 @@ def _calming(channels: list[Channel]) -> float:
 
 def _own_part(channel: Channel) -> tuple[Curve, Array]:
     """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
-    level, _, relative = fit_spectrum(channel.tiles, channel.power)
-    modelled = channel.parts.noise / spectrum.without_picture(channel.spectrum)
+    # Such noise falls with frequency as texture does, so texture passes for its floor far more often.
+    level, _, relative = fit_spectrum(channel.tiles, channel.power, FALSE_FLOOR / 2)
+    measured = relative * level.curve.at(channel.tiles.brightness[channel.flat_rows]).mean()
     weight = 0 if channel.tiles.pure else FEW_TILES / (FEW_TILES + channel.places.distinct)
-    relative = relative * np.minimum(modelled, 1.5) ** weight
+    relative = relative * np.minimum(channel.parts.noise / measured, 1.5) ** weight
     return curve_of(level).times(relative.mean()), spectrum.kernel_of(relative)
 
 

@@ -54,6 +54,7 @@ class Floors:
     brightness: Array
     kept: Array
     kept_at_top: Array
+    false_floor: float = FALSE_FLOOR
 
     @classmethod
     def of(cls, patches: Patches, groups: list[Array]) -> "Floors":
@@ -92,7 +93,7 @@ class Floors:
         )
 
     def joined(self, other: "Floors") -> "Floors":
-        names = (field.name for field in fields(self)[1:])
+        names = (field.name for field in fields(self)[1:-1])
         return Floors(None, *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
 
     @property
@@ -126,7 +127,7 @@ class Floors:
         )
         logs -= logs.max(axis=1, keepdims=True)
         below = np.arange(len(NODES)) < logs.argmax(axis=1)[:, None]
-        return np.asarray(np.where(below, np.maximum(logs, FALSE_FLOOR), logs))
+        return np.asarray(np.where(below, np.maximum(logs, self.false_floor), logs))
 
     def log_likelihoods(self, variances: Array) -> Array:
         """For each group, `(groups, ...)`, of variances in that shape."""

@@ -68,8 +68,8 @@ class Level:
         return cls(curve, law, mean, kept, floors, sum_of(law.log_errors, errors))
 
 
-def by_brightness(tiles: Tiles, patches: Patches) -> Level:
-    floors = Floors.of(patches, patches.brightness_bands())
+def by_brightness(tiles: Tiles, patches: Patches, false_floor: float = FALSE_FLOOR) -> Level:
+    floors = replace(Floors.of(patches, patches.brightness_bands()), false_floor=false_floor)
     return Level.of(tiles, patches, floors, laws.best_law(floors, tiles.zero))
 
 
@@ -115,10 +115,11 @@ def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
     return level
 
 
-def fit_spectrum(tiles: Tiles, power: Array) -> tuple[Level, Array, Array]:
+def fit_spectrum(tiles: Tiles, power: Array, false_floor: float = FALSE_FLOOR) -> tuple[Level, Array, Array]:
     """The level against brightness, each tile's variance, and the spectrum under it."""
     shape = spectrum.without_picture(spectrum.flat_spectrum(tiles, power)[0])
-    level = by_brightness(tiles, spectrum.spectrum_patches(tiles, power, shape / shape.mean()))
+    patches = spectrum.spectrum_patches(tiles, power, shape / shape.mean())
+    level = by_brightness(tiles, patches, false_floor)
     # Tiles that are quieter than the curve says, as in highlights, would otherwise pass for the flattest.
     read = np.interp(tiles.brightness, level.floors.brightness, level.floors.finest)
     variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1) + TINY

@@ -8,7 +8,8 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.layout import Layout
 
 from . import spectrum, whittle
-from .cells import unsteadiness
+from .cells import cells, unsteadiness
+from .floors import Floors
 from .level import Level, independent_level
 from .patches import TINY, Patches, blocks, cosine_basis
 from .sharing import between_channels, between_slices
@@ -79,10 +80,14 @@ class Channel:
         """How many times more the correlated reading would remove."""
         return max(float(self.parts.noise.mean()) / self.parts.floor, 1.0)
 
-    @property
+    @cached_property
     def has_floor(self) -> bool:
-        """Whether the spectrum shows white noise other than that of rounding."""
-        return self.parts.plateau < PLATEAU * self.parts.floor > ROUNDING * self.tiles.step**2 / 12
+        """Whether white noise other than that of rounding shows in the spectrum, or between strokes."""
+        rounding = ROUNDING * self.tiles.step**2 / 12
+        if self.parts.plateau < PLATEAU * self.parts.floor > rounding:
+            return True
+        quiet = Floors.of(squares := cells(self.tiles)[0], [squares.live]) 
+        return bool(quiet.tilt[0] < PLATEAU and quiet.finest[0] > rounding)
 
     @property
     def is_sparse(self) -> bool:
@@ -110,12 +115,18 @@ class Channel:
         # Among a few scattered photons, choosing the flattest tiles makes a pattern of its own.
         return bool(self.parts.evidence > against) and not self.is_sparse
 
+    @property
+    def may_be_correlated(self) -> bool:
+        clear = self.parts.evidence > LEAST_EVIDENCE and not (self.is_slight or self.is_sparse)
+        return clear or self.is_unlike_texture
+
     @cached_property
     def may_be_removed(self) -> bool:
-        """The more of the picture it is, the clearer it must be that it is steady, with no white noise under it."""
+        """A strong pattern must have no white noise under it, and the more of the picture it is, the clearer so."""
+        if self.has_floor:
+            return self.is_slight and self.share < SMALL_SHARE
         # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
-        slope = self.parts.plateau / self.parts.floor
-        clear = self.share < SMALL_SHARE or slope > max(PLATEAU, np.exp(self.share**3))
+        clear = self.parts.plateau >= np.exp(self.share**3) * self.parts.floor or self.share < SMALL_SHARE
         detail = self.tiles.detail[self.flat_rows]
         rough = max(np.median(np.abs(np.diff(detail, 4, axis))) for axis in (1, 2)) > SMOOTH * np.median(
             np.abs(detail)
