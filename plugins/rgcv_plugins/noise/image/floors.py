@@ -22,8 +22,8 @@ TEXTURE_MISFIT = 0.3
 GRAIN = 0.04
 #: The log of the chance that what looks like a white floor is fine detail, over a floor that lies lower still.
 FALSE_FLOOR = -4.0
-#: Patches are flat if their bands differ by less than this factor.
-WHITE_TILT = 1.6
+#: Patches are flat if their bands differ by less than the first factor, and on one level within the second.
+WHITE_TILT, PLATEAU = 1.6, 1.2
 #: Where the likelihoods are tabulated, as logs of the variance over the finest band's power.
 NODES = np.concatenate([np.linspace(-4, -0.6, 18), np.linspace(-0.5, 0.5, 51), [0.7, 1.0, 2.0, 4.0]])
 

@@ -10,7 +10,7 @@ from ..fitted import SHARES, sum_of
 from . import laws, spectrum
 from .cells import cells
 from .clipping import clipped_moments
-from .floors import FALSE_FLOOR, Floors
+from .floors import FALSE_FLOOR, PLATEAU, Floors
 from .patches import FEWEST_PATCHES, TINY, Patches
 from .tiles import SIDE, Places, Tiles, plane_axes
 from .variance_map import Curve
@@ -101,6 +101,7 @@ def independent_level(tiles: Tiles, patches: Patches, places: Places) -> Level:
 
 def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
     """Every reading bounds the noise from above, so a lower one that is clearly lower, or surer, overrules."""
+    shows_floor = False
     for index, kind in enumerate(cells(tiles)):
         if len(kind.live) < FEWEST_PATCHES:
             continue
@@ -111,8 +112,15 @@ def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
         if overruled or (index == 0 and level.law.name == "constant"):
             both = level.floors.joined(floors)
             # A free curve could dip for the cells alone.
-            level = Level.of(tiles, patches, both, laws.best_law(both, tiles.zero, may_be_free=False))
-    return level
+            joint = Level.of(tiles, patches, both, laws.best_law(both, tiles.zero, may_be_free=False))
+            shows_floor |= index == 0 and floors.tilt.mean() < PLATEAU
+            level = joint if shows_floor or joint.mean < level.mean else level
+    if shows_floor or level.law.name != "constant":
+        return level
+    # Under texture some bands show a floor by chance, and would outweigh the others, which only bound it.
+    floors = Floors.of(patches, [patches.live])
+    pooled = Level.of(tiles, patches, floors, laws.constant(floors))
+    return pooled if PLATEAU * pooled.mean < level.mean else level
 
 
 def fit_spectrum(tiles: Tiles, power: Array, false_floor: float = FALSE_FLOOR) -> tuple[Level, Array, Array]:

@@ -9,7 +9,7 @@ from rgcv_framework.contracts.layout import Layout
 
 from . import spectrum, whittle
 from .cells import cells, unsteadiness
-from .floors import Floors
+from .floors import PLATEAU, Floors
 from .level import Level, independent_level
 from .patches import TINY, Patches, blocks, cosine_basis
 from .sharing import between_channels, between_slices
@@ -22,8 +22,10 @@ TILES, FEWEST_TILES_A_CHANNEL = 3072, 256
 LEAST_EVIDENCE, BY_STAKE, BY_SHARE = 2.0, 3.0, 30.0
 #: A correlation is slight if it at most doubles the noise that is read as white.
 SLIGHT = 2.0
-#: Powers within this factor are one level, and a floor within the second factor of rounding is no more than that.
-PLATEAU, ROUNDING = 1.2, 4.0
+#: A floor within this factor of rounding is no more than that.
+ROUNDING = 4.0
+#: A floor this many times weaker than the pattern over it may be the picture's own grain.
+GRAIN_STAKE = 100.0
 #: A pattern that is less of the picture than this lies on top of it.
 SMALL_SHARE = 0.1
 #: The fourth differences of the widest noise that a tile can show are a sixth of its level; those of a smooth
@@ -86,7 +88,7 @@ class Channel:
         rounding = ROUNDING * self.tiles.step**2 / 12
         if self.parts.plateau < PLATEAU * self.parts.floor > rounding:
             return True
-        quiet = Floors.of(squares := cells(self.tiles)[0], [squares.live]) 
+        quiet = Floors.of(squares := cells(self.tiles)[0], [squares.live])
         return bool(quiet.tilt[0] < PLATEAU and quiet.finest[0] > rounding)
 
     @property
@@ -124,13 +126,16 @@ class Channel:
     def may_be_removed(self) -> bool:
         """A strong pattern must have no white noise under it, and the more of the picture it is, the clearer so."""
         if self.has_floor:
-            return self.is_slight and self.share < SMALL_SHARE
-        # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
-        clear = self.parts.plateau >= np.exp(self.share**3) * self.parts.floor or self.share < SMALL_SHARE
-        detail = self.tiles.detail[self.flat_rows]
-        rough = max(np.median(np.abs(np.diff(detail, 4, axis))) for axis in (1, 2)) > SMOOTH * np.median(
-            np.abs(detail)
-        )
+            # Unless that is the mere grain of a picture, or most of the fine detail is something else.
+            detail = np.minimum(powers := self.power.mean(axis=1), np.quantile(powers, 0.9)).mean()
+            aside = self.is_slight or self.stake > GRAIN_STAKE or detail > 2 * self.spectrum.mean()
+            clear = aside and self.share < SMALL_SHARE
+        else:
+            # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
+            clear = self.share < SMALL_SHARE or self.parts.plateau > np.exp(self.share**3) * self.parts.floor
+        flat = self.tiles.detail[self.flat_rows]
+        fourth = max(np.median(np.abs(np.diff(flat, 4, axis))) for axis in (1, 2))
+        rough = fourth > SMOOTH * np.median(np.abs(flat))
         return bool(clear and rough and (self.is_slight or self.unsteadiness < UNSTEADY_POWER / self.share))
 
     @cached_property

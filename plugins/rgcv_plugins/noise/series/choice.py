@@ -26,9 +26,7 @@ from .whittle import (
 )
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
-CORRELATIONS, PRIOR = np.array(
-    [[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.4, 0, 0.3, 0.2, 0.05, 0.04, 0.01]]
-)
+CORRELATIONS, PRIOR = np.array([[0.0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85], [0.4, 0, 0.3, 0.2, 0.05, 0.04, 0.01]])
 HIGHEST_ORDER = 4
 #: In deviance: odds of 20 to 1.
 CLEAR = 6.0
@@ -101,10 +99,10 @@ class Choice:
         # Narrow peaks have a Gaussian spectrum too, and so has smooth signal above a white floor.
         if not (self.eventful or self._floor > 0.5):
             slow, fastest = np.log([np.median(self.data.powers[~self.data.finest]), self.data.powers[-1]])
-            start = np.r_[
-                slow, persistent.parameters[1:3], math.sqrt(abs(slow - fastest)) / np.pi, fastest - slow - 1
-            ]
-            accounts.append(Blurred(self.data, start).fitted())
+            blur = math.sqrt(abs(slow - fastest)) / np.pi, fastest - slow - 1
+            # An autoregression's trend may have taken the blur's whole plateau.
+            trends = persistent.parameters[1:3], self._nodes[1]
+            accounts += [Blurred(self.data, np.r_[slow, trend, blur]).fitted() for trend in trends]
         if isinstance(self.white, Textured):
             start = np.r_[self.white.parameters[:3], 0.5, self.white.parameters[3:5], 2.0]
             accounts.append(TexturedAndCorrelated(self.data, start).fitted())
