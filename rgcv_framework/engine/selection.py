@@ -226,8 +226,9 @@ class Selection:
 
     @property
     def sd(self) -> Any:
-        """The standard error of h: h times that of log h."""
-        return self._shaped(np.ravel(self.h) * np.sqrt(np.diag(self.log_cov)))
+        """The standard error of h, from that of log h."""
+        h = self.study.problem.h(self.study.outcome.pilot)
+        return self._shaped(np.ravel(h) * np.sqrt(np.diag(self.log_cov)))
 
     @property
     def log_cov(self) -> Array:
