@@ -33,17 +33,19 @@ class Own:
 
 
 @pytest.mark.parametrize("first", ["local", Own(), Own(rough=True)])
-def test_the_path_follows_the_converged_fit(first):
+@pytest.mark.parametrize("last", ["categorical", "spline"])
+def test_the_path_follows_the_converged_fit(first, last):
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.random(200), rng.lognormal(size=200), rng.integers(0, 9, (200, 2))])
     mask = np.arange(200) % 11 > 0
     weights = rng.uniform(0.3, 3, 200) * mask
-    family = rgcv.family("backfitting", terms=[first, "spline", "local", "categorical"])
+    family = rgcv.family("backfitting", terms=[first, "spline", "local", last])
     smoother = family.bind(design((200,), x=x, weights=weights, mask=mask))
     block = rng.standard_normal((3, 200)) + 5 * np.sin(4 * x[:, 0])
     path = smoother.path_block(block)
-    for h in ([0.11, 0.5, 2.1], [0.012, 0.5, 2.1], [0.3, 40.0, 0.7], [1.7, 3.0, 9.0]):
-        errors = path(np.array(h)) - smoother.apply_block(block, np.array(h))
+    for point in ([0.11, 0.5, 2.1], [0.012, 0.5, 2.1], [0.012, 1e-7, 2.1], [0.3, 40.0, 0.7], [1.7, 3.0, 9.0]):
+        h = np.array([*point, 5.0][: len(smoother.bounds)])
+        errors = path(h) - smoother.apply_block(block, h)
         assert np.sqrt(errors**2 @ weights).max() < 0.1
 
 

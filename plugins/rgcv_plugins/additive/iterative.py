@@ -14,16 +14,21 @@ from .acceleration import MOST_SWEEPS, fixed_point
 from .collinearity import SMOOTH_MODES, collinearity
 from .columns import Columns
 from .curve_term import CurveTerm
-from .sketch import Sketches
+from .sketch import KEPT_SKETCHES
+from .sketched import Sketches
 from .summing import SumOfTerms
 from .system import System
 
 #: Of the size of the vector that is fitted. Differences in h of the criterion need this many digits.
 TOLERANCE = 1e-9
+#: The same for the probes behind the terms' bands, whose own error is some percent.
+PROBE_TOLERANCE = 1e-5
 #: Of one residual's size, for a linear model. It moves the criterion by less than that share of a degree of freedom.
 SEARCH_TOLERANCE = 1e-2
 #: Vectors are solved together up to this many values, which keeps the directions near the cache.
 BLOCK_VALUES = 2**17
+#: How many values a path may keep of a rough term's products, which scans of the other terms ask for again.
+KEPT_VALUES = 2**21
 #: By default all terms together stay below this share of the rows: near interpolation, nothing converges.
 MOST_SHARE = 0.75
 
@@ -56,6 +61,7 @@ class BackfittingSmoother(SumOfTerms):
         ]
         self.block_size = max(BLOCK_VALUES // (len(terms) * columns.design.size), 1)
         self._stalled: set[bytes] = set()
+        self._latest: tuple[tuple[bytes, bytes], Backfit] | None = None
 
     def _fixed_fit(self, block: Array) -> tuple[Array, Array]:
         """Least squares on the intercept and the linear and categorical terms."""
@@ -81,8 +87,17 @@ class BackfittingSmoother(SumOfTerms):
         return effects, residuals
 
     def backfit(self, block: Array, h: Array) -> Backfit:
+        if len(block) > 1:
+            return self._converged(block, h, TOLERANCE)
+        # The fit, its effects and the checks all ask for the data's.
+        latest, key = self._latest, (block.tobytes(), h.tobytes())
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, self._converged(block, h, TOLERANCE)
+        return latest[1]
+
+    def _converged(self, block: Array, h: Array, tolerance: float) -> Backfit:
         centred, every = self._unexplained(block), range(len(self.terms))
-        tolerances = TOLERANCE * np.linalg.norm(centred, axis=1)
+        tolerances = tolerance * np.linalg.norm(centred, axis=1)
         smooth, converged = fixed_point(
             lambda effects: (self._sweep(centred, h, every, self._unexplained, effects)[0], tolerances),
             np.zeros((len(block), len(every), block.shape[1])),
@@ -100,20 +115,23 @@ class BackfittingSmoother(SumOfTerms):
 
     @functools.cached_property
     def _sketches(self) -> Sketches:
-        return Sketches(self.terms, self.bounds, self.columns.full_weights, self._unexplained)
+        weights, only_mean = self.columns.full_weights, not self.columns.fixed
+        return Sketches(self.terms, self.bounds, weights, self._unexplained, only_mean=only_mean)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_sketches"}
 
     def path_block(self, block: Array) -> Callable[[Array], Array]:
-        """Only the terms that are too rough for a sketch are swept, starting from their effects at the last h."""
+        """Only the terms that the sketches leave over are swept, starting from their effects at the last h."""
         latest: dict[int, Array] = {}
+        room = int(np.clip(KEPT_VALUES // block.size, 1, KEPT_SKETCHES))
+        left_by = functools.lru_cache(room)(functools.partial(self._sketches.left_by, block))
 
         def fits(h: Array) -> Array:
-            rough, left = self._sketches.at(*h.tolist())
+            left, rough, after = self._sketches.at(*h.tolist())
             if not rough:
                 latest.clear()
-                return np.asarray(block - left(block))
+                return np.asarray(block - left(block if after is None else left_by(after, float(h[after]))))
             start = np.stack([latest.get(index, np.zeros(block.shape)) for index in rough], axis=1)
             pieces = zip(self._pieces(block), self._pieces(start), strict=True)
             effects = np.vstack([self._loosely(piece, h, rough, left, warm) for piece, warm in pieces])
@@ -139,7 +157,7 @@ class BackfittingSmoother(SumOfTerms):
 
     def term_fits(self, block: Array, h: Array) -> TermFits:
         """A smooth term's control is its fit alone. The others' traces are exact, so each is its own control."""
-        columns, found = self.columns, self.backfit(block, h)
+        columns, found = self.columns, self._converged(block, h, PROBE_TOLERANCE)
         fits, controls = np.zeros((2, len(block), *columns.x.shape))
         fits[:, columns.smooth], traces = found.smooth, np.zeros(len(columns.x))
         for place, column in enumerate(columns.fixed):

@@ -7,7 +7,7 @@ for each polynomial, and then serves every vector, the h nearby, and every h of 
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,8 +17,6 @@ from rgcv_framework.contracts.arrays import Array
 from .curve_term import CurveTerm
 
 SIZES = np.array([8, 12, 16, 24, 32, 48, 64, 96, 128])
-#: Of all terms together: beyond these, sweeps cost less time or memory.
-MOST_POLYNOMIALS, MOST_VALUES = 768, 2**25
 #: What a sketch may miss, in Frobenius norm, which is about the degrees of freedom by which it moves the criterion.
 #: A change of size is a ripple in h, which the search's differences would see; the largest size makes none.
 TOLERANCE, LARGEST_TOLERANCE = 3e-3, 0.03
@@ -28,6 +26,8 @@ CHECKS, CHECKS_PURPOSE = 4, 0x5CE7
 KEPT_SKETCHES = 32
 #: A smaller pivot means that terms duplicate each other, and would magnify what the sketches miss.
 LEAST_PIVOT = 1e-4
+
+Operator = Callable[[Array], Array]
 
 
 def polynomials(x: Array, weights: Array, most: int) -> Array:
@@ -53,11 +53,19 @@ def polynomials(x: Array, weights: Array, most: int) -> Array:
 
 
 class Sketcher:
-    """Finds one term's M, on as few polynomials as pass a check against products with random signs."""
+    """Finds one term's M, on as few polynomials as pass a check against products with random signs.
 
-    def __init__(self, term: CurveTerm, bounds: Array, weights: Array, most: int) -> None:
+    Args:
+        unexplained: For a block, what the terms that are never penalised leave of it. M allows for their share.
+    """
+
+    def __init__(
+        self, term: CurveTerm, bounds: Array, weights: Array, most: int, unexplained: Operator
+    ) -> None:
         self.term, self.weights, self.grid = term, weights, np.geomspace(bounds[0], bounds[1], STEPS + 1)
         self.basis = polynomials(term.x, weights, most)
+        self.spare_basis = unexplained(self.basis)
+        self.shared = (self.basis - self.spare_basis) @ (self.basis * weights).T
         self.sizes = [*SIZES[len(self.basis) > SIZES].tolist(), len(self.basis)]
         scales = np.divide(1, np.sqrt(weights), out=np.zeros(len(weights)), where=weights > 0)
         self.checks = self._centred(term.signs(CHECKS, CHECKS_PURPOSE) * scales)
@@ -75,19 +83,24 @@ class Sketcher:
             return self._on_grid(round(place))
         if not (0 < place < STEPS and self.term.traits.smooth_in_h):
             return self._learnt(h)
+        found = self._interpolated(place)
+        return self._learnt(h) if found is None else found
+
+    def _interpolated(self, place: float) -> Array | None:
         first = min(max(int(place) - 1, 0), STEPS - 3)
         near = list(itertools.takewhile(len, map(self._on_grid, range(first, first + 4))))
         if len(near) < 4:
-            return self._learnt(h)
+            return None
         size, t = max(map(len, near)), place - first
         padded = np.zeros((4, size, size))
         for target, sketch in zip(padded, near, strict=True):
             target[: len(sketch), : len(sketch)] = sketch
-        value, slope, bend, twist = (np.diff(padded[: order + 1], order, axis=0)[0] for order in range(4))
+        slopes = padded[1:] - padded[:-1]
+        bend, twist = slopes[1] - slopes[0], slopes[2] - 2 * slopes[1] + slopes[0]
         # The cubic's own part bounds its error, and is large where the grid is too coarse for the family.
         if np.linalg.norm(twist) / 16 > LARGEST_TOLERANCE:
-            return self._learnt(h)
-        return np.asarray(value + t * (slope + (t - 1) / 2 * (bend + (t - 2) / 3 * twist)))
+            return None
+        return np.asarray(padded[0] + t * (slopes[0] + (t - 1) / 2 * (bend + (t - 2) / 3 * twist)))
 
     def _learnt(self, h: float) -> Array:
         responses = self._centred(self.term.smooth(self.checks, h))
@@ -103,69 +116,11 @@ class Sketcher:
                 sketch: Array = self.basis[:size] @ images.T
                 errors = moments[:, :size] - self.check_moments[:, :size] @ sketch.T
                 if beyond[size - 1] + np.sum(errors**2) <= allowed:
-                    return sketch
+                    return self._beside_fixed(sketch)
         return np.empty((0, 0))
 
-
-class Sketches:
-    """Solves the backfitting equations among the terms that have sketches.
-
-    Args:
-        unexplained: For a block, what the terms that are never penalised leave of it.
-    """
-
-    def __init__(
-        self, terms: Sequence[CurveTerm], bounds: Array, weights: Array, unexplained: Callable[[Array], Array]
-    ) -> None:
-        most = min(SIZES[-1], min(MOST_POLYNOMIALS, MOST_VALUES // len(weights)) // len(terms))
-        self.sketchers = [
-            Sketcher(term, ends, weights, max(int(most), 1)) for term, ends in zip(terms, bounds, strict=True)
-        ]
-        self.weights, self.unexplained = weights, unexplained
-        self.bases = [unexplained(sketcher.basis) for sketcher in self.sketchers]
-        self.grams = [[first @ (second * weights).T for second in self.bases] for first in self.bases]
-        self._stacked = functools.lru_cache(2)(self._stack)
-        # The data and the probes ask for each h in turn.
-        self.at = functools.lru_cache(1)(self._solver)
-
-    def _stack(self, *sizes: int) -> tuple[Array, Array]:
-        """This many polynomials of each term, and their Gram matrix less the identity."""
-        basis = np.vstack([basis[:size] for basis, size in zip(self.bases, sizes, strict=True)])
-        rows = [
-            np.hstack([gram[:height, :width] for gram, width in zip(row, sizes, strict=True)])
-            for row, height in zip(self.grams, sizes, strict=True)
-        ]
-        return basis, np.vstack(rows) - np.eye(len(basis))
-
-    def _solver(self, *h: float) -> tuple[list[int], Callable[[Array], Array]]:
-        """The terms that must be swept, and what all the others leave of a block."""
-        sketches = [sketcher.at(value) for sketcher, value in zip(self.sketchers, h, strict=True)]
-        sizes = [len(sketch) for sketch in sketches]
-        rough = [index for index, size in enumerate(sizes) if not size]
-        if not any(sizes):
-            return rough, self.unexplained
-        basis, overlaps = self._stacked(*sizes)
-        parts = [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
-
-        def smoothed(moments: Array) -> Array:
-            found = np.empty(moments.shape)
-            for sketch, part in zip(sketches, parts, strict=True):
-                np.matmul(sketch, moments[part], out=found[part])
-            return found
-
-        # A term's coefficients are M times the sum of themselves and the residuals' moments.
-        matrix = smoothed(overlaps)
-        matrix.flat[:: len(matrix) + 1] += 1
-        # SciPy's wrappers would take longer than these small solves. The transpose is in LAPACK's order.
-        factor, pivots, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
-        if np.abs(factor.diagonal()).min() < LEAST_PIVOT:
-            return list(range(len(sizes))), self.unexplained
-
-        def left(block: Array) -> Array:
-            residuals = self.unexplained(block)
-            moments = smoothed(basis @ (residuals * self.weights).T)
-            # The wrapper shifts the pivots in place while it runs, so threads cannot share them.
-            residuals -= lapack.dgetrs(factor, pivots.copy(), moments, trans=1)[0].T @ basis
-            return residuals
-
-        return rough, left
+    def _beside_fixed(self, sketch: Array) -> Array:
+        """What the fixed terms share with this one's effect comes back to it."""
+        size = len(sketch)
+        factor, _, solved, _ = lapack.dgesv(np.eye(size) - sketch @ self.shared[:size, :size], sketch)
+        return solved if np.abs(factor.diagonal()).min() > LEAST_PIVOT else np.empty((0, 0))

@@ -103,7 +103,7 @@ class LocalSmoother:
     def apply_block(self, block: Array, h: float) -> Array:
         at = self._at(h)
         sums = at.nodes.sums(block)
-        fits = at.nodes.spreading @ (at.fitting @ sums)
+        fits = at.nodes.spread(at.fitting @ sums)
         if len(self.samples.missing):
             fits[self.samples.missing] = at.filling @ sums
         shaped: Array = fits.T.reshape(block.shape)
@@ -111,7 +111,7 @@ class LocalSmoother:
 
     def diagonal(self, h: float) -> Array:
         at = self._at(h)
-        diagonal: Array = (self.samples.weights * (at.nodes.spreading @ at.own)).reshape(self.samples.shape)
+        diagonal: Array = (self.samples.weights * at.nodes.spread(at.own)).reshape(self.samples.shape)
         return diagonal
 
     def predict(self, v: Array, h: float, x: Array, derivative: int = 0) -> Array:
@@ -134,7 +134,7 @@ class _Nodes:
     """The samples binned to nodes. `spreading` takes values at the nodes back to the samples."""
 
     def __init__(self, samples: Pooled, places: Array, spreading: sparse.csr_array) -> None:
-        self.places, self.spreading = places, spreading
+        self.places, self.spreading, self.exact = places, spreading, places is samples.values
         scaled, entries = samples.weights / samples.weights.max(), len(spreading.data) // len(samples.x)
         binning = spreading.data if scaled.min() == 1 else spreading.data * np.repeat(scaled, entries)
         self.binning = sparse.csr_array((binning, spreading.indices, spreading.indptr), spreading.shape).T
@@ -146,9 +146,13 @@ class _Nodes:
 
     def sums(self, block: Array) -> Array:
         sums: Array = self.binning @ block.reshape(len(block), -1).T
-        # Binning treats a trend a little differently from the weights; undoing that keeps lines exact.
-        sums += self._binning_error[:, None] * (self._slope @ sums)
+        if not self.exact:
+            # Binning treats a trend a little differently from the weights; undoing that keeps lines exact.
+            sums += self._binning_error[:, None] * (self._slope @ sums)
         return sums
+
+    def spread(self, values: Array) -> Array:
+        return values.take(self.spreading.indices, axis=0) if self.exact else self.spreading @ values
 
 
 class _Bandwidth:

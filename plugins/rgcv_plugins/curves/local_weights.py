@@ -14,7 +14,7 @@ from .samples import neighbourhoods
 #: Pairs of target and source that are worked on at once, so that they stay in the cache.
 CHUNK_PAIRS = 2**15
 #: Rows are multiplied as a dense matrix once this share of the entries is filled.
-DENSE_SHARE = 0.2
+DENSE_SHARE = 0.1
 
 
 class Rows(NamedTuple):
