@@ -17,7 +17,7 @@ DIFFERENCE_STEP = 0.02
 # No step of Newton's crosses more than this share of the range.
 LONGEST_STEP = 0.125
 MOST_STEPS = 30
-MOST_SCAN_NODES, DIAGONAL_NODES = 41, 9
+MOST_SCAN_NODES, THINNED_FROM, DIAGONAL_NODES = 41, 21, 9
 # Gains below this share of score / n, which is about one error unit, are not pursued.
 NEGLIGIBLE_GAIN = 1e-5
 # A dip this many error units above the least may sink below it once the other parameters adjust.
@@ -87,6 +87,9 @@ class Landscape:
     def scan(self, point: Array, axis: int) -> Scan:
         nodes = self._diagonal(self.shares)[:, axis]
         apart = np.abs(nodes - point[axis]) > self.finest[axis] / 4
+        if self.smooth and not self.evaluator.budget.speculative and len(nodes) >= THINNED_FROM:
+            # Away from the point only a dip matters, and a dip is wider than two steps.
+            apart[1::2] &= np.abs(nodes[1::2] - point[axis]) < 2 * (nodes[1] - nodes[0])
         apart[[0, -1]] = True
         nodes = np.union1d(nodes[apart], point[axis])
         points = along(point, axis, nodes)
