@@ -152,7 +152,9 @@ class _Nodes:
         return sums
 
     def spread(self, values: Array) -> Array:
-        return values.take(self.spreading.indices, axis=0) if self.exact else self.spreading @ values
+        return np.asarray(
+            values.take(self.spreading.indices, axis=0) if self.exact else self.spreading @ values
+        )
 
 
 class _Bandwidth:

@@ -17,7 +17,9 @@ DIFFERENCE_STEP = 0.02
 # No step of Newton's crosses more than this share of the range.
 LONGEST_STEP = 0.125
 MOST_STEPS = 30
-MOST_SCAN_NODES, THINNED_FROM, DIAGONAL_NODES = 41, 21, 9
+MOST_SCAN_NODES, DIAGONAL_NODES = 41, 9
+# Scans of this many nodes are fine enough to lose every other one, if nodes are dear.
+THINNED_FROM = 21
 # Gains below this share of score / n, which is about one error unit, are not pursued.
 NEGLIGIBLE_GAIN = 1e-5
 # A dip this many error units above the least may sink below it once the other parameters adjust.
