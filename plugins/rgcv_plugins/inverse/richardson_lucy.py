@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
@@ -18,7 +18,7 @@ from .spectra import centred, check_boundary, least_window
 #: Iterates are kept at numbers of iterations this far apart, and h blends three of them.
 RUNG = math.sqrt(2)
 FEWEST_ITERATIONS, MOST_ITERATIONS = 0.25, 4096.0
-#: The background is the least mean of boxes of about this many samples.
+#: The background is read from the least mean of boxes of about this many samples.
 BACKGROUND_SAMPLES = 400
 #: Data and model are lifted to this many standard deviations of the background's noise, so that read noise
 #: counts as photons do (Snyder, Hammoud and White, 1993).
@@ -27,6 +27,9 @@ LIFT = 3.0
 FAINTEST = 1e-6
 #: Light from beyond the frame is held still where less than this share of it is seen.
 LEAST_SEEN = 1e-3
+#: Sources beyond the frame could be of any strength, so they would fit the noise at its edge and take its flux.
+#: An exponential prior on the light that misses the frame costs this many standard deviations of a step.
+TOLL = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +79,13 @@ class Iterations:
         self.weights = (
             None if design.weights is None else (design.weights / design.weights.max()).astype(np.float32)
         )
-        self.seen = None
+        self.seen = self.tolls = None
         if self.weights is not None or blur.shape != design.shape:
             self.seen = blur.adjoint(np.ones(design.shape, np.float32) * self._weights)
             np.maximum(self.seen, LEAST_SEEN, out=self.seen)
+        if blur.shape != design.shape:
+            spread = design.noise.sigma * np.sqrt(np.sum(psf**2, axis=design.axes, keepdims=True))
+            self.tolls = (TOLL * spread).astype(np.float32) * (1 - blur.adjoint(np.ones(design.shape, np.float32)))
         variance = np.broadcast_to(design.noise.variance(), design.shape)
         self.lift = LIFT * np.sqrt(np.quantile(variance, 0.1, axis=design.axes, keepdims=True))
 
@@ -100,13 +106,20 @@ class Iterations:
         if self.background is not None:
             return np.array(float(self.background))
         axes = self.design.axes
-        means = ndimage.uniform_filter(
-            bridged(v, self.design), round(BACKGROUND_SAMPLES ** (1 / len(axes))), axes=axes
-        )
-        return np.asarray(np.maximum(means.min(axis=axes, keepdims=True), 0.0))
+        sides = [min(round(BACKGROUND_SAMPLES ** (1 / len(axes))), v.shape[axis]) for axis in axes]
+        means = ndimage.uniform_filter(bridged(v, self.design), sides, axes=axes)
+        for axis, side in zip(axes, sides, strict=True):
+            means = means.take(np.arange(side // 2, v.shape[axis] - (side - 1) // 2), axis)
+        # The least of so many boxes lies this far below a flat background.
+        boxes = math.prod(v.shape[axis] / side for axis, side in zip(axes, sides, strict=True))
+        shortfall = self.lift / LIFT / math.sqrt(math.prod(sides)) * special.ndtri(boxes / (boxes + 1))
+        floor = means.min(axis=axes, keepdims=True) + shortfall
+        return np.asarray(np.maximum(np.minimum(floor, self._mean(v)), 0.0))
 
-    def _scenes(self, data: Array, lift: Array) -> Iterator[Array]:
-        """The scene above the background after each step, from a flat one, for data with a mean of 1."""
+    def _scenes(self, data: Array, unit: Array) -> Iterator[Array]:
+        """The scene above the background after each step, from a flat one. In this unit the data have a mean of 1."""
+        lift, per_level = (self.lift / unit).astype(np.float32), (1 / (unit + self.lift)).astype(np.float32)
+        np.maximum(data, -lift, out=data)
         blur = self.blur
         logs, velocity = np.zeros(blur.shape, np.float32), np.zeros(blur.shape, np.float32)
         yield np.exp(logs)
@@ -120,6 +133,8 @@ class Iterations:
             if self.weights is not None:
                 misfit *= self.weights
             change = blur.adjoint(misfit)
+            if self.tolls is not None:
+                change -= per_level * self.tolls
             if self.seen is not None:
                 change /= self.seen
             np.log1p(np.maximum(change, FAINTEST - 1, out=change), out=change)
@@ -129,9 +144,9 @@ class Iterations:
             del model, misfit, change
             yield np.exp(logs)
 
-    def _rungs(self, data: Array, lift: Array) -> Iterator[Array]:
+    def _rungs(self, data: Array, unit: Array) -> Iterator[Array]:
         """The scene at each rung. With this momentum, k steps go as far as k (k + 7) / 8 plain ones."""
-        scenes, steps = self._scenes(data, lift), 1
+        scenes, steps = self._scenes(data, unit), 1
         before, after = next(scenes), next(scenes)
         for rung in itertools.count(-1):
             wanted = (math.sqrt(49 + 32 * FEWEST_ITERATIONS * RUNG**rung) - 7) / 2
@@ -144,15 +159,17 @@ class Iterations:
         floor = self._floor(v)
         signal = np.maximum(self._mean(v) - floor, 0.0)
         unit = np.maximum(signal, FAINTEST * self.design.noise.sigma)
-        lift = (self.lift / unit).astype(np.float32)
 
         def finish(scene: Array) -> tuple[Array, Array]:
             fit = self.blur.forward(scene)
-            # Above a background, the iteration keeps the flux only in the limit.
-            scale = signal / np.maximum(self._mean(fit), FAINTEST)
-            return scene[self.blur.frame] * scale + floor, fit * scale + floor
+            # Above a background, the iteration keeps the flux only in the limit. It fits the noise's peaks but
+            # not its dips, so a surplus comes out of the background, as far as that goes.
+            mean = np.maximum(self._mean(fit), FAINTEST)
+            base = np.clip(floor + signal - unit * mean, floor if self.background is not None else 0.0, floor)
+            scale = (floor + signal - base) / mean
+            return scene[self.blur.frame] * scale + base, fit * scale + base
 
-        return self._rungs(np.maximum(((v - floor) / unit).astype(np.float32), -lift), lift), finish
+        return self._rungs(((v - floor) / unit).astype(np.float32), unit), finish
 
     def _run(self, v: Array) -> Callable[[float], tuple[Array, Array]]:
         """`h -> (solution, fit)`, which iterates only as far as it has been asked."""

@@ -14,18 +14,21 @@ from .walks import FINE_STEP, STEP, continued, smoothest_plausible, solutions_fo
 #: The pilots' h, relative to the best. A solution is smoother than the truth. At half its h, a linear one has
 #: the truth's power where the penalty acts, so the pilots lie on both sides of that.
 PILOTS = np.log([0.5, 0.8, 0.3])
+#: An iteration with momentum cuts off more sharply, and has that power at 0.6 times its h; and a nonlinear smoother
+#: takes a pilot's noise for sources.
+NONLINEAR_PILOTS = np.log([0.7, 1.0, 0.5])
 MOST_ROUNDS, DRAWS, MOST_FREEDOM = 12, 400, 0.9
 
 
 def simulated_losses(whole: Problem, problem: Problem, outcome: Outcome, log_bounds: Array) -> SolutionLosses:
     """`problem` is the `whole`, or the part of it on which h is chosen."""
     solutions, fits = solutions_for(problem, problem.y), problem.path(problem.y[None])
-    noise = problem.design.noise
+    noise, pilots = problem.design.noise, PILOTS if problem.linear else NONLINEAR_PILOTS
     weights = np.ones(1) if problem.design.weights is None else problem.design.weights
     level = outcome.variance / whole.design.noise.sigma**2
 
     def experiment(log_h: float, index: int) -> tuple[Array, Array]:
-        h = math.exp(np.clip(log_h + PILOTS[index], *log_bounds))
+        h = math.exp(np.clip(log_h + pilots[index], *log_bounds))
         truth, fit = solutions(h), fits(h)[0]
         variances = level * noise.variance_at(fit) / np.where(weights > 0, weights, np.inf)
         texture = noise.texture(fit.shape, problem.streams.generator(Stream.SOLUTION, index))
@@ -43,7 +46,7 @@ def simulated_losses(whole: Problem, problem: Problem, outcome: Outcome, log_bou
         if settled := abs(best - log_h) < STEP * 0.75:
             break
         log_h = best
-    curves = [first, *(experiment(log_h, index) for index in range(1, len(PILOTS)))]
+    curves = [first, *(experiment(log_h, index) for index in range(1, len(pilots)))]
     # Near interpolation GCV has too few residuals to tell the level at which to simulate.
     has_level = noise.known or bool(outcome.terms(outcome.centre).t < MOST_FREEDOM)
     return _spread(whole, outcome, curves, log_bounds, settled and has_level)
