@@ -69,6 +69,8 @@ class Traits:
         any_shape: On a grid it may be tried on parts of the data, though it has no `reach`.
         least_window: For a nonlinear inverse problem on an image, h may be chosen on a window with sides of this
             length or more.
+        erases_texture: An inverse problem's solutions are smoother than the truth at every h, so that the choice
+            should not rest on simulations from them alone.
         first_h: With `has_failed`: products grow dear far from this h, so the search walks outwards from it.
         period: On a grid, the least shift, in samples, that only shifts the fit; chunks start at multiples of it.
         perturbation: For a nonlinear smoother, the size of the finite difference, relative to the noise.
@@ -88,6 +90,7 @@ class Traits:
     parameter_names: Sequence[str] = ()
     any_shape: bool = False
     least_window: int | None = None
+    erases_texture: bool = False
     first_h: float | None = None
     period: int = 1
     perturbation: float = 0.01

@@ -99,6 +99,7 @@ class Rounds:
     limit = "as smooth as this family goes"
     perturbation = 0.1
     tail_bias = 0.05
+    erases_texture = True
 
     def __init__(self, design: Design, psf: Array, steps: Torus | Mirrored, nonnegative: bool) -> None:
         self.design, self.psf, self.steps, self.nonnegative = design, psf, steps, nonnegative

@@ -85,7 +85,9 @@ class Iterations:
             np.maximum(self.seen, LEAST_SEEN, out=self.seen)
         if blur.shape != design.shape:
             spread = design.noise.sigma * np.sqrt(np.sum(psf**2, axis=design.axes, keepdims=True))
-            self.tolls = (TOLL * spread).astype(np.float32) * (1 - blur.adjoint(np.ones(design.shape, np.float32)))
+            self.tolls = (TOLL * spread).astype(np.float32) * (
+                1 - blur.adjoint(np.ones(design.shape, np.float32))
+            )
         variance = np.broadcast_to(design.noise.variance(), design.shape)
         self.lift = LIFT * np.sqrt(np.quantile(variance, 0.1, axis=design.axes, keepdims=True))
 

@@ -66,11 +66,13 @@ def _spread(
     if problem.design.is_image and not problem.linear:
         # Such a smoother favours its own kind of truth, so the best fit's h stays within two standard errors.
         doubt += (best.mean() - outcome.centre[0]) ** 2 / 4
+    # Truths without texture call for too much smoothing, and the best fit for too little.
+    centre = (best.mean() + outcome.centre[0]) / 2 if problem.traits.erases_texture else best.mean()
     shares = even_shares(problem.streams.generator(Stream.LEVELS, 3), DRAWS)
     shifts = special.ndtri(shares) * math.sqrt(best.var(ddof=1) + doubt)
     nodes = np.linspace(log_bounds[0], log_bounds[1], int(np.ptp(log_bounds) / FINE_STEP) + 5)
     rises = [
-        continued(own - least, losses - losses.min(), nodes - best.mean() - shifts[:, None])
+        continued(own - least, losses - losses.min(), nodes - centre - shifts[:, None])
         for (own, losses), least in zip(curves, best, strict=True)
     ]
-    return SolutionLosses.of(nodes, np.exp(np.mean(rises, axis=0)), float(best.mean()), settled)
+    return SolutionLosses.of(nodes, np.exp(np.mean(rises, axis=0)), float(centre), settled)
