@@ -18,6 +18,7 @@ from ..engine.view import View
 from . import inputs
 from .options import Options, is_named, make_problem
 from .psf_checks import mended
+from .psf_width import rests_on_width, too_wide
 from .results import present
 
 MOST_COLOURS = 4
@@ -98,6 +99,9 @@ def deconvolve(
         study = run(_with_family(problem, linear))
     if is_open_to_choice:
         notes = (Finding(Verdict.RELIABLE, f"The family {name!r} was picked, since {reason}."), *notes)
+    notes += too_wide(study.evaluator.part_problem, psf) or (
+        rests_on_width(study) if name == "richardson-lucy" else ()
+    )
     return present(study, View(task="deconvolve", findings=notes))
 
 

@@ -96,3 +96,30 @@ def test_each_channel_may_have_its_own(family, boundary):
     options["noise"] = rgcv.WhiteNoise(shape=Y.shape, sigma=0.01)
     alone = [rgcv.deconvolve(*pair, **options).solution for pair in zip(y, psfs, strict=True)]
     np.testing.assert_allclose(rgcv.deconvolve(y, psfs, channel_axis=0, **options).solution, alone, atol=1e-3)
+
+
+def blurred_points(width):
+    rng, field = np.random.default_rng(0), np.zeros((96, 96))
+    field[tuple(rng.integers(96, size=(2, 60)))] = 5000
+    return rng.poisson(2 + ndimage.gaussian_filter(field, width)).astype(float)
+
+
+def gaussian(width):
+    return ndimage.gaussian_filter(np.pad([[1.0]], 10), width)
+
+
+@pytest.mark.parametrize("family", ["auto", "tikhonov"])
+def test_a_psf_that_is_too_wide_is_named(family):
+    right, wide = (
+        rgcv.deconvolve(blurred_points(1.5), gaussian(width), family=family, replicates=20)
+        for width in (1.5, 2.4)
+    )
+    assert not any("probably too wide" in reason for reason in right.reasons)
+    assert any("probably too wide" in reason for reason in wide.reasons)
+    assert wide.verdict == "unreliable"
+
+
+def test_blobs_that_a_wide_psf_turns_into_points_are_not_vouched_for():
+    chosen = rgcv.deconvolve(blurred_points(2.0), gaussian(2.0))
+    assert chosen.verdict != "reliable"
+    assert any("cannot tell points from small blobs" in reason for reason in chosen.reasons)
