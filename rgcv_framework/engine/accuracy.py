@@ -151,7 +151,7 @@ class Accuracy:
         return (
             self.unbiased_risk[0]
             if self._risk_is_measured
-            else float(self._variance_risk(self.pilot_terms.edf))
+            else max(float(self._variance_risk(self.pilot_terms.edf)), self.study.least_risk)
         )
 
     @property

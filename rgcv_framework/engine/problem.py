@@ -19,6 +19,7 @@ from ..contracts.family import Family, Smoother, Traits
 from ..contracts.noise import Noise
 from .behaviour import Behaviour, Trial
 from .gaps import GapFiller
+from .memo import Memo
 from .mosaic import Mosaic
 from .scale import Scale
 from .streams import Stream, Streams
@@ -50,6 +51,7 @@ class Problem:
         mosaic: If y is such a sample already, of an image that is not in memory, how it was cut.
         unweighted: The design as it was given, if `design` has estimated precisions among its weights.
         found: The smoother's behaviour, once it has been `examined`.
+        memo: The products that a linear one has given since.
     """
 
     y: Array
@@ -74,6 +76,7 @@ class Problem:
     unweighted: Design | None = None
     scale: Scale = field(default_factory=Scale)
     found: Behaviour | None = None
+    memo: Memo | None = None
 
     @property
     def given_design(self) -> Design:
@@ -276,6 +279,11 @@ class Problem:
         return v if self._filler is None else self._filler.fill(v)
 
     def apply(self, v: Array, h: H) -> Array:
+        if self.memo and self.memo.smoother is self.smoother:
+            return self.memo.product(self._apply, v, h)
+        return self._apply(v, h)
+
+    def _apply(self, v: Array, h: H) -> Array:
         return self.checked(self.smoother.apply(self.filled(v), h), v.shape, h)
 
     def apply_block(self, block: Array, h: H) -> Array:
@@ -354,6 +362,11 @@ class Problem:
         """Whether it has declared the finite difference that suits it."""
         return self.traits.linear is False and hasattr(self.smoother, "perturbation")
 
+    @property
+    def undeclared(self) -> bool:
+        """Whether the smoother has said too little of itself to go untried, as a bare function has."""
+        return not (self.traits.linear or self._vouches or Capabilities.of(self.smoother).spectral)
+
     def trial(self) -> Trial:
         low, high = self.log_bounds.T
         points = np.array([high if share == 1 else low + share * (high - low) for share in TRIED_SHARES])
@@ -365,7 +378,7 @@ class Problem:
         if self.found is not None:
             return self.found
         declared = self.traits.linear
-        if declared or self._vouches or Capabilities.of(self.smoother).spectral:
+        if not self.undeclared:
             return Behaviour(declared is not False, falling=self.traits.falling)
         if self.tile_margin and self.traits.any_shape and self.design.size > 4 * TRIED_SAMPLES:
             # A function may yet be tied to the image's shape.
@@ -391,11 +404,12 @@ class Problem:
 
     def examined(self) -> "Problem":
         """With the smoother's behaviour found once and for all, and the scale turned if a smaller h smooths more."""
-        if self.found is not None or not self.behaviour.falling:
-            return replace(self, found=self.behaviour)
+        memo = Memo(self.smoother) if self.undeclared and self.linear else None
+        examined = replace(self, found=self.behaviour, memo=memo)
+        if self.scale.falling or not self.behaviour.falling:
+            return examined
         return replace(
-            self,
-            found=self.behaviour,
+            examined,
             scale=replace(self.scale, falling=True),
             given_bounds=None if self.given_bounds is None else np.sort(1 / self.given_bounds),
             given_h=None if self.given_h is None else 1 / self.given_h,

@@ -12,6 +12,7 @@ from .freedom import log_h_with
 from .outcome import Choices, Outcome
 from .precisions import PlainError, plain_error, weighted
 from .problem import Problem
+from .process_level import process_level, quieter_noise
 from .reference import Reference
 from .search import Search, bracket
 from .solution import concerns_solution, for_solution
@@ -26,6 +27,7 @@ class Study:
 
     Attributes:
         variance_ratio: Girard's v1 / v2 at the reference choice.
+        least_risk: The pilot's risk by simulation, where the evaluator offers that.
         noise_free: Whether even the smoothest fit reproduces the data, so that there was nothing to choose.
         residuals: Whether what the chosen fit removed looks like the noise; `unevenness`, whether it is even.
         plain: What turns errors under estimated precisions into the user's.
@@ -35,6 +37,7 @@ class Study:
     evaluator: Evaluator
     outcome: Outcome
     variance_ratio: float = 0.0
+    least_risk: float = 0.0
     noise_free: bool = False
     residuals: ResidualCheck = field(default_factory=ResidualCheck)
     unevenness: tuple[Unevenness, ...] = ()
@@ -54,6 +57,8 @@ def run(problem: Problem) -> Study:
     """A given h or edf replaces the choice only at the end, so that the noise and the basis do not depend on it."""
     study = _choose(problem.examined())
     problem, outcome = study.problem, study.outcome
+    if problem.memo:
+        problem.memo.close()
     if problem.given_edf is not None:
         log_h = log_h_with(study.evaluator, outcome, problem.given_edf)
     elif problem.given_h is not None:
@@ -99,6 +104,9 @@ def _choose(problem: Problem) -> Study:
 def _search(problem: Problem) -> Study:
     """Choose h and replicate the choice; and again, if the basis or the evaluator's shortcut proves too small."""
     evaluator, whole_range = pick_evaluator(problem), problem
+    level = process_level(problem) if problem.steady else None
+    if level and (quieter := quieter_noise(problem, level, evaluator.scanned_best())):
+        return _search(problem.under(quieter))
     if (bounds := bracket(evaluator)) is not None:
         # The evaluator stays, so that the walk's products serve the search.
         evaluator.problem = problem = replace(problem, given_bounds=bounds)
@@ -117,6 +125,9 @@ def _search(problem: Problem) -> Study:
             outcome, ratio = for_solution(evaluator, outcome, problem.log_bounds[0]), 0.0
         evaluator.release()
         study = Study(problem, evaluator, outcome, ratio)
+        if problem.on_nodes:
+            pilot = problem.h(outcome.pilot)
+            study = replace(study, least_risk=evaluator.simulated_risk(pilot, study.fit, outcome.variance))
     revised = evaluator.revised(problem.h(study.outcome.choice), study.fit, noise_free=study.noise_free)
     return _search(revised) if revised else study
 

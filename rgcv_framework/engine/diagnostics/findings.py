@@ -6,6 +6,7 @@ import numpy as np
 
 from ...contracts.verdict import Finding, Verdict
 from ..accuracy import Accuracy
+from ..process_level import process_level
 from ..rows.groups import cluster_count
 from ..view import View
 from .angles import wrapping
@@ -216,6 +217,9 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
         seen = np.sqrt(blind.rss / (blind.n - blind.edf))
         allowed = 1 + blind.t + CONTRADICTION * np.sqrt(2 / (blind.n - blind.edf))
         given = problem.design.noise.is_white and not np.ptp(accuracy.reference.level_factors)
+        if given and seen > sigma and (other := process_level(problem)):
+            # In several dimensions, much of that scatter may be what the family cannot follow.
+            seen = min(seen, np.sqrt(other.variance))
         if given and (seen / sigma) ** 2 > allowed:
             yield Finding(
                 UNRELIABLE,

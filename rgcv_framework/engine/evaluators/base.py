@@ -12,6 +12,7 @@ from ...contracts.errors import InputError
 from ...contracts.verdict import Finding
 from .. import corrections
 from ..problem import Problem
+from ..streams import Stream
 from ..terms import ProbeTerms
 from .budget import CHEAP
 from .probing import Probing
@@ -20,6 +21,15 @@ from .probing import Probing
 FEWEST_TRACE_PROBES = 32
 # A walk turns back this many strides past the best h once it is clearly worse there, and on a plateau this many.
 STRIDES_PAST, MOST_STRIDES_PAST = 2, 5
+# A risk is simulated with at most this many values, and draws. That of larger data can be measured.
+SIMULATED_VALUES, MOST_SIMULATIONS = 2**14, 12
+# Beyond this t, GCV rests on too few residuals to read the noise level.
+READABLE_T = 0.8
+
+
+def least_gcv(rows: Sequence[Terms]) -> Terms:
+    """Of these, which run from rough fits to smooth ones."""
+    return min(reversed(rows), key=lambda terms: float(terms.gcv) if terms.t < READABLE_T else np.inf)
 
 
 class Evaluator(ABC):
@@ -68,6 +78,11 @@ class Evaluator(ABC):
         """Whether h cannot be chosen from `terms` alone."""
         return self._provisional or self.problem.one_probe
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether it can afford no longer paths."""
+        return False
+
     def probing(self, pilot: H) -> Probing:
         """The probes' terms along any paths, within the budget."""
         problem = self.problem
@@ -93,6 +108,26 @@ class Evaluator(ABC):
     def revised(self, h: H, fit: Callable[[H], Array], *, noise_free: bool) -> Problem | None:
         """The problem to run instead, if the choice h shows that this evaluator's shortcut did not hold."""
         return None
+
+    def scanned_best(self) -> Terms:
+        """The terms where GCV is least in a coarse scan, all parameters moving together."""
+        low, high = self.problem.log_bounds.T
+        points = np.linspace(low, high, len(self.budget.scan_nodes(low[0], high[0])))
+        return least_gcv(self.terms_at(self.problem.hs(points)))
+
+    def simulated_risk(self, h: H, fit: Callable[[H], Array], variance: float) -> float:
+        """The risk at h if the fit there were the truth; 0 for large data.
+
+        sigma^2 tr A / n has no bias in it for a window or for neighbours, and too little noise for a median.
+        """
+        problem = self.problem
+        if problem.design.size > SIMULATED_VALUES:
+            return 0.0
+        count = int(np.clip(SIMULATED_VALUES // problem.design.size, 1, MOST_SIMULATIONS))
+        scale = np.sqrt(variance) / problem.design.noise.sigma
+        noises = scale * np.stack([problem.probe(index, Stream.CHECK) for index in range(count)])
+        errors = problem.apply_block(fit(h) + noises, h) - fit(h)
+        return problem.inner(errors, errors) / count / problem.n
 
     def same_fit(self, first: H, second: H) -> bool:
         """Whether two values of h, at which the terms have been computed, are known to give one fit."""

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
+from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
 from ..streams import Stream
-from ..terms import ProbeTerms, stack_terms
-from .base import Evaluator
+from ..terms import ProbeTerms
+from .base import Evaluator, least_gcv
 from .budget import FISSION
 from .tiles import TILES, tile_labels
 
@@ -24,6 +25,19 @@ FRESH_SHARE, SHARP_FROM = 0.2, 4096
 COPIES, FEWEST_COPIES, COPY_VALUES = 24, 4, 2**19
 #: An unknown noise level is looked for with this many values of h, until it changes by less than this factor.
 LEVEL_NODES, LEVEL_SETTLED, MOST_ROUNDS = 7, 1.2, 5
+#: The standard errors by which a fit's estimated error must lie below the data's.
+SURE_GAIN = 2.0
+#: A family that needs this t has left much of the signal in its residuals, as a rule.
+FLEXIBLE_T = 0.4
+NO_GAIN = Finding(
+    Verdict.UNRELIABLE,
+    "The fit's estimated error is about the data's own, so smoothing may have gained nothing here.",
+)
+UNREAD_LEVEL = Finding(
+    Verdict.UNRELIABLE,
+    "The fit takes so many degrees of freedom that what it cannot follow passes for noise, and it may be further from "
+    "the truth than the data are. Give sigma, or give x so that the noise level can be read.",
+)
 
 
 class Node(NamedTuple):
@@ -54,8 +68,7 @@ class FissionEvaluator(Evaluator):
         self.nodes: dict[bytes, Node] = {}
         #: The standard deviation of the noise that the copies are to have.
         self.level = problem.design.noise.sigma
-        if not (problem.design.noise.known or problem.constant):
-            self._find_level()
+        self._scanned = None if problem.design.noise.known or problem.constant else self._find_level()
 
     def __getstate__(self) -> dict[str, Any]:
         kept = ("_probes", "_partners", "_labels", "_shrunk")
@@ -107,26 +120,30 @@ class FissionEvaluator(Evaluator):
         fits = problem.apply_block(copies, h)
         responses, centred = _centred(fits) / step, _centred(probes)
         edf = problem.probe_power * problem.inner(centred, responses) / problem.inner(centred, centred)
-        return self._plain_terms(problem.inner(copies - fits, copies - fits) / len(probes), edf), responses
+        rss = problem.inner(copies - fits, copies - fits) / len(probes)
+        # The fresh noise is taken out again, and the rest brought back to the data's own strength.
+        rss = max(rss - step**2 * (problem.probe_power - edf), self.fresh * rss) / (1 - self.fresh)
+        return self._plain_terms(rss, edf), responses
 
     def _map(self, function: Any, hs: Sequence[H]) -> list[Any]:
         workers = self.problem.workers
         return workers.map(function, hs, "searching", concurrent=workers.requested)
 
-    def _find_level(self) -> None:
-        """The level at which the copies' residuals, where GCV is least, show as much noise as was put in."""
+    def _find_level(self) -> Terms:
+        """Move the level to the one that the residuals show where GCV is least, and return the terms there."""
         problem, probes = self.problem, self._probes[:FEWEST_COPIES]
-        nodes = np.linspace(problem.log_bounds[:, 0], problem.log_bounds[:, 1], LEVEL_NODES)
+        hs = problem.hs(np.linspace(problem.log_bounds[:, 0], problem.log_bounds[:, 1], LEVEL_NODES))
         for _ in range(MOST_ROUNDS):
-            found = self._map(functools.partial(self._fit_copies, probes=probes), problem.hs(nodes))
-            terms = stack_terms([each for each, _ in found])
-            best = int(np.argmin(np.where(terms.t < 0.8, terms.gcv, np.inf)[::-1]))
-            best = LEVEL_NODES - 1 - best
-            seen = terms.rss[best] / max(terms.n - terms.edf[best], 1.0) / self.level**2
-            change = math.sqrt(max((seen - self.fresh) / (1 - self.fresh), 0.01))
+            found = self._map(functools.partial(self._fit_copies, probes=probes), hs)
+            best = least_gcv([terms for terms, _ in found])
+            change = math.sqrt(max(best.rss / max(best.n - best.edf, 1.0) / self.level**2, 0.01))
             self.level *= change
             if max(change, 1 / change) < LEVEL_SETTLED:
-                return
+                break
+        return best
+
+    def scanned_best(self) -> Terms:
+        return self._scanned or super().scanned_best()
 
     def _node(self, h: H) -> Node:
         terms, responses = self._fit_copies(h, self._probes)
@@ -166,6 +183,16 @@ class FissionEvaluator(Evaluator):
     def same_fit(self, first: H, second: H) -> bool:
         one, other = self._nodes_at([first, second])
         return np.allclose(one.shift_sums, other.shift_sums, rtol=1e-9, atol=0)
+
+    def findings(self, h: H) -> list[Finding]:
+        problem = self.problem
+        amounts = problem.scale.amount([np.frombuffer(key) for key in self.nodes])
+        nearest = np.abs(np.log(amounts / problem.scale.amount(h))).sum(axis=1).argmin()
+        terms, variance = list(self.nodes.values())[nearest].terms, self.level**2
+        if problem.design.noise.known:
+            gain = 2 * variance * (problem.probe_power - terms.edf) - terms.rss
+            return [NO_GAIN] if 0 < gain < SURE_GAIN * 2 * math.sqrt(variance * terms.rss) else []
+        return [UNREAD_LEVEL] if terms.t > FLEXIBLE_T and not problem.design.ordered else []
 
     def variance_ratio(self, h: H) -> float:
         return 0.0

@@ -16,13 +16,21 @@ from .tiles import TiledEvaluator
 
 #: From this many samples on a call is dear, and a few probes say much.
 LONG = 5000
-#: For short data and for long: the fewest probes in the pool, and how many replicates each may serve.
-POOLS = (32, 6.25), (8, 25)
+#: For short data and for long, at the default replicates or fewer: the probes in the pool, and the calls after
+#: which paths no longer lengthen. One more lengthening would still keep within 700 and 150.
+POOLS = (32, 550), (8, 112)
+#: A search that is repeated under another reading of the noise takes this share of the probes.
+REPEAT_SHARE = 0.75
 
 
-def pool_size(problem: Problem) -> int:
-    fewest, served = POOLS[problem.design.size >= LONG]
-    return max(fewest, math.ceil(problem.replicates / served))
+def _allowance(problem: Problem) -> tuple[int, float]:
+    (probes, calls), factor = POOLS[problem.design.size >= LONG], max(problem.replicates / 200, 1.0)
+    share = REPEAT_SHARE if problem.memo and problem.memo.calls > calls / 2 else 1.0
+    return math.ceil(probes * factor * share), calls * factor
+
+
+def _is_spent(problem: Problem) -> bool:
+    return bool(problem.memo and not problem.is_vector and problem.memo.calls > _allowance(problem)[1])
 
 
 class PooledEvaluator(ProductsEvaluator):
@@ -34,11 +42,15 @@ class PooledEvaluator(ProductsEvaluator):
     """
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, pool_size(problem))
+        super().__init__(problem, _allowance(problem)[0])
         self._long = problem.design.size >= LONG
         if problem.traits.smooth_in_h:
             self.budget = FRUGAL if self._long else LEAN
         self.scan_probes = min(self.scan_probes, 1 if self._long else 2)
+
+    @property
+    def is_spent(self) -> bool:
+        return _is_spent(self.problem)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in super().__getstate__().items() if name != "_pool"}
@@ -91,8 +103,12 @@ class FrugalTiledEvaluator(TiledEvaluator):
     """As few calls, for data so large that drawing a probe for each cross term would take longer than those."""
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, pool_size(problem))
+        super().__init__(problem, _allowance(problem)[0])
         self.budget, self.scan_probes, self.settled = FRUGAL, min(self.scan_probes, 1), True
+
+    @property
+    def is_spent(self) -> bool:
+        return _is_spent(self.problem)
 
     def variance_ratio(self, h: H) -> float:
         return 0.0

@@ -13,6 +13,7 @@ from ..outcome import Choices, Collapse, Curve, Outcome, Rival
 from ..steady import COLLAPSE, predicts_better
 from ..terms import Leg, Path, take
 from .bisection import Bisection
+from .cells import own_falls
 from .interpolation import local_minima
 from .minimiser import FIRST_MARGIN
 from .newton import Newton
@@ -116,6 +117,8 @@ class Search:
             loss = functools.partial(reference.loss, variance=variance)
             replicates = Choices(*(minimiser.join([leg.probed for leg in legs], kind) for kind in nodes))
             rises = Choices(*(minimiser.rises(loss, [leg.final for leg in legs], kind) for kind in nodes))
+            if self.problem.on_nodes and parameters == 1:
+                rises = rises._replace(aug=own_falls(reference, legs[0], centre, nodes[1][0], variance))
             rises = rises._replace(aug=rises.aug / reference.rise_units)
         curves = (minimiser.curve(axis) for axis in range(parameters))
         tried = minimiser.visited.terms(minimiser.visited.points())
@@ -153,7 +156,7 @@ class Search:
                 for kind in kinds
             ]
             crowded = [self._crowded(leg.probed, at) for leg, *at in zip(legs, *nodes, strict=True)]
-            if not np.any(crowded):
+            if not np.any(crowded) or self.evaluator.is_spent:
                 return legs, nodes
             covered = _covered(paths, spans)
             while _covered(paths, spans) == covered:
