@@ -11,8 +11,8 @@ from ..contracts.arrays import Array, H
 
 # Loose enough for a function that computes in single precision.
 LINEARITY_TOLERANCE = 1e-4
-# A jump is looked for down to a step of 2^-12 times the noise, which single precision still resolves.
-HALVINGS = 12
+# Relative to the noise. The longer meets a threshold's rare jumps, and the shorter shows the small ones of rounding.
+STEPS = 2.0**-8, 2.0**-12
 # A continuous smoother passes on about as much as the data change, at most. This many times that is a jump.
 JUMP_GAIN = 3.0
 # A smoother along the order leaves at most this share of the roughness of noise, in each of so many draws.
@@ -20,7 +20,7 @@ SMOOTHED, DRAWS = 0.5, 3
 
 
 class Behaviour(NamedTuple):
-    """`continuous` is False if the fit jumps as the data change, or is random; `falling` as in `Scale`."""
+    """`continuous` if the fit is known neither to jump as the data change nor to be random; `falling` as in `Scale`."""
 
     linear: bool
     continuous: bool = True
@@ -76,24 +76,14 @@ class Trial:
                 return high < low
         return False
 
-    def is_continuous(self, *, dense: bool) -> bool:
-        """If jumps would be `dense`, as in an image, any short step meets some; else one is hunted by bisection."""
-        return not any(self._jumps(place, 2.0**-HALVINGS if dense else 1.0) for place in self._places)
+    def is_continuous(self) -> bool:
+        """Only for a large image, in which even a short step meets some of the jumps that there are."""
 
-    def _jumps(self, place: int, length: float) -> bool:
-        def fit_at(step: float) -> Array:
-            return self.apply(self.y + step * self._probe, self.hs[place])
+        def gain(place: int, step: float) -> float:
+            change = self.apply(self.y + step * self._probe, self.hs[place]) - self._fit(place)
+            return float(np.sqrt(self._power(change) / self._power(self._probe)) / step)
 
-        start, first, last = 0.0, self._fit(place), fit_at(length)
-        while self._power(last - first) <= (JUMP_GAIN * length) ** 2 * self._power(self._probe):
-            if (length := length / 2) < 2.0**-HALVINGS:
-                return False
-            middle = fit_at(start + length)
-            if self._power(middle - first) > self._power(last - middle):
-                last = middle
-            else:
-                start, first = start + length, middle
-        return True
+        return all(gain(place, step) < JUMP_GAIN for place in self._places for step in STEPS)
 
     def follows_order(self) -> bool:
         """Whether it smooths y along its one axis, as no regression on other columns does.

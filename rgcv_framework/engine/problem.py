@@ -342,7 +342,10 @@ class Problem:
 
     @property
     def needs_fission(self) -> bool:
-        """Whether no derivative stands for the smoother, or none carries over from one integer h to the next."""
+        """Whether the smoother is not to be judged by its derivative.
+
+        Even where there is one, a lasso's or a median's jumps with y and h. That evens out only in a large image.
+        """
         if self.linear or self._vouches or self.capabilities.solve or self.capabilities.additive:
             return False
         return self.scale.integers is not None or not self.behaviour.continuous
@@ -380,15 +383,15 @@ class Problem:
         declared = self.traits.linear
         if not self.undeclared:
             return Behaviour(declared is not False, falling=self.traits.falling)
-        if self.tile_margin and self.traits.any_shape and self.design.size > 4 * TRIED_SAMPLES:
+        if self.tile_margin and self.traits.any_shape and self.design.size > 16 * TRIED_SAMPLES:
             # A function may yet be tied to the image's shape.
             with contextlib.suppress(ValueError, IndexError):
                 return self._middle().behaviour
         trial = self.trial()
         linear = declared is None and trial.is_linear()
-        dense = self.design.is_image and self.design.size > TRIED_SAMPLES / 2
+        large = self.design.is_image and self.design.size >= TRIED_SAMPLES
         falling = not self.is_vector and (self.traits.falling or trial.is_falling())
-        return Behaviour(linear, linear or trial.is_continuous(dense=dense), falling)
+        return Behaviour(linear, linear or (large and trial.is_continuous()), falling)
 
     def _middle(self) -> "Problem":
         """The middle of a large image, to try the smoother on."""

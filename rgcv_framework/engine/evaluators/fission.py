@@ -12,6 +12,7 @@ from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
 from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
+from ..reference import Reference
 from ..streams import Stream
 from ..terms import ProbeTerms
 from .base import Evaluator, least_gcv
@@ -190,8 +191,10 @@ class FissionEvaluator(Evaluator):
         nearest = np.abs(np.log(amounts / problem.scale.amount(h))).sum(axis=1).argmin()
         terms, variance = list(self.nodes.values())[nearest].terms, self.level**2
         if problem.design.noise.known:
-            gain = 2 * variance * (problem.probe_power - terms.edf) - terms.rss
-            return [NO_GAIN] if 0 < gain < SURE_GAIN * 2 * math.sqrt(variance * terms.rss) else []
+            removed = 2 * variance * (problem.probe_power - terms.edf)
+            doubt = np.mean((Reference(problem).level_factors - 1) ** 2)
+            error = math.sqrt(4 * variance * terms.rss + doubt * removed**2)
+            return [NO_GAIN] if 0 < removed - terms.rss < SURE_GAIN * error else []
         return [UNREAD_LEVEL] if terms.t > FLEXIBLE_T and not problem.design.ordered else []
 
     def variance_ratio(self, h: H) -> float:
