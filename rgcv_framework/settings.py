@@ -137,7 +137,7 @@ def _settings(record: dict[str, Any]) -> Settings:
     return Settings(
         noise=_restored(record["noise"]),
         family=None if family is None else registry.family(family["name"], **family["options"]),
-        h=np.array(h, dtype=float) if isinstance(h, list) else h if h is None else float(h),
+        h=np.array(h, dtype=float) if isinstance(h, list) else h if isinstance(h, int | None) else float(h),
         channel_axis=record["channel_axis"],
         channels=record["channels"],
         mosaic=bool(record["mosaic"]),

@@ -77,7 +77,7 @@ class Trial:
         return False
 
     def is_continuous(self) -> bool:
-        """Only for a large image, in which even a short step meets some of the jumps that there are."""
+        """Only for a large grid, on which even a short step meets some of the jumps that there are."""
 
         def gain(place: int, step: float) -> float:
             change = self.apply(self.y + step * self._probe, self.hs[place]) - self._fit(place)
@@ -93,9 +93,13 @@ class Trial:
         """
 
         def smooths(place: int, index: int) -> bool:
-            probe = self.draw(index)
-            response = self.apply(self.y + probe, self.hs[place]) - self._fit(place)
-            return _roughness(response) < SMOOTHED * _roughness(probe)
+            probe, h = self.draw(index), self.hs[place]
+            limit = SMOOTHED * _roughness(probe)
+            # A threshold may erase noise alone, and a short median passes on a change of a steep signal.
+            return (
+                _roughness(self.apply(self.y + probe, h) - self._fit(place)) < limit
+                or _roughness(self.apply(self.y.mean() + probe, h)) < limit
+            )
 
         return any(
             _roughness(self._fit(place)) < _roughness(self.y) / SMOOTHED

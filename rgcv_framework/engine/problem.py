@@ -344,7 +344,7 @@ class Problem:
     def needs_fission(self) -> bool:
         """Whether the smoother is not to be judged by its derivative.
 
-        Even where there is one, a lasso's or a median's jumps with y and h. That evens out only in a large image.
+        Even where there is one, a lasso's or a median's jumps with y and h. That evens out only on a large grid.
         """
         if self.linear or self._vouches or self.capabilities.solve or self.capabilities.additive:
             return False
@@ -389,7 +389,7 @@ class Problem:
                 return self._middle().behaviour
         trial = self.trial()
         linear = declared is None and trial.is_linear()
-        large = self.design.is_image and self.design.size >= TRIED_SAMPLES
+        large = self.design.is_grid and self.design.size >= TRIED_SAMPLES
         falling = not self.is_vector and (self.traits.falling or trial.is_falling())
         return Behaviour(linear, linear or (large and trial.is_continuous()), falling)
 

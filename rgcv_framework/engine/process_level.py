@@ -18,6 +18,7 @@ from ..contracts.verdict import Finding, Verdict
 from .girard import chi_square_quantile
 from .problem import Problem
 from .streams import Stream, even_shares
+from .terms import residual_variance
 
 MOST_ROWS, ROWS_FOR_A_PARAMETER, MOST_STEPS = 400, 5, 40
 #: The prior standard deviation of each column's log relevance about their mean.
@@ -65,7 +66,7 @@ def process_level(problem: Problem) -> ProcessLevel | None:
 
 def quieter_noise(problem: Problem, level: ProcessLevel, own: Terms) -> EstimatedNoise | None:
     """The process's noise, if it both predicts better and finds less noise than the family where its GCV is least."""
-    seen = own.rss / max(own.n - own.edf, 1.0)
+    seen = residual_variance(own)
     if level.left_out > own.gcv or seen < level.variance * math.exp(math.sqrt(2 / level.freedom)):
         return None
     sigma = math.sqrt(level.variance)

@@ -123,11 +123,11 @@ def _search(problem: Problem) -> Study:
             # The best solution may lie beyond the part of the range that held the best fit.
             evaluator.problem = problem = whole_range
             outcome, ratio = for_solution(evaluator, outcome, problem.log_bounds[0]), 0.0
-        evaluator.release()
         study = Study(problem, evaluator, outcome, ratio)
         if problem.on_nodes:
             pilot = problem.h(outcome.pilot)
             study = replace(study, least_risk=evaluator.simulated_risk(pilot, study.fit, outcome.variance))
+        evaluator.release()
     revised = evaluator.revised(problem.h(study.outcome.choice), study.fit, noise_free=study.noise_free)
     return _search(revised) if revised else study
 

@@ -25,6 +25,11 @@ def stack_terms(rows: Sequence[Terms]) -> Terms:
     return replace(rows[0], **stacked)
 
 
+def residual_variance(terms: Terms) -> float:
+    """The noise's variance, if the fit with these terms has left no signal."""
+    return float(terms.rss / max(terms.n - terms.edf, 1.0))
+
+
 def take(terms: Terms, nodes: slice | Array | np.intp) -> Terms:
     """The terms at some of the nodes."""
     return replace(terms, **{name: values[nodes] for name, values in columns(terms).items()})

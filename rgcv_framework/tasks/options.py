@@ -73,6 +73,7 @@ def make_problem(
     x: Any = None,
     weights: Any = None,
     channel_axis: int | None = None,
+    *,
     ordered: bool = True,
     **options: Unpack[Options],
 ) -> Problem:

@@ -57,7 +57,7 @@ def select(
         if len(shape_of(y, "y")) != 1 or channel_axis is not None:
             return present(fit(y, weights, {}), view)
         if _are_rows(y, family, weights, options):
-            study = run(make_problem(y, family, None, weights, None, False, **options))
+            study = run(make_problem(y, family, None, weights, ordered=False, **options))
             return present(study, replace(view, findings=(ROWS,)))
         weights = None if weights is None else real_array(weights, "weights")
         return present(*screened(fit, None, real_array(y, "y"), weights, options, view))

@@ -90,6 +90,7 @@ class Evaluator(ABC):
             lambda points: self.probe_terms(problem.hs(points), pilot),
             self.budget,
             smooth=problem.traits.smooth_in_h,
+            integers=problem.scale.integers is not None and problem.linear,
         )
 
     def derivatives(self, h: H) -> dict[str, tuple[Array, Array]] | None:

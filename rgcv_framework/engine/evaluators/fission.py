@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ...contracts.verdict import Finding, Verdict
 from ..problem import Problem
 from ..reference import Reference
 from ..streams import Stream
-from ..terms import ProbeTerms
+from ..terms import ProbeTerms, residual_variance
 from .base import Evaluator, least_gcv
 from .budget import FISSION
 from .tiles import TILES, tile_labels
@@ -28,15 +28,16 @@ COPIES, FEWEST_COPIES, COPY_VALUES = 24, 4, 2**19
 LEVEL_NODES, LEVEL_SETTLED, MOST_ROUNDS = 7, 1.2, 5
 #: The standard errors by which a fit's estimated error must lie below the data's.
 SURE_GAIN = 2.0
-#: A family that needs this t has left much of the signal in its residuals, as a rule.
-FLEXIBLE_T = 0.4
+#: Without x, the noise is no more than what the roughest fit below this t leaves, and may be much less. So the fit
+#: must remove this share of that.
+ROUGHEST_T, CLEAR_GAIN = 0.9, 0.5
 NO_GAIN = Finding(
     Verdict.UNRELIABLE,
     "The fit's estimated error is about the data's own, so smoothing may have gained nothing here.",
 )
 UNREAD_LEVEL = Finding(
     Verdict.UNRELIABLE,
-    "The fit takes so many degrees of freedom that what it cannot follow passes for noise, and it may be further from "
+    "Much of what this fit cannot follow has passed for noise, so it may be further from "
     "the truth than the data are. Give sigma, or give x so that the noise level can be read.",
 )
 
@@ -69,6 +70,7 @@ class FissionEvaluator(Evaluator):
         self.nodes: dict[bytes, Node] = {}
         #: The standard deviation of the noise that the copies are to have.
         self.level = problem.design.noise.sigma
+        self._rough_variance: float | None = None
         self._scanned = None if problem.design.noise.known or problem.constant else self._find_level()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -114,17 +116,20 @@ class FissionEvaluator(Evaluator):
     def fit(self, h: H) -> Array:
         return self.problem.apply(self.problem.y, h)
 
-    def _fit_copies(self, h: H, probes: Array) -> tuple[Terms, Array]:
-        """The terms, and each copy's response to its probe."""
-        problem, step = self.problem, math.sqrt(self.fresh) * self.level
-        copies = self._shrunk + step * probes
+    def _fit_around(self, centre: Array, step: float, probes: Array, h: H) -> tuple[Terms, Array]:
+        """The mean terms of `centre + step * probes`, and each one's response to its probe."""
+        problem, copies = self.problem, centre + step * probes
         fits = problem.apply_block(copies, h)
         responses, centred = _centred(fits) / step, _centred(probes)
         edf = problem.probe_power * problem.inner(centred, responses) / problem.inner(centred, centred)
-        rss = problem.inner(copies - fits, copies - fits) / len(probes)
+        return self._plain_terms(problem.inner(copies - fits, copies - fits) / len(probes), edf), responses
+
+    def _fit_copies(self, h: H, probes: Array) -> tuple[Terms, Array]:
+        step = math.sqrt(self.fresh) * self.level
+        terms, responses = self._fit_around(self._shrunk, step, probes, h)
         # The fresh noise is taken out again, and the rest brought back to the data's own strength.
-        rss = max(rss - step**2 * (problem.probe_power - edf), self.fresh * rss) / (1 - self.fresh)
-        return self._plain_terms(rss, edf), responses
+        rest = terms.rss - step**2 * (self.problem.probe_power - terms.edf)
+        return replace(terms, rss=max(rest, self.fresh * terms.rss) / (1 - self.fresh)), responses
 
     def _map(self, function: Any, hs: Sequence[H]) -> list[Any]:
         workers = self.problem.workers
@@ -137,7 +142,7 @@ class FissionEvaluator(Evaluator):
         for _ in range(MOST_ROUNDS):
             found = self._map(functools.partial(self._fit_copies, probes=probes), hs)
             best = least_gcv([terms for terms, _ in found])
-            change = math.sqrt(max(best.rss / max(best.n - best.edf, 1.0) / self.level**2, 0.01))
+            change = math.sqrt(max(residual_variance(best) / self.level**2, 0.01))
             self.level *= change
             if max(change, 1 / change) < LEVEL_SETTLED:
                 break
@@ -185,17 +190,38 @@ class FissionEvaluator(Evaluator):
         one, other = self._nodes_at([first, second])
         return np.allclose(one.shift_sums, other.shift_sums, rtol=1e-9, atol=0)
 
+    def simulated_risk(self, h: H, fit: Callable[[H], Array], variance: float) -> float:
+        design = self.problem.design
+        if not (design.ordered or design.noise.known):
+            self._rough_variance = min(self._variance_left_by_roughest(fit(h), variance), variance)
+        return super().simulated_risk(h, fit, variance)
+
+    def _variance_left_by_roughest(self, truth: Array, variance: float) -> float:
+        """A rough fit leaves less of the signal. What share it leaves of the noise shows in a simulation."""
+        readable = {key: node.terms for key, node in self.nodes.items() if node.terms.t < ROUGHEST_T}
+        if not readable:
+            return variance
+        key, scale = max(readable, key=lambda key: readable[key].edf), self.problem.scale
+        h = self.problem.h(np.log(scale.amount(np.frombuffer(key))))
+        simulated, _ = self._fit_around(truth, math.sqrt(variance), self._probes, h)
+        return variance * residual_variance(readable[key]) / max(residual_variance(simulated), 1e-300)
+
     def findings(self, h: H) -> list[Finding]:
         problem = self.problem
         amounts = problem.scale.amount([np.frombuffer(key) for key in self.nodes])
         nearest = np.abs(np.log(amounts / problem.scale.amount(h))).sum(axis=1).argmin()
-        terms, variance = list(self.nodes.values())[nearest].terms, self.level**2
-        if problem.design.noise.known:
-            removed = 2 * variance * (problem.probe_power - terms.edf)
-            doubt = np.mean((Reference(problem).level_factors - 1) ** 2)
-            error = math.sqrt(4 * variance * terms.rss + doubt * removed**2)
-            return [NO_GAIN] if 0 < removed - terms.rss < SURE_GAIN * error else []
-        return [UNREAD_LEVEL] if terms.t > FLEXIBLE_T and not problem.design.ordered else []
+        terms = list(self.nodes.values())[nearest].terms
+        variance = self._rough_variance or self.level**2
+        # The data's squared error less the fit's, by C_L.
+        removed = 2 * variance * (problem.probe_power - terms.edf)
+        gain = removed - terms.rss
+        if self._rough_variance:
+            return [UNREAD_LEVEL] if gain < CLEAR_GAIN * variance * problem.probe_power else []
+        if not problem.design.noise.known:
+            return []
+        doubt = np.mean((Reference(problem).level_factors - 1) ** 2)
+        error = math.sqrt(4 * variance * terms.rss + doubt * removed**2)
+        return [NO_GAIN] if 0 < gain < SURE_GAIN * error else []
 
     def variance_ratio(self, h: H) -> float:
         return 0.0

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from ...contracts.arrays import Array
 from ...contracts.criterion import Terms
@@ -23,9 +23,13 @@ class Probing:
     Args:
         measure: The probes' terms at rows of log h.
         smooth: False for a step function, whose other nodes are dropped instead.
+        integers: Whether h is a linear smoother's integer. Its trace is then smooth, but each probe's is jagged.
     """
 
-    def __init__(self, measure: Callable[[Array], ProbeTerms], budget: Budget, *, smooth: bool) -> None:
+    def __init__(
+        self, measure: Callable[[Array], ProbeTerms], budget: Budget, *, smooth: bool, integers: bool = False
+    ) -> None:
+        self.integers = integers
         self.measure, self.counts, self.smooth = measure, budget.probe_nodes, smooth
         self._measured: dict[bytes, tuple[ProbeTerms, int]] = {}
 
@@ -43,6 +47,8 @@ class Probing:
                 measured, **{name: values[..., own] for name, values in _per_node(measured).items()}
             )
             if len(picked) < len(part.points):
+                if self.integers and probes.mean_edf is not None:
+                    part = _with_even_trace(part, picked, probes.mean_edf)
                 if self.smooth:
                     probes = _spread(probes, _travel(part), picked, part.terms)
                 else:
@@ -103,6 +109,12 @@ def _evenly(distance: Array, count: int, own: int | None) -> Array:
         np.linspace(0.0, distance[own], before, endpoint=False),
         np.linspace(distance[own], distance[-1], count - before),
     )
+
+
+def _with_even_trace(path: Path, picked: Array, edf: Array) -> Path:
+    """The trace between the picked nodes, as a power of h that bends, in place of the scan's own."""
+    curve = PchipInterpolator(path.nodes[picked], np.log(np.maximum(edf, 0.1)))
+    return replace(path, terms=replace(path.terms, edf=np.exp(curve(path.nodes))))
 
 
 def _spread(probes: ProbeTerms, distance: Array, picked: Array, terms: Terms) -> ProbeTerms:
