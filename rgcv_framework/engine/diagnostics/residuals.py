@@ -21,6 +21,8 @@ LARGE_SHARE = 1 / 3
 SMALLEST_SIDE = 8
 #: Correlated noise is an average, and so near normal: in real pictures its skewness and kurtosis stay within these.
 SKEWNESS, KURTOSIS = 0.35, (-0.6, 1.5)
+#: A series' correlated noise may be lopsided, but it is an average, and so less than an exponential law.
+SERIES_SKEWNESS = 2.0
 #: Nothing with a single mode is flatter than uniform noise, whose excess kurtosis is -1.2.
 TWO_LEVELS = -1.3
 #: The share of white noise's power that a Gaussian blur of one pixel leaves.
@@ -136,10 +138,10 @@ def _local_moments(values: Array, blur: float = 0.0) -> tuple[float, Array]:
 
 
 def _is_misshapen(arrangement: Arrangement) -> bool:
-    """Erased spots are skewed, and erased print has two levels. A short series is too erratic to tell."""
+    """Erased spots and peaks are skewed, and erased print has two levels."""
     values, reference = arrangement.values, arrangement.reference
     if values.shape[2] == 1:
-        return False
+        return reference is not None and bool(abs(_moments(values)[0]) > SERIES_SKEWNESS)
     margin = -special.ndtri(FALSE_ALARM) * math.sqrt(24 / values.size)
     if reference is None:
         return bool(_moments(values)[1] < TWO_LEVELS - margin)

@@ -80,6 +80,10 @@ class Choice:
         for corner in (-3.5, -2.0, -0.5):
             height = np.median(powers[np.argsort(abs(logs - corner))[:7]])
             rough.append(Textured(data, np.array([*base, height, corner, 1.4])))
+        # Texture can match the autoregression, which must not win only because that optimum was missed.
+        level, memory = self._first_order.parameters[0], max(self._first_order.memory, 2.0)
+        alike = math.log(self._first_order.variance * memory), math.log(2 / memory), 0.3
+        rough.append(Textured(data, np.r_[level - 2, trend[1:], alike]))
         if (cycles := plain.peaks | self._first_order.peaks).any():
             rough.append(Leaking(data, np.append(trend, 0.0), data.leakage(cycles)))
         return min(plain, *(account.fitted() for account in rough), key=COST)
@@ -89,7 +93,8 @@ class Choice:
         # Strong correlation under a steep trend, since the trend may otherwise take the noise's slow part.
         persistent = Correlated(self.data, self._start(-1, len(self._nodes) // 2))
         accounts = [min(self._first_order, persistent.fitted(), key=COST)]
-        for order in range(2, HIGHEST_ORDER + 1):
+        # Further coefficients would only imitate the spectrum of the events.
+        for order in range(2, 2 if self.eventful else HIGHEST_ORDER + 1):
             if (higher := min(accounts, key=COST).with_order(order)).cost > accounts[-1].cost + CLEAR:
                 break
             noise = higher.spectra[0]
@@ -107,6 +112,11 @@ class Choice:
             start = np.r_[self.white.parameters[:3], 0.5, self.white.parameters[3:5], 2.0]
             accounts.append(TexturedAndCorrelated(self.data, start).fitted())
         return max(*accounts, Averaged.like(persistent), key=self.evidence)
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether the white account clearly needs more signal than a trend."""
+        return self.white.cost + CLEAR < self._plain.cost
 
     @property
     def _floor(self) -> float:
@@ -137,7 +147,7 @@ class Choice:
 
         `odds` are those of correlation, in deviance. Unless the level is `known`, GCV reads that of white noise.
         """
-        if not known and self._plain.cost < self.white.cost + CLEAR and not self._plain.peaks.any():
+        if not known and not self.is_rough and not self._plain.peaks.any():
             # From the grid, since a short series' posterior is far from normal. It is tempered by the share of
             # the data that the trend takes, whose form is only a guess.
             noise, signal = self._plain.spectra

@@ -108,9 +108,11 @@ class Readings:
         """GCV reads the level, unless it would count signal at the finest scales as noise."""
         account, data = self.choice.white, self.choice.data
         noise, signal = account.spectra
+        # A walk's level is a guess, but GCV's would be several times too high.
+        walks = isinstance(account, Walk) and self.choice.is_rough
         if (signal - events.MISLEADING * noise) @ (data.counts * data.finest) > 0:
-            known |= account.power(data.counts)[1] < LEVEL_ERROR
-        visible = bool(np.any(noise > signal))
+            known |= walks or account.power(data.counts)[1] < LEVEL_ERROR
+        visible = walks or bool(np.any(noise > signal))
         known = visible and (known or JUMPS in self.found)
         errors = self.choice.log_errors(account, min(self.margin, 0), known=known)
         fallback = partial(self.independent, known=True) if visible and not known else None
