@@ -24,6 +24,9 @@ class Reference:
         rng, count = problem.streams.generator(Stream.LEVELS), max(problem.replicates, 1)
         #: Each augmented replicate's own draw of the noise power, relative to the fitted one.
         self.level_factors = np.array(noise.level_factors(rng, count), dtype=float)
+        if problem.holds_cycle and not self.known:
+            # The cycle accounts for the power that hinted at correlation.
+            self.level_factors[:] = 1.0
         if problem.tail_bias:
             self.level_factors *= corrections.tail_factors(problem.tail_bias, even_shares(rng, count))
         if problem.inflation > 1:

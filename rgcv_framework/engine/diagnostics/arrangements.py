@@ -143,5 +143,7 @@ def _along_curve(problem: Problem, fit: Array, variance: float, x: Array) -> Ite
     if not even and len(x) <= MOST_SAMPLES and steps.any():
         step = max(float(np.median(steps[steps > 0])), float(steps.sum()) / (2 * len(rows)))
         cells = np.rint((x[rows] - x[rows[0]]) / step).astype(np.intp)
-        roots = np.sqrt(np.maximum(np.bincount(cells), 1))
+        counts = np.bincount(cells)
+        # Empty cells hold no noise, so the others are raised until the whole has a variance of 1.
+        roots = np.sqrt(np.maximum(counts, 1) * np.mean(counts > 0))
         yield arranged(np.array([np.bincount(cells, row) / roots for row in series]), step)

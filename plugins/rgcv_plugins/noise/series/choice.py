@@ -147,7 +147,7 @@ class Choice:
 
         `odds` are those of correlation, in deviance. Unless the level is `known`, GCV reads that of white noise.
         """
-        if not known and not self.is_rough and not self._plain.peaks.any():
+        if not (known or self.is_rough or self._plain.peaks.any() or self.eventful):
             # From the grid, since a short series' posterior is far from normal. It is tempered by the share of
             # the data that the trend takes, whose form is only a guess.
             noise, signal = self._plain.spectra
