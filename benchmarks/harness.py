@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PHOTOGRAPHS = (
@@ -45,6 +46,17 @@ def timed(call, repeats=1):
         result = call()
         best = min(best, time.perf_counter() - start)
     return best, result
+
+
+def in_turn(*calls, rounds=3):
+    """The least CPU time of each call, with one thread. They take turns, so that a busy machine slows all alike."""
+    seconds = np.empty((rounds, len(calls)))
+    with threadpool_limits(1):
+        for place in np.ndindex(seconds.shape):
+            start = time.process_time()
+            calls[place[1]]()
+            seconds[place] = time.process_time() - start
+    return seconds.min(axis=0).tolist()
 
 
 def peak_mb():

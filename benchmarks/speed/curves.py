@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 import rgcv_framework as rgcv
-from benchmarks.harness import Timing, isolated, run_r, timed
+from benchmarks.harness import Timing, in_turn, isolated, run_r
 
 SMOOTH_SPLINE = """
 arguments <- commandArgs(TRUE)
 n <- as.integer(arguments[2])
 data <- matrix(readBin(arguments[1], "double", 3 * n), n)
-seconds <- system.time(fit <- smooth.spline(data[, 1], data[, 2]))[["elapsed"]]
+seconds <- sum(system.time(fit <- smooth.spline(data[, 1], data[, 2]))[1:2])
 cat(seconds, mean((predict(fit, data[, 1])$y - data[, 3])^2))
 """
 #: KernelReg's search takes minutes, so one evaluation is timed, and their number is counted on this many points.
@@ -29,15 +29,15 @@ def sample(n):
 
 
 def ours(n, family):
+    """Seconds for a tenth of the points and for all, and the squared error."""
     x, y, truth = sample(n)
 
-    def call(rows=slice(None)):
-        result = rgcv.smooth(x[rows], y[rows], family)
+    def call(count):
+        result = rgcv.smooth(x[:count], y[:count], family, workers=1)
         return result.fit, result.interval(), result.regret, result.verdict
 
-    call(slice(1000))
-    seconds, (fit, *_) = timed(call, 3 if n <= 10**6 else 1)
-    return seconds, float(np.mean((fit - truth) ** 2))
+    error = float(np.mean((call(n)[0] - truth) ** 2))
+    return *in_turn(lambda: call(n // 10), lambda: call(n)), error
 
 
 def smooth_spline(n):
@@ -60,18 +60,20 @@ def kernel_reg(n):
     x, y, _ = sample(n)
     Counting(y[:KERNEL_REG_SUBSET], x[:KERNEL_REG_SUBSET], "c", rng=0)
     model = KernelReg(y, x, "c", bw=[0.01], rng=0)
-    return timed(lambda: model.cv_loo(model.bw, model.est["ll"]))[0] * len(evaluations), len(evaluations)
+    return in_turn(lambda: model.cv_loo(model.bw, model.est["ll"]), rounds=1)[0] * len(evaluations), len(
+        evaluations
+    )
 
 
 def run(scale: int) -> Iterator[Timing]:
     n = 10**6 * scale
-    (seconds, error), peak = isolated(ours, n, "spline")
+    (tenth, seconds, error), peak = isolated(ours, n, "spline")
     peer_seconds, peer_error = smooth_spline(n)
-    note = f"squared error {error / peer_error:.2f} of the peer's"
+    note = f"squared error {error / peer_error:.2f} of the peer's; {seconds / tenth:.1f} times the time of n / 10"
     yield Timing(f"spline, {n:,} random x", seconds, "R smooth.spline", peer_seconds, 0.15, peak, note)
 
     n = 10**4 * scale
-    (seconds, _), peak = isolated(ours, n, "local")
+    (_, seconds, _), peak = isolated(ours, n, "local")
     peer_seconds, note = math.nan, "the peer would take hours"
     if scale == 1:
         peer_seconds, count = kernel_reg(n)

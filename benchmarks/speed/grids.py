@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 import rgcv_framework as rgcv
-from benchmarks.harness import Timing, photograph, timed
+from benchmarks.harness import Timing, in_turn, photograph
 
 SIGMA = 0.05
 
@@ -21,14 +21,12 @@ def run(scale):
     side = 2048 if scale == 1 else 6400
     clean = np.tile(photograph("camera"), (13, 13))[:side, :side]
     image = clean + SIGMA * np.random.default_rng(0).standard_normal(clean.shape)
-    repeats = 7 if scale == 1 else 2
-    floor, _ = timed(lambda: dct_smoothing(image), repeats)
     for family, sigma, target in [("tikhonov", SIGMA, 2), ("tikhonov", None, 3), ("kernel", SIGMA, None)]:
 
         def job(family=family, sigma=sigma):
-            return rgcv.denoise(image, family, sigma=sigma).to_dict()
+            return rgcv.denoise(image, family, sigma=sigma, workers=1).to_dict()
 
-        seconds, _ = timed(job, repeats)
+        seconds, floor = in_turn(job, lambda: dct_smoothing(image), rounds=5 if scale == 1 else 2)
         tracemalloc.start()
         job()
         peak = tracemalloc.get_traced_memory()[1]
