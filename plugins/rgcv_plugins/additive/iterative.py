@@ -125,13 +125,18 @@ class BackfittingSmoother(SumOfTerms):
         """Only the terms that the sketches leave over are swept, starting from their effects at the last h."""
         latest: dict[int, Array] = {}
         room = int(np.clip(KEPT_VALUES // block.size, 1, KEPT_SKETCHES))
-        left_by = functools.lru_cache(room)(functools.partial(self._sketches.left_by, block))
+        sketches = self._sketches
+        started = functools.lru_cache(room)(functools.partial(sketches.start, block))
 
         def fits(h: Array) -> Array:
-            left, rough, after = self._sketches.at(*h.tolist())
-            if not rough:
+            solver = sketches.at(*h.tolist())
+            if not (rough := solver.swept):
                 latest.clear()
-                return np.asarray(block - left(block if after is None else left_by(after, float(h[after]))))
+                fitted, moments = started(
+                    solver.after, 0.0 if solver.after is None else float(h[solver.after])
+                )
+                return np.asarray(fitted + solver.explained(moments))
+            left = functools.partial(sketches.left, solver)
             start = np.stack([latest.get(index, np.zeros(block.shape)) for index in rough], axis=1)
             pieces = zip(self._pieces(block), self._pieces(start), strict=True)
             effects = np.vstack([self._loosely(piece, h, rough, left, warm) for piece, warm in pieces])

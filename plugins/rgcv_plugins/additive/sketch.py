@@ -26,6 +26,7 @@ CHECKS, CHECKS_PURPOSE = 4, 0x5CE7
 KEPT_SKETCHES = 32
 #: A smaller pivot means that terms duplicate each other, and would magnify what the sketches miss.
 LEAST_PIVOT = 1e-4
+ROUNDING = 1e-12
 
 Operator = Callable[[Array], Array]
 
@@ -91,10 +92,11 @@ class Sketcher:
         near = list(itertools.takewhile(len, map(self._on_grid, range(first, first + 4))))
         if len(near) < 4:
             return None
-        size, t = max(map(len, near)), place - first
+        # What the two nodes around h leave out is negligible between them too.
+        size, t = max(map(len, near[int(place) - first :][:2])), place - first
         padded = np.zeros((4, size, size))
         for target, sketch in zip(padded, near, strict=True):
-            target[: len(sketch), : len(sketch)] = sketch
+            target[: len(sketch), : len(sketch)] = sketch[:size, :size]
         slopes = padded[1:] - padded[:-1]
         bend, twist = slopes[1] - slopes[0], slopes[2] - 2 * slopes[1] + slopes[0]
         # The cubic's own part bounds its error, and is large where the grid is too coarse for the family.
@@ -122,5 +124,7 @@ class Sketcher:
     def _beside_fixed(self, sketch: Array) -> Array:
         """What the fixed terms share with this one's effect comes back to it."""
         size = len(sketch)
+        if np.abs(self.shared[:size, :size]).max() < ROUNDING:
+            return sketch
         factor, _, solved, _ = lapack.dgesv(np.eye(size) - sketch @ self.shared[:size, :size], sketch)
         return solved if np.abs(factor.diagonal()).min() > LEAST_PIVOT else np.empty((0, 0))

@@ -6,7 +6,7 @@ leaves a small system for the *inner* ones. It is the largest, or the only one t
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,17 +20,21 @@ from .sketch import KEPT_SKETCHES, LEAST_PIVOT, SIZES, Operator, Sketcher
 #: Of all terms together: beyond these, sweeps cost less time or memory.
 MOST_POLYNOMIALS, MOST_VALUES = 768, 2**25
 
+Explained = Callable[[Sequence[Array]], Array | float]
+
 
 class Solver(NamedTuple):
     """The sketched terms at one h.
 
     Attributes:
-        left: What they and the fixed terms leave of a block.
+        sizes: How many polynomials of each term it works with.
+        explained: Their part of the fit, from the `Sketches.moments` of what the fixed terms and `after` leave.
         swept: The terms that it leaves out.
-        after: A rough term that it includes. The block must then come from `Sketches.left_by`.
+        after: A rough term that it includes.
     """
 
-    left: Operator
+    sizes: Sequence[int]
+    explained: Explained
     swept: Sequence[int] = ()
     after: int | None = None
 
@@ -74,16 +78,30 @@ class Sketches:
         sizes = [len(sketch) for sketch in sketches]
         rough = [index for index, size in enumerate(sizes) if not size]
         if len(rough) == 1 and self.only_mean:
-            if left := self._beside_rough(sketches, rough[0], h[rough[0]]):
-                return Solver(left, after=rough[0])
-        elif left := self._beside_sketch(sketches, sizes.index(max(sizes))):
-            return Solver(left, swept=rough)
-        return Solver(self.unexplained, swept=range(len(h)))
+            if explained := self._beside_rough(sketches, rough[0], h[rough[0]]):
+                return Solver(sizes, explained, after=rough[0])
+        elif any(sizes) and (explained := self._beside_sketch(sketches, sizes.index(max(sizes)))):
+            return Solver(sizes, explained, swept=rough)
+        return Solver([0] * len(h), lambda _: 0.0, swept=range(len(h)))
 
-    def left_by(self, block: Array, term: int, h: float) -> Array:
-        """What the intercept and this one term leave of a block."""
-        centred = self.unexplained(block)
-        return self.unexplained(centred - self.terms[term].smooth(centred, h))
+    def moments(self, residuals: Array, sizes: Sequence[int] | None = None) -> list[Array]:
+        """For each term, the products of this many of its polynomials, or of all, with each row."""
+        weighted = (residuals * self.weights).T
+        return [basis[: sizes[i] if sizes else None] @ weighted for i, basis in enumerate(self.bases)]
+
+    def left(self, solver: Solver, block: Array) -> Array:
+        """What the fixed terms and those of a solver with no `after` leave of a block."""
+        residuals = self.unexplained(block)
+        if any(solver.sizes):
+            residuals -= solver.explained(self.moments(residuals, solver.sizes))
+        return residuals
+
+    def start(self, block: Array, after: int | None, h: float) -> tuple[Array, list[Array]]:
+        """The fit by the fixed terms and a rough one at h, and the moments of what is left. Many solvers share them."""
+        residuals = self.unexplained(block)
+        if after is not None:
+            residuals = self.unexplained(residuals - self.terms[after].smooth(residuals, h))
+        return block - residuals, self.moments(residuals)
 
     def _stack(self, outer: int, *sizes: int) -> tuple[Array, Array, Array]:
         """This many polynomials of each term; their products with each other, and with all of the outer term's."""
@@ -94,7 +112,7 @@ class Sketches:
         basis = np.vstack([basis[:size] for basis, size in zip(self.bases, sizes, strict=True)])
         return basis, np.vstack(rows[:-1]), rows[-1]
 
-    def _beside_sketch(self, sketches: list[Array], outer: int) -> Operator | None:
+    def _beside_sketch(self, sketches: list[Array], outer: int) -> Explained | None:
         sketch, inner = (
             sketches[outer],
             [np.empty((0, 0)) if i == outer else each for i, each in enumerate(sketches)],
@@ -105,16 +123,14 @@ class Sketches:
         if not (solve := _inner_solver(inner, grams - across.T @ responses)):
             return None
 
-        def left(block: Array) -> Array:
-            residuals = self.unexplained(block)
-            weighted = (residuals * self.weights).T
-            own = sketch @ (own_basis @ weighted)
-            others = solve(basis @ weighted - across.T @ own)
-            residuals -= others.T @ basis
-            residuals -= (own - responses @ others).T @ own_basis
-            return residuals
+        def explained(moments: Sequence[Array]) -> Array:
+            own = sketch @ moments[outer][: len(sketch)]
+            others = solve(_leading(moments, inner) - across.T @ own)
+            fits: Array = (own - responses @ others).T @ own_basis
+            fits += others.T @ basis
+            return fits
 
-        return left if len(sketch) else self.unexplained
+        return explained
 
     def _rough_images(self, outer: int, h: float, *sizes: int) -> tuple[Array, Array]:
         """What the rough term leaves of the inner terms' polynomials, and their products through it."""
@@ -122,12 +138,14 @@ class Sketches:
         images = self.unexplained(self.terms[outer].smooth(basis, h)) if len(basis) else basis
         return basis - images, grams - (basis * self.weights) @ images.T
 
-    def _beside_rough(self, inner: list[Array], outer: int, h: float) -> Operator | None:
-        basis = self._stacked(outer, *map(len, inner))[0]
+    def _beside_rough(self, inner: list[Array], outer: int, h: float) -> Explained | None:
         spared, grams = self._images(outer, h, *map(len, inner))
-        if not (solve := _inner_solver(inner, grams)):
-            return None
-        return lambda residuals: residuals - solve(basis @ (residuals * self.weights).T).T @ spared
+        solve = _inner_solver(inner, grams)
+        return solve and (lambda moments: solve(_leading(moments, inner)).T @ spared)
+
+
+def _leading(moments: Sequence[Array], sketches: Sequence[Array]) -> Array:
+    return np.concatenate([rows[: len(sketch)] for rows, sketch in zip(moments, sketches, strict=True)])
 
 
 def _inner_solver(sketches: Sequence[Array], couplings: Array) -> Operator | None:
