@@ -6,6 +6,7 @@ import numpy as np
 
 from ..contracts.arrays import Array
 from ..contracts.design import Design
+from ..contracts.noise import WorkingNoise
 
 # To repay its own noise, a component must put at least this much power, in noise variances, in each cell.
 WORTHWHILE_POWER = 0.2
@@ -34,6 +35,9 @@ class Residuals:
         self._weighted = residuals.ravel() if self._weights is None else residuals.ravel() * self._weights
         count = design.size if self._weights is None else int(np.count_nonzero(self._weights))
         self.variance = float(self._weighted @ residuals.ravel()) / max(count - edf, 1.0)
+        if isinstance(design.noise, WorkingNoise) and design.noise.fixed:
+            # Where events are rare, the residuals are mostly smaller than their law says.
+            self.variance = max(self.variance, design.noise.sigma**2)
         weight = 1.0 if self._weights is None else self._weights.sum() / count
         self.noiseless = bool(math.sqrt(self.variance / weight) <= NOISELESS * np.ptp(y))
 

@@ -32,6 +32,8 @@ class Response:
     link: ClassVar[str] = "identity"
     #: Whether y can lie at an edge of the mean's range, where the linear predictor is infinite.
     discrete: ClassVar[bool] = False
+    #: Beyond this range of the linear predictor, the mean has all but reached that edge.
+    reach: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     fixed: bool = False
 
     def mean(self, eta: Array) -> Array:
@@ -116,6 +118,7 @@ class Gamma(_Logarithmic):
 @dataclass(frozen=True)
 class Poisson(_Logarithmic):
     name = "poisson"
+    reach = (-30.0, np.inf)
     discrete = True
     fixed: bool = True
 
@@ -197,6 +200,7 @@ class Binomial(Response):
 
     name = "binomial"
     link = "logit"
+    reach = (-30.0, 30.0)
     discrete = True
     fixed: bool = True
 
@@ -254,7 +258,7 @@ class Robust(Response):
     redescends: bool = False
     scale: float = 0.0
     gain: float = 1.0
-    sizes: tuple[float, ...] = ()
+    sizes: tuple[float, ...] = (0.0,)
 
     def working(self, y: Array, eta: Array, w: Array) -> tuple[Array, Array]:
         if not self.scale:
@@ -280,6 +284,11 @@ class Robust(Response):
         return replace(
             self, scale=scale, gain=max(float(np.mean(slopes)), 0.55), sizes=tuple(ranked.tolist())
         )
+
+    def findings(self, dispersion: float) -> list[Finding]:
+        share = float(np.mean(np.array(self.sizes[:-1]) > BIWEIGHT * self.scale)) if self.scale else 0.0
+        text = f"About {share:.0%} of the rows lie so far out that they have no weight. A real spike is among them too."
+        return [Finding(Verdict.RELIABLE, text)] * (share >= 0.01)
 
     def sharpened(self) -> "Robust | None":
         return None if self.redescends else replace(self, redescends=True)

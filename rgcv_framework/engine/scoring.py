@@ -16,7 +16,7 @@ from ..contracts.noise import WorkingNoise
 from ..contracts.terms import Correlation, Whitening
 from .evaluators import pick_evaluator
 from .problem import Problem
-from .responses import Response
+from .responses import Binomial, Response
 from .ridge import Reduction
 from .search import Search
 from .study import Study, run
@@ -26,7 +26,8 @@ MOST_STEPS, MOST_SEARCHES = 60, 3
 NEAR, SETTLED = 0.3, 1e-5
 #: On the scale of a link: the longest step of any row, and one that no finite estimate takes at the end.
 LONGEST_STEP, RUNAWAY = 3.0, 0.5
-MOST_CORRELATION = 0.99
+#: Less correlation than the first changes the noise's power too little to matter.
+SLIGHT_CORRELATION, MOST_CORRELATION = 0.1, 0.99
 
 
 class Observed(NamedTuple):
@@ -70,6 +71,23 @@ class Working:
     def is_reduced(self) -> bool:
         return bool(self.problem.capabilities.reduced) and self.problem.design.noise.is_white
 
+    def tells_apart(self, step: Array) -> bool:
+        """Whether the fit that this step leads to tells every success from every failure."""
+        return isinstance(self.response, Binomial) and bool(np.all(self.data.y == (self.eta + step > 0)))
+
+    def restarted(self) -> Self:
+        return self.at(self.response.start(self.data.y, self.data.weights))
+
+    def separates(self) -> bool:
+        """Whether the steps will not shrink even at the largest h, so that no penalty could hold them."""
+        working, h = self, self.problem.h(np.log(self.problem.default_bounds.reshape(-1, 2)[:, 1]))
+        for _ in range(MOST_STEPS):
+            step, change = working.step(h, 1.0)
+            if change < SETTLED or np.abs(step).max() < RUNAWAY / 10:
+                break
+            working = working.moved(step, h, 0.0, refit=False)
+        return bool(np.abs(step).max() > RUNAWAY)
+
     def predictor(self, h: H) -> Array:
         """The fit to the working response, at all rows and without their offsets."""
         fit = self.problem.apply(self.problem.y, h)
@@ -94,7 +112,7 @@ class Working:
             z = whitening.matrix @ z
             if isinstance(design.noise, WorkingNoise):
                 design = replace(design, noise=replace(design.noise, doubt=whitening.doubt))
-        if response.discrete or whitening:
+        if response.discrete or whitening or self.whitening:
             reweighted = problem.capabilities.reweighted
             smoother = reweighted(design, whitening) if reweighted else problem.bound_to(design)
         z.flags.writeable = False
@@ -109,15 +127,17 @@ class Working:
 
     def step(self, h: H, level: float) -> tuple[Array, float]:
         """From eta to the fit at h; and the size of that in deviance, at this dispersion."""
-        step = self.predictor(h)[self.data.rows] + self.data.offset - self.eta
+        step = np.clip(self.predictor(h)[self.data.rows] + self.data.offset, *self.response.reach) - self.eta
         weights = self.problem.design.weights
         return step, float(np.sum(step**2 * (1.0 if weights is None else weights[self.data.rows])) / level)
 
     def moved(self, step: Array, h: H, edf: float, *, refit: bool) -> Self:
         data = self.data
-        eta = self.eta + (
-            step if self.response.link == "identity" else np.clip(step, -LONGEST_STEP, LONGEST_STEP)
-        )
+        if self.response.link != "identity":
+            # No step is too long that takes a row towards the edge at which its own y lies.
+            inwards = ~np.where(step < 0, data.y == 0, (data.y == 1) & isinstance(self.response, Binomial))
+            step = np.where(inwards, np.clip(step, -LONGEST_STEP, LONGEST_STEP), step)
+        eta = self.eta + step
         if refit:
             data = data._replace(response=self.response.refitted(data.y, eta, data.weights, edf))
         return replace(self, data=data).at(eta, self._leverages(h, edf))
@@ -159,19 +179,17 @@ def _scored(working: Working, guess: Guess | None) -> tuple[Working, Guess]:
     guess, last = likeliest(working, guess), np.inf
     if working.is_linear:
         return working, guess
-    for _ in range(MOST_STEPS):
+    suspect = working.response.discrete and not working.separated
+    for count in range(1, MOST_STEPS + 1):
         step, change = working.step(guess.h, guess.level)
-        runs = working.response.discrete and not working.separated and np.abs(step).max() > RUNAWAY
-        if runs and change < SETTLED:
-            break
-        before = working.response
+        ends, before = change < NEAR or count == MOST_STEPS, working.response
+        runs = suspect and np.abs(step).max() > RUNAWAY
+        if runs and (working.tells_apart(step) or (ends and working.restarted().separates())):
+            return _scored(replace(working, separated=True).restarted(), None)
         working = working.moved(step if change < 2 * last else step / 2, guess.h, guess.edf, refit=True)
         guess, last = likeliest(working, guess), change
-        if change < NEAR and not runs and before.fixed == working.response.fixed:
-            return working, guess
-    if working.response.discrete and not working.separated:
-        start = working.response.start(working.data.y, working.data.weights)
-        return _scored(replace(working, separated=True).at(start), None)
+        if change < NEAR and before.fixed == working.response.fixed:
+            break
     return replace(working, converged=last < guess.edf), guess
 
 
@@ -188,8 +206,10 @@ def _correlated(working: Working, guess: Guess) -> Working:
         nonlocal start
         other = under(angle)
         assert other.whitening
-        free = replace(other.problem.design.noise, fixed=False) if other.response.fixed else None  # type: ignore[call-arg]
-        design = replace(other.problem.design, noise=free or other.problem.design.noise)
+        design = other.problem.design
+        if isinstance(design.noise, WorkingNoise):
+            # The residuals' power is what tells the correlation.
+            design = replace(design, noise=replace(design.noise, fixed=False))
         start, terms = Reduction(replace(other.problem, design=design, focus=None)).likeliest(start)
         return float((terms.n - terms.null_dimension) * np.log(terms.reml + 1e-300) + other.whitening.log_det)
 
@@ -206,24 +226,30 @@ def prepared(working: Working, detect: Detector) -> tuple[Working, Guess]:
 
     Correlation is looked for while the basis is still small, for a large one would take it in as signal.
     """
-    working, guess = _scored(working, None)
+    given, (working, guess) = working.errors, _scored(working, None)
     if not working.is_reduced:
         working, guess = _scored(working, None)
+    elif not given:
+        working = replace(working, errors=detect(working, guess.h))
+    working, guess = _grown(working, guess)
+    if working.errors and not given and working.correlation < SLIGHT_CORRELATION:
+        # It was signal that the first basis had missed.
+        working, guess = _grown(*_scored(replace(working, errors=None).at(working.eta), guess))
     if sharper := working.response.sharpened():
-        data = working.data._replace(response=sharper)
-        working, guess = _scored(
-            replace(working, data=data).moved(0 * working.eta, *guess[:2], refit=True), guess
-        )
-    if not working.is_reduced:
-        return working, guess
-    working = replace(working, errors=working.errors or detect(working, guess.h))
-    while True:
+        working = replace(working, data=working.data._replace(response=sharper))
+        working, guess = _scored(working.moved(0 * working.eta, guess.h, guess.edf, refit=True), guess)
+    return working, guess
+
+
+def _grown(working: Working, guess: Guess) -> tuple[Working, Guess]:
+    while working.is_reduced:
         if working.errors:
             working, guess = _scored(_correlated(working, guess), guess)
         grow = working.problem.capabilities.grow
         if not (grow and (larger := grow(working.problem.y, guess.h))):
-            return working, guess
+            break
         working, guess = _scored(replace(working, problem=replace(working.problem, smoother=larger)), guess)
+    return working, guess
 
 
 def studied(working: Working, detect: Detector) -> tuple[Working, Study]:

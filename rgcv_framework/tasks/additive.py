@@ -220,29 +220,25 @@ def _study(model: Model, target: Target, options: Options, changes: Options) -> 
     if not linear:
         constant = problem.constant and not np.ptp(data.offset) and not response.discrete
         working = replace(working, problem=replace(problem, constant=constant)).at(working.eta)
-    found: list[Finding] = []
+    said: list[Finding] = []
+    doubts: list[Finding] = []
 
     def detect(working: Working, h: H) -> Correlation | None:
-        for column, finding in Leftover(working.problem, h, model.parts, model.names).serial(stiff=True):
-            errors = errors_along(model.names[column], column)
-            if not takes_rows_as_given(options) and _is_one_series(errors, working.problem):
-                # The noise model's doubt about signal or noise still holds.
-                found[:] = [Finding(UNCERTAIN, _AMBIGUOUS.format(errors.name))] * (
-                    finding.verdict is UNCERTAIN
-                )
+        found = list(Leftover(working.problem, h, model.parts, model.names).serial(stiff=True))
+        for serial in () if takes_rows_as_given(options) else found:
+            errors = errors_along(serial.name, serial.column)
+            # In doubt a lone curve keeps its detail, but a term would take the other terms' effects with it.
+            if (serial.preferred or len(model.parts) > 1) and _is_one_series(errors, working.problem):
+                doubts.extend(serial.modelled())
                 return errors
-            found[:] = found or [finding]
+        said.extend(each.unmodelled() for each in found[:1])
         return None
 
     working, study = studied(replace(working, errors=model.errors), detect)
     own = {field.name: getattr(study, field.name) for field in fields(Study)}
-    return ModelStudy(**own, working=working, offset=model.offset, serial=tuple(found))
-
-
-_AMBIGUOUS = (
-    "What was taken for correlated errors along {!r} may instead be fine detail of the signal. To fit it as such, "
-    "pass noise='white'."
-)
+    return ModelStudy(
+        **own, working=working, offset=model.offset, serial=tuple(doubts if working.errors else said)
+    )
 
 
 def _is_plain(model: Model) -> bool:
@@ -294,6 +290,6 @@ def _findings(study: ModelStudy, model: Model) -> list[Finding]:
     if not working.errors:
         left = Leftover(problem, problem.h(choice), model.parts, model.names)
         shared = [*left.shared(), *shared]
-        shared += [] if working.is_reduced else [finding for _, finding in left.serial(stiff=False)]
+        shared += [] if working.is_reduced else [each.unmodelled() for each in left.serial(stiff=False)]
     spare = () if working.response.fixed else level_findings(problem, study.outcome.terms(choice).edf)
     return [*found, *shared[:1], *spare]

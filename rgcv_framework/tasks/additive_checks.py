@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
 from ..engine.rows.groups import Groups
+from ..engine.scoring import SLIGHT_CORRELATION
+from ..engine.study import ROUNDING
 from .screening import LEAST_TIED_SHARE, shared_error
 
 FEWEST_ROWS = 50
@@ -20,7 +23,7 @@ FEWEST_SPARE = 16
 # Enough neighbours to measure their correlation to 0.01.
 MOST_ROWS = 10_000
 # Weaker correlations from row to row change the noise's power too little to matter.
-LEAST_CORRELATION, SLIGHT = 0.2, 0.1
+LEAST_CORRELATION = 0.2
 SIGNIFICANT = 4.0
 
 
@@ -41,6 +44,7 @@ class Leftover:
         rows = slice(None) if design.mask is None else design.mask
         self.x, self.y, self.names = design.x.reshape(design.size, -1)[rows], problem.y[rows], names
         self.residuals = self.y - problem.apply(problem.y, h)[rows]
+        self.is_noise = bool(self.residuals.std() > 1e3 * ROUNDING * np.abs(self.y).max())
         self.weights = None if design.weights is None else design.weights[rows]
         self.scaled = self.residuals * (1.0 if self.weights is None else np.sqrt(self.weights))
         effects = problem.capabilities.additive.effects(problem.y, h)
@@ -48,7 +52,13 @@ class Leftover:
         self.curves = {
             part.columns[0]: partial(effects.effect, term) for term, part in own if part.kind == "smooth"
         }
-        self.lines = {
+        surfaces = (
+            part.columns[: len(part.columns) - len(part.held)] for part in parts if part.kind == "smooth"
+        )
+        self.others: dict[int, Callable[[Array], Array]] = {
+            c: np.zeros_like for shown in surfaces for c in shown
+        }
+        self.others |= {
             part.columns[0]: partial(effects.effect, term) for term, part in own if part.kind == "linear"
         }
 
@@ -62,24 +72,61 @@ class Leftover:
             )
         yield from _serial_by_row(self.scaled, self.y, [self.x[:, column] for column in self.curves])
 
-    def serial(self, *, stiff: bool) -> Iterator[tuple[int, Finding]]:
+    def serial(self, *, stiff: bool) -> Iterator["Serial"]:
         """Columns along which the noise is correlated. A `stiff` fit has left any such noise in its residuals."""
         count, suspects = min(len(self.y), MOST_ROWS), []
-        for column in self.lines | self.curves if count >= FEWEST_ROWS else ():
+        for column in self.others | self.curves if count >= FEWEST_ROWS and self.is_noise else ():
             # Neighbours must stay neighbours, so a large sample is cut, not thinned.
             values = self.x[:, column]
             near = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
             # Rows are often sorted by y, so ties are left in no order that could follow it.
             near = near[np.lexsort((np.sin(1e3 * near), values[near]))]
-            if (correlation := _lag_one(self.scaled[near])) > max(SLIGHT, 2 / np.sqrt(count)) or not stiff:
+            if (correlation := _lag_one(self.scaled[near])) > max(
+                SLIGHT_CORRELATION, 2 / np.sqrt(count)
+            ) or not stiff:
                 suspects.append((-correlation, column, near))
-        for _, column, near in sorted(suspects):
+        for negated, column, near in sorted(suspects):
             values = self.x[near, column]
-            own = self.residuals[near] + (self.lines | self.curves)[column](values)
+            own = self.residuals[near] + (self.others | self.curves)[column](values)
             layout = Layout(
                 shape=own.shape, x=values, weights=None if self.weights is None else self.weights[near]
             )
-            yield from ((column, finding) for finding in _serial_along(self.names[column], own, layout))
+            noise = registry.noise("auto").fit(own, layout)
+            doubted = any(finding.verdict is not Verdict.RELIABLE for finding in noise.findings)
+            least = LEAST_CORRELATION if doubted else SLIGHT_CORRELATION
+            if not noise.independent and (found := noise.parameters()["correlation"]) > least:
+                yield Serial(column, self.names[column], found, doubted, preferred=True)
+            elif stiff and doubted and -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count)):
+                yield Serial(column, self.names[column], -negated, doubted, preferred=False)
+
+
+class Serial(NamedTuple):
+    """Correlation between neighbours along a column.
+
+    Attributes:
+        doubted: Whether a rougher signal would explain it too, and `preferred` whether the noise model still takes it.
+    """
+
+    column: int
+    name: str
+    correlation: float
+    doubted: bool
+    preferred: bool
+
+    def unmodelled(self) -> Finding:
+        return Finding(
+            Verdict.UNCERTAIN if self.doubted else Verdict.UNRELIABLE,
+            f"The residuals look correlated along {self.name!r} ({self.correlation:.2f} between neighbours), but the "
+            "choice assumes independent noise, so that term may follow the noise. Put ar() in a formula, with by= "
+            "if there are several series, or add the predictor that is missing.",
+        )
+
+    def modelled(self) -> list[Finding]:
+        text = (
+            f"What was taken for correlated errors along {self.name!r} may instead be fine detail of the signal. "
+            "To fit it as such, pass noise='white'."
+        )
+        return [Finding(Verdict.UNCERTAIN, text)] * self.doubted
 
 
 def _shared_by_value(
@@ -98,20 +145,6 @@ def _shared_by_value(
             f"Rows with the same {name!r} share an error (sd {np.sqrt(shared):.2g}), but the choice and the bands "
             f"assume independent noise. Their means call for about {edf - 1:.0f} degrees of freedom in that term. "
             "Average such rows, or add the predictor that is missing.",
-        )
-
-
-def _serial_along(name: str, partial: Array, layout: Layout) -> Iterator[Finding]:
-    noise = registry.noise("auto").fit(partial, layout)
-    doubted = any(finding.verdict is Verdict.UNCERTAIN for finding in noise.findings)
-    if not noise.independent and noise.parameters()["correlation"] > (
-        LEAST_CORRELATION if doubted else SLIGHT
-    ):
-        yield Finding(
-            Verdict.UNCERTAIN if doubted else Verdict.UNRELIABLE,
-            f"The residuals look correlated along {name!r} ({noise.parameters()['correlation']:.2f} between "
-            "neighbours), but the choice assumes independent noise, so that term may follow the noise. "
-            "Put ar() in a formula, with by= if there are several series, or add the predictor that is missing.",
         )
 
 

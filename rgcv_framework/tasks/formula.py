@@ -5,6 +5,7 @@ Neither evaluates anything while it parses. Formulaic's model matrices, which do
 
 import ast
 import difflib
+import itertools
 import keyword
 import math
 import re
@@ -99,6 +100,10 @@ class _Parser:
 
     def formula(self, text: str, taken: Sequence[str]) -> Formula:
         left, _, right = _WORDS.sub(self._masked, text).partition("~")
+        if "~" in right:
+            raise InputError("it has more than one ~")
+        if re.search(r"\w\s*(\^|\*\*)", _outside_brackets(right)):
+            raise InputError("among terms, x^2 would be x itself; write I(x^2) for its square")
         if "|" in right:
             raise InputError("write re(group) for a random intercept, and re(group, x) for a random slope")
         response = self._response(left.strip())
@@ -131,7 +136,7 @@ class _Parser:
             )
             return [[factor.expr for factor in term.factors] for term in found.root]
         except (FormulaicError, SyntaxError, ValueError, TypeError, AttributeError, KeyError) as error:
-            cause = self._shown(str(getattr(error, "msg", error)).partition("\n")[0]).rstrip(".")
+            cause = self._shown(str(getattr(error, "msg", error)).partition("\n")[0]).rstrip(".?")
             raise InputError(f"{cause}. A name with spaces or signs in it goes in `backticks`") from error
 
     def _tree(self, text: str) -> ast.expr:
@@ -200,6 +205,11 @@ class _Parser:
         raise InputError(
             f"{text} is not a column or arithmetic on columns; a name stands bare or in `backticks`"
         )
+
+
+def _outside_brackets(text: str) -> str:
+    depths = itertools.accumulate((letter == "(") - (letter == ")") for letter in text)
+    return "".join(letter for letter, depth in zip(text, depths, strict=True) if not depth)
 
 
 def _called(node: ast.expr) -> str:

@@ -225,3 +225,14 @@ def test_held_out_error_is_near_mgcv_s(name, formula, response):
     assert (
         total < 1.1 * pd.read_csv(folder / "reference.csv", index_col="table").mgcv_richer[f"additive_{name}"]
     )
+
+
+def test_steep_or_rare_outcomes_are_neither_separation_nor_detail():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 2))
+    for eta in (8 * x[:, 0], np.sin(x[:, 0]) - 5):
+        model = rgcv.additive(
+            x, rng.uniform(size=2000) < special.expit(eta), response="binomial", replicates=0
+        )
+        assert not said(model, "separate y") and model.edf < 10
+        assert len(model.study.problem.smoother.ridge.gram) < 100

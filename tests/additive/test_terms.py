@@ -196,6 +196,7 @@ def test_names_with_spaces_dots_and_keywords(table):
         ("e ~ s(g)", "column 'g'"),
         ("e ~ a + (1 | id)", r"re\(group\)"),
         ("e ~ a - 1", "intercept"),
+        ("e ~ a + a^2", r"I\(x\^2\)"),
         ("e ~ s(a):g", "by="),
         ("e ~ te(a)", "from 2 to 3"),
         ("e ~ s(a) + offset(log(id))", "not a finite number in 20"),
@@ -252,3 +253,13 @@ def test_an_outsiders_term(table, monkeypatch, tmp_path):
     assert np.std(model.fit - truth) < 0.04
     model.save(tmp_path / "model.json")
     np.testing.assert_allclose(rgcv.load(tmp_path / "model.json").predict(table), model.fit)
+
+
+def test_a_rare_level_keeps_just_its_mean(table):
+    model = fit(table.assign(g=np.where(table.t < 2, "rare", table.g)), table.a, "s(a, by=g)", replicates=0)
+    assert list(model.terms) == ["g", "s(a):g=p", "s(a):g=q"] and model.fit.notna().all()
+
+
+def test_a_surface_grows_to_detail_that_its_first_basis_cannot_see(table):
+    truth = np.sin(22 * table.a) * np.sin(22 * table.b)
+    assert np.std(fit(table, truth, "s(a, b)", replicates=0).fit - truth) < 0.2

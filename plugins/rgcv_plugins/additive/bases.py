@@ -128,7 +128,7 @@ class ModalBasis(Basis):
         """With the metric's weights in the rows that this basis reaches."""
         space = copy.copy(self.space)
         weights = metric.weights if self.by is None else metric.full_weights * (self.factors != 0)
-        space.design = replace(space.design, weights=weights)
+        space.design = replace(space.design, weights=weights, noise=metric.design.noise)
         return space
 
     def left_out(self, h: float) -> Array:

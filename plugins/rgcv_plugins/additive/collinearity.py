@@ -37,7 +37,8 @@ def collinearity(system: System) -> list[Finding]:
             names.append(repr(name))
     if not names:
         return []
-    subject = f"columns {', '.join(names)} are" if len(names) > 1 else f"column {names[0]} is"
+    noun = "term" if "(" in names[0] else "column"
+    subject = f"{noun}s {', '.join(names)} are" if len(names) > 1 else f"{noun} {names[0]} is"
     text = (
         f"The {subject} nearly collinear with the other terms. The data determine the sum of the effects, "
         "but hardly its split, nor each term's h. Drop one of the columns that carry the same information."

@@ -17,7 +17,7 @@ from ..threads import in_threads
 from .bases import ModalBasis
 from .collinearity import collinearity
 from .fitted import Fitted
-from .sizing import enlarged, is_limited, lacking
+from .sizing import Lack, enlarged, is_limited, lacking
 from .summing import SumOfTerms
 from .system import System
 
@@ -31,10 +31,12 @@ class DirectSmoother(SumOfTerms):
     linear = True
     thread_safe = True
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, collinear: list[Finding] | None = None) -> None:
         super().__init__(system.columns)
+        # That concerns the columns themselves, whatever weights the fit comes to give their rows.
+        self._collinear = collinearity(system) if collinear is None else collinear
         self.system, columns = system, system.columns
-        self._lacking: Sequence[int] = ()
+        self._lacking = Lack({}, {})
         self.bounds = np.vstack([np.empty((0, 2)), *map(self._bounds, columns.smooth)])
         self.floors = [
             self._floor_of(term) for term in columns.smooth for _ in columns.parts[term].parameters
@@ -72,7 +74,7 @@ class DirectSmoother(SumOfTerms):
     def reweighted(self, design: Design, whitening: Whitening | None) -> "DirectSmoother":
         columns = self.columns.under(design, whitening)
         bases = in_threads(lambda basis: basis.under(columns), self.system.bases, columns.threads)
-        return DirectSmoother(System(columns, bases))
+        return DirectSmoother(System(columns, bases), self._collinear)
 
     @property
     def ridge(self) -> Ridge:
@@ -115,15 +117,25 @@ class DirectSmoother(SumOfTerms):
         return DirectEffects(self.system, intercept, coefficients[:, 0])
 
     def grow(self, v: Array, h: Array) -> "DirectSmoother | None":
-        wanted = lacking(self.system, v, h)
-        self._lacking = [*wanted.modes, *wanted.detail]
-        bases = enlarged(self.system, wanted)
-        return None if bases is None else DirectSmoother(System(self.columns, bases, self.system))
+        self._lacking = lacking(self.system, v, h)
+        bases = enlarged(self.system, self._lacking)
+        return (
+            None
+            if bases is None
+            else DirectSmoother(System(self.columns, bases, self.system), self._collinear)
+        )
 
     def findings(self, h: Array) -> list[Finding]:
-        edf, found = self.system.edf(h), collinearity(self.system)
-        sizes = {term: len(self.system.bases[term].penalties) for term in self._lacking}
-        if names := [repr(self.columns.names[term]) for term in sizes if edf[term] > SATURATED * sizes[term]]:
+        edf, found = self.system.edf(h), list(self._collinear)
+        sizes = {
+            term: len(self.system.bases[term].penalties)
+            for term in (*self._lacking.modes, *self._lacking.detail)
+        }
+        if names := [
+            repr(self.columns.names[term])
+            for term in sizes
+            if edf[term] > SATURATED * sizes[term] or term in self._lacking.detail
+        ]:
             text = (
                 f"The basis of {', '.join(names)} limits the fit, and there is no room for a larger one. "
                 "Use fewer smooth terms, or more rows."

@@ -1,9 +1,11 @@
 """How many modes each penalised term keeps."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import spatial
 
 from rgcv_framework import InputError, Residuals
 from rgcv_framework.contracts.arrays import Array
@@ -13,7 +15,7 @@ from ..curves.spline_growth import knots_wanted
 from ..threads import in_threads
 from .bases import Basis, ExpandedBasis, ModalBasis
 from .columns import Columns
-from .parts import Curve
+from .parts import Curve, Smooth
 from .system import System
 
 #: New knots cost a pass over the rows for each pair of terms, so many rows start with more: this times root n.
@@ -32,6 +34,8 @@ TRUE_SHARE = 0.7
 USED_UP = 0.95
 #: Any other basis grows by a factor along a parameter whose roughest modes keep this share of their signal.
 LAST_GAIN, GROWTH = 0.2, 1.6
+#: Residuals count up to this many standard deviations, and among this many rows for a surface.
+WILD, MOST_NEIGHBOURS = 5.0, 20_000
 #: Search costs the cube of this.
 MOST_MODES = 1500
 #: The smooth terms' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
@@ -96,13 +100,36 @@ def lacking(system: System, y: Array, h: Array) -> Lack:
     left = Residuals(columns.design, y, residuals, 1 + used.sum())
     if left.noiseless:
         return Lack({}, {})
+    # A lone wild row is no call for detail, nor is one event where hardly any was expected.
+    reach = WILD * np.sqrt(left.variance / np.maximum(columns.full_weights, 1e-300))
+    residuals = np.clip(residuals, -reach, reach)
     gains, detail = 1 - np.einsum("ij,ij->i", root, root) * (system.penalties @ h), {}
     for term, basis in enumerate(system.bases):
-        if isinstance(basis, ExpandedBasis) and not basis.exact:
+        if isinstance(basis, ExpandedBasis) and not (basis.exact or is_limited(columns.parts[term])):
             roughest = basis.penalties >= 0.9 * basis.penalties.max(axis=0)
             if (short := np.max(gains[system.parts[term], None] * roughest, axis=0) > LAST_GAIN).any():
                 detail[term] = basis.detail * GROWTH**short
+            elif _neighbours_agree(columns, term, y, residuals):
+                detail[term] = basis.detail * GROWTH
     return Lack(_modes_lacking(system, y, coefficients, residuals, used, left), detail)
+
+
+def _neighbours_agree(columns: Columns, term: int, y: Array, residuals: Array) -> bool:
+    """Whether the residuals hold detail in this term's columns. All of it may lie beyond the basis."""
+    part, x = columns.parts[term], columns.own(term)
+    design = (
+        part.own(replace(columns.design, x=x)) if isinstance(part, Smooth) else replace(columns.design, x=x)
+    )
+    assert design.x is not None
+    rows = np.arange(len(x)) if design.weights is None else np.flatnonzero(design.weights)
+    # Neighbours must stay neighbours, so a large sample is cut, not thinned.
+    rows = rows[np.argsort(x[rows, 0], kind="stable")[:MOST_NEIGHBOURS]]
+    points, sites = np.unique(design.x[rows], axis=0, return_inverse=True)
+    points /= np.maximum(design.x.std(axis=0), 1e-300)
+    part_of = replace(design, shape=rows.shape, weights=columns.full_weights[rows], mask=None)
+    signs = np.sign(x[rows, -1]) if isinstance(part, Smooth) and not part.centred else 1.0
+    nearest = spatial.KDTree(points).query(points, k=[2])[1][:, 0]
+    return Residuals(part_of, y[rows], signs * residuals[rows], 0.0).neighbours_agree(sites, nearest)
 
 
 def _modes_lacking(

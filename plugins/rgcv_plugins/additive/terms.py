@@ -89,7 +89,14 @@ class _Smooth:
 
     def _by_level(self, variables: list[Variable], by: Variable, name: str, shared: Any) -> Iterator[Part]:
         assert by.levels is not None
-        for code in np.unique(by.values).tolist():
+        codes = np.unique(by.values).tolist()
+        # A level with too few values for a curve keeps just its mean.
+        enough = [
+            c
+            for c in codes
+            if all(len(np.unique(each.values[by.values == c])) > len(variables) + 1 for each in variables)
+        ]
+        for code in enough or codes:
             own = {"name": f"{name}:{by.name}={by.levels[int(code)]}", "by": Levels(np.array([code]))}
             yield self._part(variables, held=(code,), **own, **shared)
 
