@@ -68,13 +68,20 @@ class Trial:
                 return False
         return True
 
-    def is_falling(self) -> bool:
-        """Whether the fit comes closer to the data as h grows. The ends decide only if nothing else does."""
-        for first, last in ((1, len(self.hs) - 2), (0, len(self.hs) - 1)):
-            low, high = (self._power(self.y - self._fit(place)) for place in (first, last))
+    def is_falling(self, *, linear: bool) -> bool:
+        """Whether the fit follows the data more as h grows.
+
+        A linear smoother's residuals show that at no further cost. A short median's may be as large as a long one's.
+        """
+        if linear:
+            low, high = (self._power(self.y - self._fit(place)) for place in (1, len(self.hs) - 2))
             if not np.isclose(low, high, rtol=1e-3, atol=0):
                 return high < low
-        return False
+        low, high = (
+            self.inner(self._probe, self.apply(self.y + self._probe, self.hs[place]) - self._fit(place))
+            for place in (0, len(self.hs) - 1)
+        )
+        return high > low
 
     def is_continuous(self) -> bool:
         """Only for a large grid, on which even a short step meets some of the jumps that there are."""

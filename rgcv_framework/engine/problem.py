@@ -390,7 +390,7 @@ class Problem:
         trial = self.trial()
         linear = declared is None and trial.is_linear()
         large = self.design.is_grid and self.design.size >= TRIED_SAMPLES
-        falling = not self.is_vector and (self.traits.falling or trial.is_falling())
+        falling = not self.is_vector and (self.traits.falling or trial.is_falling(linear=linear))
         return Behaviour(linear, linear or (large and trial.is_continuous()), falling)
 
     def _middle(self) -> "Problem":

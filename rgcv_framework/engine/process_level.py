@@ -67,7 +67,9 @@ def process_level(problem: Problem) -> ProcessLevel | None:
 def quieter_noise(problem: Problem, level: ProcessLevel, own: Terms) -> EstimatedNoise | None:
     """The process's noise, if it both predicts better and finds less noise than the family where its GCV is least."""
     seen = residual_variance(own)
-    if level.left_out > own.gcv or seen < level.variance * math.exp(math.sqrt(2 / level.freedom)):
+    # In standard errors. The two levels share their chance errors only as far as they share their rows.
+    margin = 1 + 2 * math.sqrt(max(1 - MOST_ROWS / problem.observed, 0.0))
+    if level.left_out > own.gcv or seen < level.variance * math.exp(margin * math.sqrt(2 / level.freedom)):
         return None
     sigma = math.sqrt(level.variance)
     text = (

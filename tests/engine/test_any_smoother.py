@@ -135,6 +135,13 @@ def test_a_falling_h_gives_the_mirror_image():
     assert falling.sd / falling.h == pytest.approx(rising.sd / rising.h, rel=0.05)
 
 
+def test_a_median_is_not_taken_to_fall_where_a_short_one_leaves_more():
+    y = noisy(np.zeros(300)) + 0.5 * (-1.0) ** np.arange(300)
+    assert np.var(y - ndimage.median_filter(y, 3)) > np.var(y - ndimage.median_filter(y, 41))
+    problem = make_problem(y, ndimage.median_filter, sigma=SIGMA, bounds=range(1, 99, 2))
+    assert not problem.examined().scale.falling
+
+
 def test_fission_counts_the_jumps_of_a_hard_threshold():
     """On noise alone the trace is n E[z^2; |z| > h], of which the derivative sees only n P(|z| > h)."""
     y = noisy(np.zeros(4000), sigma=1.0)
@@ -203,6 +210,8 @@ def test_sorted_rows_are_no_series(columns, sigma):
     assert by_y.sigma == pytest.approx(1, rel=0.12)
     assert [by_y.h, *by_y.interval()] == pytest.approx([given.h, *given.interval()], rel=1e-4)
     assert by_y.reasons == given.reasons
+    solved = rgcv.regularize(x[np.argsort(y)], np.sort(y), sigma=sigma)
+    assert not any("pattern" in reason for reason in solved.reasons)
 
 
 @pytest.mark.parametrize(
