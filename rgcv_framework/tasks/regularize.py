@@ -1,7 +1,7 @@
 """Linear inverse problems."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Unpack
 
@@ -55,7 +55,13 @@ def regularize(
     family = registry.family(
         "operator", K=K, penalty=penalty, matrix_free=matrix_free, nonnegative=nonnegative
     )
-    return present(run(make_problem(y, family, weights=weights, **options)), View(task="regularize"))
+    problem = make_problem(y, family, weights=weights, **options)
+    design = problem.design
+    unread = len(design.shape) == 1 and isinstance(options["noise"], UnreadNoise) and not problem.constant
+    if unread and problem.capabilities.spectral and not problem.trial().follows_order():
+        # The rows of a regression may be sorted by y, which would pass for a pattern in the residuals.
+        problem = replace(problem, design=replace(design, ordered=False))
+    return present(run(problem), View(task="regularize"))
 
 
 @dataclass(frozen=True)
