@@ -25,7 +25,7 @@ class Solver:
     def __init__(self, ridge: Ridge, h: Array, axis: int | None = None, near: "Solver | None" = None) -> None:
         self.ridge, self.h, self.axis = ridge, h, axis
         self.penalties = ridge.diagonal(h)
-        changed = np.empty(0) if near is None else np.flatnonzero(self.penalties != near.penalties)
+        changed = np.empty(0, int) if near is None else np.flatnonzero(self.penalties != near.penalties)
         if near and 0 < len(changed) < UPDATED_SHARE * len(self.penalties):
             self.inverse, self.log_det = near._with(changed, self.penalties[changed])
         else:

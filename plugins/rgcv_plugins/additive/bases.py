@@ -96,7 +96,7 @@ class ModalBasis(Basis):
     def _measure(self, metric: Metric) -> None:
         super()._measure(metric)
         modes, halving = spline_modes(self.gram, *self._parts)
-        modes = self._centred(modes[:, 1:], np.ones(len(modes))) if self.centred else modes
+        modes = modes[:, int(self.centred) :]
         # Rounding decides the signs, which would make the replicates depend on units and row order.
         self.all_modes = modes * np.copysign(1.0, np.cos(np.arange(len(modes))) @ modes)
         self.free = modes.shape[1] - len(halving)
@@ -112,11 +112,8 @@ class ModalBasis(Basis):
         return self.space.gram() if known else super()._gram(metric)
 
     def _keep(self, size: int) -> None:
-        self.size, self.modes, self.penalties = (
-            size,
-            self.all_modes[:, :size],
-            self.all_penalties[:size, None],
-        )
+        self.size, self.penalties, modes = size, self.all_penalties[:size, None], self.all_modes[:, :size]
+        self.modes = self._centred(modes, np.ones(len(modes))) if self.centred else modes
         self.exact = self.space.complete and len(self.penalties) == len(self.all_penalties)
 
     def resized(self, size: int) -> Self:
