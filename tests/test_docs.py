@@ -45,6 +45,8 @@ def test_page(page, monkeypatch, capsys, tmp_path):
     for result in list(results):
         # An example must show rgcv at work: a fit that removes noise, and that it does not itself reject.
         assert result.verdict != "unreliable", result.reasons
+        if isinstance(result, AdditiveSelection):
+            result = rgcv.Selection(result.study.of_working(), result.log_h)
         problem, residuals = result.study.problem, np.nan_to_num(result.data - result.study.fit(result.h))
         assert 0.3 < np.sqrt(problem.inner(residuals, residuals) / problem.n) / result.sigma < 1.5
 
