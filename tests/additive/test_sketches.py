@@ -1,6 +1,7 @@
 """The search's shortcut through backfitting, against sweeps to convergence."""
 
 import pickle
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -71,3 +72,12 @@ def test_a_sketched_smoother_can_be_pickled():
     block = rng.standard_normal((2, 60))
     fits = smoother.path_block(block)(h)
     np.testing.assert_allclose(pickle.loads(pickle.dumps(smoother)).path_block(block)(h), fits)
+
+
+def test_sketches_are_freed_with_their_smoother():
+    rng = np.random.default_rng(4)
+    smoother = rgcv.family("backfitting", terms="local").bind(design((60,), x=rng.random((60, 2))))
+    smoother.path_block(rng.standard_normal((1, 60)))(np.array([0.1, 0.2]))
+    held = [weakref.ref(each) for each in (smoother._sketches, *smoother._sketches.sketchers)]
+    del smoother
+    assert not any(each() for each in held)

@@ -41,6 +41,18 @@ class Backfit(NamedTuple):
     fits: Array
 
 
+def _fixed_fit(fixed: System, block: Array) -> tuple[Array, Array]:
+    """Least squares on the intercept and the linear and categorical terms."""
+    coefficients = fixed.free @ (fixed.free.T @ fixed.moments(block))
+    return coefficients, fixed.fit(block, coefficients)
+
+
+def _unexplained(columns: Columns, fixed: System, block: Array) -> Array:
+    return np.asarray(
+        block - (_fixed_fit(fixed, block)[1] if columns.fixed else columns.mean(block)[:, None])
+    )
+
+
 class BackfittingSmoother(SumOfTerms):
     """Each term is its smoother's fit to what the others leave, less its mean."""
 
@@ -48,6 +60,7 @@ class BackfittingSmoother(SumOfTerms):
         super().__init__(columns)
         self.terms = terms
         self.fixed = System(columns, list(columns.fixed.values()))
+        self._unexplained = functools.partial(_unexplained, columns, self.fixed)
         most_edf = np.inf if len(terms) == 1 else 2 + MOST_SHARE * columns.spare / len(terms)
         self.bounds = np.array([term.bounds(most_edf) for term in terms])
         self.linear = True if all(term.linear for term in terms) else None
@@ -62,16 +75,6 @@ class BackfittingSmoother(SumOfTerms):
         self.block_size = max(BLOCK_VALUES // (len(terms) * columns.design.size), 1)
         self._stalled: set[bytes] = set()
         self._latest: tuple[tuple[bytes, bytes], Backfit] | None = None
-
-    def _fixed_fit(self, block: Array) -> tuple[Array, Array]:
-        """Least squares on the intercept and the linear and categorical terms."""
-        coefficients = self.fixed.free @ (self.fixed.free.T @ self.fixed.moments(block))
-        return coefficients, self.fixed.fit(block, coefficients)
-
-    def _unexplained(self, block: Array) -> Array:
-        if self.columns.fixed:
-            return np.asarray(block - self._fixed_fit(block)[1])
-        return np.asarray(block - self.columns.mean(block)[:, None])
 
     def _sweep(
         self, block: Array, h: Array, swept: Sequence[int], left: Callable[[Array], Array], effects: Array
@@ -104,7 +107,7 @@ class BackfittingSmoother(SumOfTerms):
         )
         if not converged:
             self._stalled.add(h.tobytes())
-        coefficients, fits = self._fixed_fit(block - smooth.sum(axis=1))
+        coefficients, fits = _fixed_fit(self.fixed, block - smooth.sum(axis=1))
         return Backfit(smooth, coefficients, fits + smooth.sum(axis=1))
 
     def _pieces(self, block: Array) -> list[Array]:

@@ -7,7 +7,9 @@ for each polynomial, and then serves every vector, the h nearby, and every h of 
 import functools
 import itertools
 import math
+import weakref
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -29,6 +31,13 @@ LEAST_PIVOT = 1e-4
 ROUNDING = 1e-12
 
 Operator = Callable[[Array], Array]
+Result = TypeVar("Result")
+
+
+def remembered(method: Callable[..., Result], count: int) -> Callable[..., Result]:
+    """A method that keeps its latest results. It holds its object weakly, so that large arrays are freed with that."""
+    weak: Any = weakref.WeakMethod(method)
+    return functools.lru_cache(count)(lambda *arguments: weak()(*arguments))
 
 
 def polynomials(x: Array, weights: Array, most: int) -> Array:
@@ -71,11 +80,14 @@ class Sketcher:
         scales = np.divide(1, np.sqrt(weights), out=np.zeros(len(weights)), where=weights > 0)
         self.checks = self._centred(term.signs(CHECKS, CHECKS_PURPOSE) * scales)
         self.check_moments = (self.checks * weights) @ self.basis.T
-        self._on_grid = functools.cache(lambda node: self._learnt(float(self.grid[node])))
-        self.at = functools.lru_cache(KEPT_SKETCHES)(self._sketch)
+        self._on_grid = remembered(self._at_node, STEPS + 1)
+        self.at = remembered(self._sketch, KEPT_SKETCHES)
 
     def _centred(self, block: Array) -> Array:
         return np.asarray(block - (block @ self.weights / self.weights.sum())[:, None])
+
+    def _at_node(self, node: int) -> Array:
+        return self._learnt(float(self.grid[node]))
 
     def _sketch(self, h: float) -> Array:
         """M, which is empty if the term is too rough."""

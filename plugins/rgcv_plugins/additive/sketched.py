@@ -4,7 +4,6 @@ A term's coefficients are its M times the moments of what the others leave. One 
 leaves a small system for the *inner* ones. It is the largest, or the only one that is too rough for a sketch.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,10 +14,12 @@ from scipy.linalg import lapack
 from rgcv_framework.contracts.arrays import Array
 
 from .curve_term import CurveTerm
-from .sketch import KEPT_SKETCHES, LEAST_PIVOT, SIZES, Operator, Sketcher
+from .sketch import KEPT_SKETCHES, LEAST_PIVOT, SIZES, Operator, Sketcher, remembered
 
 #: Of all terms together: beyond these, sweeps cost less time or memory.
 MOST_POLYNOMIALS, MOST_VALUES = 768, 2**25
+#: How many values are kept of the rough terms' products with the others' polynomials.
+KEPT_VALUES = 2**23
 
 Explained = Callable[[Sequence[Array]], Array | float]
 
@@ -67,11 +68,11 @@ class Sketches:
             [first @ (second * weights).T * (first is not second) for second in self.bases]
             for first in self.bases
         ]
-        self._stacked = functools.lru_cache(2)(self._stack)
-        room = MOST_VALUES // (most * len(terms) * len(weights))
-        self._images = functools.lru_cache(min(room, KEPT_SKETCHES))(self._rough_images)
+        self._stacked = remembered(self._stack, 2)
+        room = KEPT_VALUES // (most * len(terms) * len(weights))
+        self._images = remembered(self._rough_images, min(max(room, 1), KEPT_SKETCHES))
         # The data and the probes ask for each h in turn.
-        self.at = functools.lru_cache(1)(self._solver)
+        self.at = remembered(self._solver, 1)
 
     def _solver(self, *h: float) -> Solver:
         sketches = [sketcher.at(value) for sketcher, value in zip(self.sketchers, h, strict=True)]
