@@ -17,6 +17,8 @@ PILOTS = np.log([0.5, 0.8, 0.3])
 #: An iteration with momentum cuts off more sharply, and has that power at 0.6 times its h; and a nonlinear smoother
 #: takes a pilot's noise for sources.
 NONLINEAR_PILOTS = np.log([0.7, 1.0, 0.5])
+#: In log h, the standard deviation by which texture that neither estimate sees moves a photograph's best h.
+TEXTURE_DOUBT = 0.5
 MOST_ROUNDS, DRAWS, MOST_FREEDOM = 12, 400, 0.9
 
 
@@ -66,8 +68,10 @@ def _spread(
     if problem.design.is_image and not problem.linear:
         # Such a smoother favours its own kind of truth, so the best fit's h stays within two standard errors.
         doubt += (best.mean() - outcome.centre[0]) ** 2 / 4
-    # Truths without texture call for too much smoothing, and the best fit for too little.
-    centre = (best.mean() + outcome.centre[0]) / 2 if problem.traits.erases_texture else best.mean()
+    centre = best.mean()
+    if problem.traits.erases_texture:
+        # Truths without texture call for too much smoothing, and the best fit for too little.
+        centre, doubt = (centre + outcome.centre[0]) / 2, doubt + TEXTURE_DOUBT**2
     shares = even_shares(problem.streams.generator(Stream.LEVELS, 3), DRAWS)
     shifts = special.ndtri(shares) * math.sqrt(best.var(ddof=1) + doubt)
     nodes = np.linspace(log_bounds[0], log_bounds[1], int(np.ptp(log_bounds) / FINE_STEP) + 5)
