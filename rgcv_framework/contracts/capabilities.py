@@ -40,8 +40,8 @@ class Capabilities:
         wrapped: `(x)`: for a periodic curve, the points in its first period that stand for x.
         solve: `(v, h)`: the recovered unknown of an inverse problem, whose image is `apply(v, h)`.
         solutions: `(v)`: what `path` is to `apply`, for `solve`.
-        solution_modes: `()`: the modes of an inverse problem's operator, or None if they are too dear. A spectral
-            smoother gives its own.
+        solution_modes: `(least)`: the modes of an inverse problem's operator, or None if that many are too dear. A
+            spectral smoother gives its own.
         has_failed: `(h)`: whether a solve at this h did not converge; it goes with the trait `first_h`.
         reach: `(h)`: on a grid, how many samples away a value still matters to the fit. The family may then be
             bound to parts of the data, with the same meaning of h.
@@ -70,7 +70,7 @@ class Capabilities:
     wrapped: Callable[[Array], Array] | None = None
     solve: Callable[[Array, H], Array] | None = None
     solutions: Callable[[Array], Callable[[float], Array]] | None = None
-    solution_modes: Callable[[], SolutionModes | None] | None = None
+    solution_modes: Callable[[float], SolutionModes | None] | None = None
     has_failed: Callable[[float], bool] | None = None
     reach: Callable[[H], int] | None = None
     per_axis: Callable[[], Smoother] | None = None

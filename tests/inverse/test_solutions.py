@@ -74,9 +74,11 @@ def test_a_gaussian_priors_draws_and_evidence_are_those_of_dense_algebra(monkeyp
     rng = np.random.default_rng(0)
     K, basis, sds = rng.normal(size=(9, 6)), rng.normal(size=(6, 8)), rng.random(8)
     problem = rgcv.regularize(K, y := rng.normal(size=9), sigma=0.5, replicates=0).study.problem
-    observed = Observed.of(problem, problem.capabilities.solution_modes(), rng)
+    observed = Observed.of(problem, problem.capabilities.solution_modes(6), rng)
     monkeypatch.setattr(shapes, "LOG_RATIOS", np.log([np.linalg.norm(K @ basis * sds, 2) ** 2 / 0.25]))
-    found = shapes._gaussian(observed, basis, observed.modes.rows @ basis, sds)
+    found = shapes._gaussian(
+        observed, lambda amplitudes: amplitudes @ basis.T, observed.modes.rows @ basis, sds
+    )
     prior = (basis * sds**2) @ basis.T
     marginal = K @ prior @ K.T + 0.25 * np.eye(9)
     gain, draws = prior @ K.T @ np.linalg.inv(marginal), found.draw(40_000)

@@ -23,10 +23,10 @@ def solution_modes(
     return SolutionModes(modes.values, unknowns, rows, modes.halving)
 
 
-def leading_modes(operator: LinearMap, design: Design, count: int = LEADING_MODES) -> SolutionModes | None:
-    """By a randomized singular value decomposition (Halko and others, 2011); None if they take too much room."""
+def leading_modes(operator: LinearMap, design: Design, least: float, count: int) -> SolutionModes | None:
+    """By a randomized singular value decomposition (Halko and others, 2011); None if too few, or too large."""
     count = min(count, *operator.shape)
-    if count * sum(operator.shape) > MOST_VALUES:
+    if count * sum(operator.shape) > MOST_VALUES or count < min(least, *operator.shape):
         return None
     weights = np.ones(design.size) if design.weights is None else design.weights.ravel()
     roots, start = np.sqrt(weights), design.generator().standard_normal((count, operator.shape[1]))

@@ -104,8 +104,8 @@ class NonNegative:
 
         return at
 
-    def solution_modes(self) -> SolutionModes | None:
-        modes = leading_modes(self.operator, self.design, self.most_modes)
+    def solution_modes(self, least: float) -> SolutionModes | None:
+        modes = leading_modes(self.operator, self.design, least, self.most_modes)
         return modes and modes._replace(nonnegative=True)
 
     def _fit(self, unknown: Array) -> Array:

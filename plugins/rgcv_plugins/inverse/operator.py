@@ -116,7 +116,7 @@ class Factorised(DenseShrinker):
         unknown = self.modes.mixtures @ (self.gains(h) * self.analyze(v))
         return self.operator.shaped(unknown if self.directions is None else self.directions @ unknown)
 
-    def solution_modes(self) -> SolutionModes:
+    def solution_modes(self, least: float) -> SolutionModes:
         return solution_modes(self.operator, self.modes, self.directions, self.weights)
 
 
@@ -183,8 +183,8 @@ class Penalised(IterativeSmoother):
         solves = self.warm_solves(v)
         return lambda h: solves(h).state
 
-    def solution_modes(self) -> SolutionModes | None:
-        return leading_modes(self.operator, self.design)
+    def solution_modes(self, least: float) -> SolutionModes | None:
+        return leading_modes(self.operator, self.design, least, LEADING_MODES)
 
 
 class Standard(Penalised):

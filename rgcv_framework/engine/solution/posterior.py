@@ -30,7 +30,10 @@ TEMPER = 0.1
 def posterior_losses(problem: Problem, outcome: Outcome, log_bounds: Array) -> SolutionLosses | None:
     """The solution's error at every h, for each draw of the truth. None if the modes that matter are not to be had."""
     solution_modes = problem.capabilities.solution_modes
-    if not (solution_modes and problem.design.noise.is_white and (modes := solution_modes())):
+    if not (solution_modes and problem.design.noise.is_white):
+        return None
+    start = smoothest_plausible(problem, outcome, log_bounds[1])
+    if not (modes := solution_modes(float(outcome.terms(np.array([start])).edf))):
         return None
     observed = Observed.of(problem, modes, problem.streams.generator(Stream.SOLUTION))
     decay, last_share = decaying(observed)
@@ -41,7 +44,7 @@ def posterior_losses(problem: Problem, outcome: Outcome, log_bounds: Array) -> S
     if problem.capabilities.spectral:
         solutions = (observed.coefficients / (1 + np.exp(nodes)[:, None] / modes.halving)) @ modes.unknowns.T
         return SolutionLosses.of(nodes, _distances(_truths(observed, kinds), solutions))
-    path, start = solutions_for(problem, problem.y), smoothest_plausible(problem, outcome, log_bounds[1])
+    path = solutions_for(problem, problem.y)
     solution = functools.cache(lambda at: path(math.exp(at)).ravel())
     if modes.nonnegative:
         ladder = [*np.arange(start, log_bounds[0], -4 * STEP), log_bounds[0]]

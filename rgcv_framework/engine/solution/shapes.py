@@ -3,11 +3,13 @@
 They foretell the modes that the noise hides from those that it does not. Where they do not fit, their evidence is nil.
 """
 
+import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from ...contracts.arrays import Array
 from .evidence import GREATEST_RATIO, LEAST_RATIO, Hypothesis, Observed
@@ -16,17 +18,17 @@ LOG_RATIOS = np.linspace(LEAST_RATIO, GREATEST_RATIO, 300)
 #: Matérn's smoothness, from a random walk to a nearly analytic curve, and his range, as a share of the length.
 SMOOTHNESSES, RANGES = (0.5, 1.5, 8.0), np.geomspace(0.04, 1.5, 5)
 #: Sines on an interval this many times the unknown's length stand for the process (Solin and Särkkä, 2020).
-MOST_SINES, STRETCH = 256, 2
-#: Noise leaves stray entries in a non-negative solution, mostly below this share of its peak.
-FAINT = 0.05
+MOST_AMPLITUDES, STRETCH = 256, 2
+#: Noise leaves stray entries in a non-negative solution, so it is cut at each of these shares of its peak.
+FAINT = (0.0, 0.05, 0.25)
 
 
 def curves(observed: Observed) -> list[Hypothesis]:
     """The unknown's entries, in order, are a Matérn process."""
     basis = _sines(len(observed.modes.unknowns))
-    images = observed.modes.rows @ basis
+    images, expand = observed.modes.rows @ basis, functools.partial(_expanded, basis, 1.0)
     return [
-        _gaussian(observed, basis, images, _matern(basis, smoothness, reach))
+        _gaussian(observed, expand, images, _matern(basis, smoothness, reach))
         for smoothness in SMOOTHNESSES
         for reach in RANGES
     ]
@@ -39,19 +41,24 @@ def supports(observed: Observed, solutions: Iterable[Array]) -> Iterator[Hypothe
     """
     rows, size = observed.modes.rows, len(observed.modes.unknowns)
     sines = _sines(size)
-    for support in np.unique([x > share * x.max() for x in solutions for share in (0.0, FAINT)], axis=0):
+    for support in np.unique([x > share * x.max() for x in solutions for share in FAINT], axis=0):
         if not 0 < (count := int(support.sum())) < size:
             continue
         runs = int(np.sum(np.diff(support.astype(int), prepend=0) > 0))
         cost = _log_choices(size - count + 1, runs) + _log_choices(count - 1, runs - 1) + math.log(count)
-        entries = np.equal.outer(np.arange(size), np.flatnonzero(support)).astype(float)
-        smooth = sines * _arches(support)[:, None]
-        images, reach = rows @ smooth, count / runs / size / 2
-        for found in (
-            _gaussian(observed, entries, rows[:, support], np.ones(count)),
-            *(_gaussian(observed, smooth, images, _matern(sines, each, reach)) for each in SMOOTHNESSES[1:]),
-        ):
-            yield found._replace(log_evidence=found.log_evidence - cost)
+        arches, reach = _arches(support), count / runs / size / 2
+        images, smooth = rows * arches @ sines, functools.partial(_expanded, sines, arches)
+        found = [
+            _gaussian(observed, smooth, images, _matern(sines, each, reach)) for each in SMOOTHNESSES[1:]
+        ]
+        if count <= MOST_AMPLITUDES:
+            entries = functools.partial(_expanded, sparse.eye_array(size, format="csc")[:, support], 1.0)
+            found.append(_gaussian(observed, entries, rows[:, support], np.ones(count)))
+        yield from (each._replace(log_evidence=each.log_evidence - cost) for each in found)
+
+
+def _expanded(basis: Any, envelope: Array | float, amplitudes: Array) -> Array:
+    return np.asarray(amplitudes @ basis.T * envelope)
 
 
 def _arches(support: Array) -> Array:
@@ -65,7 +72,7 @@ def _arches(support: Array) -> Array:
 
 def _sines(size: int) -> Array:
     places = ((np.arange(size) + 0.5) / size + (STRETCH - 1) / 2) / STRETCH
-    return np.cos(np.pi * places[:, None] * np.arange(min(STRETCH * size, MOST_SINES)))
+    return np.cos(np.pi * places[:, None] * np.arange(min(STRETCH * size, MOST_AMPLITUDES)))
 
 
 def _matern(sines: Array, smoothness: float, reach: float) -> Array:
@@ -78,8 +85,8 @@ def _log_choices(among: int, count: int) -> float:
     return math.lgamma(among + 1) - math.lgamma(count + 1) - math.lgamma(among - count + 1)
 
 
-def _gaussian(observed: Observed, basis: Array, images: Array, sds: Array) -> Hypothesis:
-    """The unknown is `basis` times independent amplitudes, plus any unpenalised part; `images` is `rows @ basis`."""
+def _gaussian(observed: Observed, expand: Callable[[Array], Array], images: Array, sds: Array) -> Hypothesis:
+    """The unknown is `expand` of independent amplitudes, plus any unpenalised part. `images` has each one's modes."""
     penalised, rng = observed.penalised, observed.rng
     left, sizes, right = linalg.svd(images[penalised] * sds, full_matrices=False, check_finite=False)
     coefficients = observed.coefficients[penalised] @ left
@@ -98,6 +105,6 @@ def _gaussian(observed: Observed, basis: Array, images: Array, sds: Array) -> Hy
         amplitudes = sds * (amplitudes + (misfits * powers[at] * sizes / loudness[at]) @ right)
         free = observed.drawn(observed.coefficients[~penalised], np.ones(1), variances)
         free -= amplitudes @ images[~penalised].T
-        return np.asarray(amplitudes @ basis.T + free @ observed.modes.unknowns[:, ~penalised].T)
+        return np.asarray(expand(amplitudes) + free @ observed.modes.unknowns[:, ~penalised].T)
 
     return Hypothesis(float(special.logsumexp(likelihoods)) - math.log(len(LOG_RATIOS)), draw)
