@@ -110,7 +110,7 @@ def solved(K, unknown, noise, rng, **options):
 def classical():
     rng = np.random.default_rng(1)
     results = {
-        name: np.array([solved(*problem, noise, rng) for noise in NOISES * 36]).T
+        name: np.array([solved(*problem, noise, rng) for noise in NOISES * 12]).T
         for name, problem in problems().items()
     }
     results["all"] = np.hstack(list(results.values()))
@@ -119,7 +119,7 @@ def classical():
             [
                 solved(K, np.maximum(unknown, lowest), noise, rng, **{option: True})
                 for K, unknown in problems(60).values()
-                for noise in NOISES * 3
+                for noise in NOISES
             ]
         )
     print_table(
