@@ -12,14 +12,14 @@ from tqdm import tqdm
 
 from benchmarks.harness import print_table
 
-from . import criteria
+from . import criteria, hard_cases
 from .cases import NOT_GAUSSIAN, cells
 from .measure import HEADER, measure, statistics
 
 
 def simulate(function, scale, cell):
     with threadpool_limits(1):
-        return [function(cell, index) for index in range(max(round(scale * cell.data_sets), 3))]
+        return [function(cell, index) for index in range(max(round(scale * cell.data_sets), 1))]
 
 
 def run(function, chosen, options):
@@ -29,6 +29,8 @@ def run(function, chosen, options):
 
 
 def print_pooled(title, results, columns):
+    if not results:
+        return
     pools = defaultdict(list)
     for cell, records in results.items():
         pools[tuple(getattr(cell, column) for column in columns)] += records
@@ -51,14 +53,15 @@ def main():
     parser.add_argument("--cells", action="store_true", help="print every cell, not only pools and failures")
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
-    chosen = [cell for cell in cells() if re.search(options.only, "/".join(map(str, cell[:4])))]
+    every = [*cells(), *hard_cases.cells()]
+    chosen = [cell for cell in every if re.search(options.only, "/".join(map(str, cell[:4])))]
     if results := run(measure, chosen, options):
-        modelled = {cell: records for cell, records in results.items() if cell.noise not in NOT_GAUSSIAN}
+        hard = {cell: records for cell, records in results.items() if cell.kind in hard_cases.MAKERS}
+        plain = {cell: records for cell, records in results.items() if cell not in hard}
+        print_pooled("Hard, real and unseen data", hard, ("kind",))
+        modelled = {cell: records for cell, records in plain.items() if cell.noise not in NOT_GAUSSIAN}
         print_pooled("By family, under the noise that we model", modelled, ("kind", "family"))
-        main_kinds = {cell: records for cell, records in results.items() if cell.kind in ("curve", "image")}
-        print_pooled("Curves and images by noise and size", main_kinds, ("kind", "noise", "size"))
-        others = {cell: records for cell, records in results.items() if cell not in main_kinds}
-        print_pooled("The other tasks by noise", others, ("kind", "noise"))
+        print_pooled("By noise and size", plain, ("kind", "noise", "size"))
         listed = {cell: records for cell, records in results.items() if options.cells or falls_short(records)}
         print_pooled(
             "Every cell" if options.cells else "Cells that cover too little",

@@ -74,7 +74,7 @@ def curve_data(cell, index, rng):
 
 def curve(cell, index, rng):
     x, y, truth, options = curve_data(cell, index, rng)
-    return functools.partial(rgcv.smooth, x, y, cell.family, **options), truth
+    return functools.partial(rgcv.smooth, x, y, family=cell.family, **options), truth
 
 
 def crop(index, side, rng):
@@ -90,7 +90,7 @@ _photograph = functools.cache(photograph)
 def image(cell, index, rng):
     truth = crop(index, cell.size, rng)
     y, options = observe(truth, cell, rng.uniform(0.04, 0.1), rng)
-    return functools.partial(rgcv.denoise, y, cell.family, **options), truth
+    return functools.partial(rgcv.denoise, y, family=cell.family, **options), truth
 
 
 def scattered(cell, index, rng):

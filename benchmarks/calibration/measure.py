@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from .cases import MAKERS
+from . import cases, hard_cases
+
+MAKERS = cases.MAKERS | hard_cases.MAKERS
+#: A fit is worse than the data if it has this many times their squared error.
+WORSE = 1.05
 
 
 class Record(NamedTuple):
+    covers_50: bool
     covers_80: bool
     covers_95: bool
     estimated_variance: float
@@ -17,6 +22,9 @@ class Record(NamedTuple):
     regret: float
     lost: float
     loss_ratio: float
+    beyond_excess: bool
+    over_input: float
+    stated_over_true: float
     reliable: bool
     wrong: bool
     unreliable: bool
@@ -62,8 +70,9 @@ def measure(cell, index):
     loss = np.mean((chosen.fit - truth) ** 2)
     reliable = chosen.verdict == "reliable"
     # Errors count in units of the data set's own, so that no single picture or noise level outweighs the rest.
-    unit = chosen.risk if truth.ndim > 1 else 1.0
+    unit = chosen.risk if truth.ndim > 1 or cell.kind in hard_cases.MAKERS else 1.0
     return Record(
+        covers_50=chosen.contains(h, 0.5),
         covers_80=chosen.contains(h, 0.8),
         covers_95=chosen.contains(h, 0.95),
         estimated_variance=np.mean(np.diag(chosen.log_cov)),
@@ -71,6 +80,9 @@ def measure(cell, index):
         regret=chosen.regret / unit,
         lost=(loss - least) / unit,
         loss_ratio=loss / least,
+        beyond_excess=loss / least - 1 > chosen.excess(0.98),
+        over_input=loss / np.mean((task.args[-1] - truth) ** 2),
+        stated_over_true=np.sqrt(chosen.risk / loss),
         reliable=reliable,
         wrong=reliable and loss / least - 1 > chosen.to_dict()["tolerance"],
         unreliable=chosen.verdict == "unreliable",
@@ -79,11 +91,16 @@ def measure(cell, index):
 
 HEADER = (
     "data sets",
+    "50% covers",
     "80% covers",
     "95% covers",
     "SE ratio",
     "regret ratio",
     "loss / best",
+    "beyond excess",
+    "stated / true",
+    "within a factor 2",
+    "worse than the data",
     "reliable",
     "of which wrong",
     "unreliable",
@@ -107,16 +124,21 @@ def _ratio(top, bottom, power=1.0):
 
 
 def statistics(records):
-    """A row of `HEADER`. All but the last three columns leave out results that were called unreliable."""
+    """A row of `HEADER`. All but the last four columns leave out results that were called unreliable."""
     everything = Record(*np.array(records, dtype=float).T)
     kept = Record(*(column[everything.unreliable == 0] for column in everything))
     return [
         len(records),
+        _share(kept.covers_50),
         _share(kept.covers_80),
         _share(kept.covers_95),
         _ratio(kept.estimated_variance, kept.squared_error, 0.5),
         _ratio(kept.regret, kept.lost),
         _ratio(kept.loss_ratio, np.ones(len(kept.loss_ratio))),
+        _share(kept.beyond_excess, 1),
+        f"{np.median(kept.stated_over_true):.2f}" if len(kept.lost) else "-",
+        _share(np.abs(np.log2(kept.stated_over_true)) <= 1),
+        _share(everything.over_input > WORSE, 1),
         _share(everything.reliable),
         _share(everything.wrong[everything.reliable == 1], 1),
         _share(everything.unreliable),

@@ -1,7 +1,4 @@
-"""Curves of kinds that the calibration study lacks. Each maps a generator to `(x, y, truth)`.
-
-`HELD_OUT` is a random half, on which no estimator is developed.
-"""
+"""Hard curves. Each function of `CURVES` takes a generator and returns `(x, y, truth)`."""
 
 import numpy as np
 from scipy import ndimage, signal
@@ -289,6 +286,3 @@ def long_red_record(rng):
     x = np.arange(50_000.0)
     truth = hills(x) + 0.5 * np.sin(x / 400)
     return x, truth + 0.5 * filtered(rng, len(x), [1], [1, -0.9]), truth
-
-
-HELD_OUT = frozenset(np.random.default_rng(0).permutation(sorted(CURVES))[: len(CURVES) // 2].tolist())

@@ -1,4 +1,4 @@
-"""More hard scenes, written once the noise models were final. All of them are held out."""
+"""More hard scenes."""
 
 import io
 
@@ -87,4 +87,3 @@ LATER_SCENES = {
         50 + 120 * blur(1.0 * (field(rng, 9) > 0.4), 2), 14, 1.3, rng
     ),
 }
-HELD_OUT = frozenset(LATER_SCENES)

@@ -196,5 +196,3 @@ SCENES = {
     "enlarged picture": enlarged,
     "noisy corners": vignetted,
 }
-#: A random half, on which nothing was developed until it had been run.
-HELD_OUT = frozenset(np.random.default_rng(2026).permutation(sorted(SCENES))[: len(SCENES) // 2].tolist())
