@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from rgcv_framework import Finding, Verdict
 
@@ -12,8 +13,8 @@ from .samples import NEGLIGIBLE_POWER, Series
 #: An event stands this many standard deviations out of the noise, and out of the steps around it.
 MIN_Z = 5.0
 NEIGHBOURS = np.r_[-6:0, 1:7]
-#: A step across a gap this many times the usual may be a mere slope.
-WIDE_GAP = 3.0
+#: A step across a gap this many times the usual may be a mere slope; and random x seldom leaves the second kind.
+WIDE_GAP, OUTAGE = 3.0, 10.0
 #: Jumps mislead GCV once their squares add up to this share of the noise's.
 MISLEADING = 0.1
 
@@ -65,6 +66,15 @@ def outlier_findings(series: Series, variance: float) -> tuple[Finding, ...]:
     return (Finding(Verdict.UNRELIABLE if share > 0.5 else Verdict.UNCERTAIN, text),)
 
 
+def _without_outages(series: Series) -> Series:
+    """The stretches of a record joined end to end: across an outage, even a smooth signal leaps."""
+    gaps, steps = np.diff(series.x), np.diff(series.y)
+    usual = ndimage.median_filter(gaps, len(NEIGHBOURS) + 1, mode="mirror")
+    outage = (gaps > OUTAGE * usual) & (usual > 0)
+    x, y = (np.append(0, np.cumsum(np.where(outage, *pair))) for pair in ((usual, gaps), (0, steps)))
+    return replace(series, x=x, y=y)
+
+
 def is_eventful(series: Series) -> bool:
     """Whether the series behaves as rough signal does and stationary noise does not.
 
@@ -72,7 +82,7 @@ def is_eventful(series: Series) -> bool:
     chirps comes and goes, whereas in normal noise each cell of a spectrogram, over its frequency's mean, has
     a mean square of 2.
     """
-    part = series.part(slice(4096))
+    part = _without_outages(series.part(slice(4096)))
     steps, x, gaps = part.steps(), part.x[1:], np.diff(part.x)
     covariance = np.cov(np.abs(steps), np.minimum(gaps, WIDE_GAP * np.median(gaps)))
     if covariance[0, 1] > (0.1 + 2 / math.sqrt(len(x))) * math.sqrt(covariance.diagonal().prod()):
