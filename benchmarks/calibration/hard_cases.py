@@ -7,6 +7,7 @@ import pandas as pd
 
 import rgcv_framework as rgcv
 from benchmarks.hard.curves import CURVES
+from benchmarks.hard.later_curves import LATER_CURVES
 from benchmarks.hard.later_scenes import LATER_SCENES
 from benchmarks.hard.scenes import SCENES
 from benchmarks.hard.unseen_curves import UNSEEN_CURVES
@@ -18,7 +19,7 @@ from .cases import Cell
 #: Larger tables take too long to search for the best h.
 MOST_ROWS = 1000
 SETS = {
-    "hard curves": CURVES,
+    "hard curves": CURVES | LATER_CURVES,
     "hard scenes": SCENES | LATER_SCENES,
     "unseen curves": UNSEEN_CURVES,
     "unseen scenes": UNSEEN_SCENES,

@@ -1,1 +1,1 @@
-"""Scenes and curves on which signal is easily taken for noise."""
+"""Scenes and curves on which signal is easily taken for noise; `benchmarks.calibration` runs them."""

@@ -1,110 +1,117 @@
 """Curves that were written after the method's constants were frozen. Nothing may be tuned on them."""
 
 import numpy as np
-from scipy import integrate, special
+from scipy import signal, special
 
 from .curves import filtered, peaks, white
 
 
-def epidemic(rng):
-    x = np.arange(240.0)
-    truth = 8 + peaks(rng, x, 3, (12, 25), (80, 400))
+def battery_discharge(rng):
+    x = np.linspace(0, 1, 800)
+    return white(rng, x, 3.7 + 0.5 * np.exp(-14 * x) - 0.3 * x - np.exp(25 * (x - 1)), 0.02)
+
+
+def river_flow(rng):
+    x = np.arange(730.0)
+    storms = signal.lfilter([1], [1, -1.5, 0.56], rng.exponential(4, len(x)) * (rng.random(len(x)) < 0.03))
+    truth = 10 + 4 * np.cos(x / 58) + storms
+    return white(rng, x, truth, 0.06 * truth)
+
+
+def rotation_curve(rng):
+    x = np.sort(rng.exponential(6, 90))
+    return white(rng, x, 220 * np.tanh(x / 2.5) + 30 * x * np.exp(-x / 3), 8 + x)
+
+
+def cooling_with_a_thermostat(rng):
+    x = np.arange(1440.0)
+    heating = signal.square(2 * np.pi * x / rng.uniform(80, 110), 0.35)
+    return white(rng, x, 20 + signal.lfilter([0.04], [1, -0.98], heating), 0.1)
+
+
+def pulse_wave(rng):
+    x = np.arange(2000.0) / 100
+    phase = (1.2 * x + 0.1 * np.sin(1.5 * x + rng.uniform(0, 6))) % 1
+    beat = np.exp(-(((phase - 0.25) / 0.1) ** 2)) + 0.4 * np.exp(-(((phase - 0.55) / 0.12) ** 2))
+    return white(rng, x, beat + 0.3 * np.sin(x / 3), 0.1)
+
+
+def mortality_by_age(rng):
+    x = np.arange(100.0)
+    truth = np.log(0.004 * np.exp(-x) + 0.0005 * np.exp(-(((x - 22) / 7) ** 2)) + 6e-5 * np.exp(x / 12))
+    return white(rng, x, truth, 0.02 + 0.003 * np.exp(-truth / 2))
+
+
+def sea_level(rng):
+    x = np.arange(1200.0) / 12
+    truth = 1.2 * x + 0.008 * x**2 + 10 * np.sin(x / 10)
+    return x, truth + 18 * filtered(rng, len(x), [1], [1, -0.55]), truth
+
+
+def raman_spectrum(rng):
+    x = np.arange(1024.0)
+    truth = 400 * np.exp(-x / 900) + peaks(rng, x, 9, (4, 14), (40, 500), lambda z: 1 / (1 + z * z))
+    return x, rng.poisson(truth) + rng.normal(0, 5, len(x)), truth
+
+
+def step_response(rng):
+    x = np.linspace(-2, 14, 500)
+    since = np.maximum(x, 0)
+    return white(rng, x, 1 - np.exp(-since / 3) * np.cos(rng.uniform(2, 3) * since), 0.08)
+
+
+def melting_curve(rng):
+    x = np.linspace(25, 95, 71)
+    return white(rng, x, 0.002 * x + special.expit((x - 55) / 2) + 0.5 * special.expit((x - 78) / 1.5), 0.03)
+
+
+def variable_star(rng):
+    x = np.sort(rng.random(300))
+    return white(rng, x, 12 - np.arctan2(np.sin(2 * np.pi * x), 1.25 - np.cos(2 * np.pi * x)) / 2, 0.06)
+
+
+def well_log(rng):
+    x = np.arange(1600.0)
+    beds = rng.normal(size=60)[np.cumsum(rng.random(len(x)) < 0.015)]
+    return white(rng, x, np.convolve(beds, signal.windows.hann(11) / 5, "same"), 0.25)
+
+
+def bicycle_counts(rng):
+    x = np.arange(24.0 * 14)
+    hour = x % 24
+    truth = 5 + 60 * np.exp(-(((hour - 8) / 1.5) ** 2)) + 75 * np.exp(-(((hour - 17) / 2.5) ** 2))
     return x, rng.poisson(truth).astype(float), truth
 
 
-def growth_chart(rng):
-    x = np.sort(18 * rng.random(350) ** 1.5)
-    truth = 50 + 32 * np.sqrt(x) ** 0.9 + 12 * special.expit(x - 13)
-    return white(rng, x, truth, 0.04 * truth)
+def tracked_position(rng):
+    x = np.cumsum(rng.uniform(0.5, 1.5, 700))
+    truth = 40 * np.sin(x / 90 + rng.uniform(0, 6)) + 8 * np.sin(x / 19)
+    return x, truth + 2 * filtered(rng, len(x), [1], [1, -0.4]), truth
 
 
-def titration(rng):
-    x = np.linspace(0, 50, 120)
-    return white(rng, x, 7 + np.arcsinh(3 * (x - rng.uniform(20, 30))), 0.12)
+def wages_by_age(rng):
+    x = np.sort(rng.integers(18, 66, 1500)).astype(float)
+    truth = 30 * (1 - np.exp(-(x - 16) / 9)) - 0.004 * (x - 40) ** 2
+    return x, truth * rng.gamma(9, 1 / 9, len(x)), truth
 
 
-def drug_doses(rng):
-    x = np.arange(0, 96, 0.25)
-    since = np.maximum(x - np.arange(0, 96, 12)[:, None], 0)
-    truth = np.sum(np.exp(-since / 9) - np.exp(-since), axis=0)
-    return white(rng, x, truth, 0.06)
-
-
-def transit(rng):
-    x = np.linspace(-1, 1, 1800)
-    truth = 1 - 0.01 * np.sqrt(np.maximum(1 - (x / 0.2) ** 2, 0)) + 0.003 * x**2
-    return x, truth + 0.002 * filtered(rng, len(x), [1], [1, -0.4]), truth
-
-
-def predator_and_prey(rng):
-    x = np.linspace(0, 45, 450)
-    start = [rng.uniform(2, 3), 1]
-    truth = integrate.odeint(lambda z, _: [z[0] * (1 - z[1]), z[1] * (z[0] - 1)], start, x)[:, 0]
-    return white(rng, x, truth, 0.15)
-
-
-def airy_fringes(rng):
-    x = np.linspace(-40, 6, 900)
-    return white(rng, x, special.airy(x)[0], 0.06)
-
-
-def absorption_lines(rng):
-    x = np.linspace(400, 700, 2500)
-    truth = 300 * np.exp(-(((x - 520) / 200) ** 2) - peaks(rng, x, 40, (0.3, 1), (0.05, 0.8)))
-    return white(rng, x, truth, 0.5 * np.sqrt(truth))
-
-
-def office_power(rng):
-    x = np.arange(24.0 * 28)
-    truth = 20 + 30 * np.exp(-(((x % 24 - 13) / 5) ** 4)) * (x // 24 % 7 < 5)
-    return x, truth + 3 * filtered(rng, len(x), [1], [1, -0.3]), truth
-
-
-def skewed_design(rng):
-    x = np.sort(rng.beta(2, 5, 250))
-    truth = np.sin(9 * x + rng.uniform(0, 6))
-    return x, truth + 0.25 * rng.laplace(size=len(x)), truth
-
-
-def tree_rings(rng):
-    x = np.arange(600.0)
-    truth = 1 + 2 * np.exp(-x / 120) + 0.3 * np.sin(x / 35)
-    return x, truth + 0.25 * filtered(rng, len(x), [1, 0.3], [1, -0.4]), truth
-
-
-def dose_response(rng):
-    x = np.repeat(np.arange(12.0), 4)
-    return white(rng, x, 100 * special.expit(1.2 * (x - rng.uniform(4, 7))), 7)
-
-
-def stress_and_strain(rng):
-    x = np.linspace(0, 1, 700)
-    return white(rng, x, np.minimum(8 * x, 1 + 0.6 * x - 0.7 * x**4), 0.03)
-
-
-def station_with_outages(rng):
-    x = np.flatnonzero(np.repeat(rng.random(60) < 0.75, 20)).astype(float)
-    truth = 5 * np.sin(x / 58) + np.sin(x / 11)
-    return x, truth + filtered(rng, 1200, [1], [1, -0.5])[x.astype(int)], truth
-
-
-def gait(rng):
-    x = np.arange(1500.0)
-    phase = 2 * np.pi * np.cumsum(1 + 0.05 * filtered(rng, len(x), [1], [1, -0.99])) / 55
-    return white(rng, x, np.sin(phase) + 0.5 * np.sin(2 * phase + 1) + 0.2 * np.sin(4 * phase) + x / 100, 0.3)
-
-
-def opinion_polls(rng):
-    x = np.sort(rng.uniform(0, 1000, 400))
-    truth = 0.4 + 0.06 * np.sin(x / 130 + rng.uniform(0, 6)) + 0.04 * special.expit((x - 600) / 15)
-    return x, rng.binomial(800, truth) / 800, truth
+def interferogram(rng):
+    x = np.linspace(-60, 60, 1400)
+    return white(rng, x, np.sinc(x / 14) * np.cos(2.2 * x + rng.uniform(0, 6)), 0.05)
 
 
 UNSEEN_CURVES = {
     case.__name__.replace("_", " "): case
     for case in (
-        *(epidemic, growth_chart, titration, drug_doses, transit, predator_and_prey, airy_fringes),
-        *(absorption_lines, office_power, skewed_design, tree_rings, dose_response, stress_and_strain),
-        *(station_with_outages, gait, opinion_polls),
+        *(
+            battery_discharge,
+            river_flow,
+            rotation_curve,
+            cooling_with_a_thermostat,
+            pulse_wave,
+            mortality_by_age,
+        ),
+        *(sea_level, raman_spectrum, step_response, melting_curve, variable_star, well_log, bicycle_counts),
+        *(tracked_position, wages_by_age, interferogram),
     )
 }

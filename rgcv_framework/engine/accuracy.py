@@ -77,7 +77,7 @@ class Accuracy:
         rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in outcome.replicates)
         total = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
         total = total + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
-        scales = corrections.resistant_scales(outcome.replicates.aug - outcome.pilot)
+        scales = [corrections.resistant_scale(choices) for choices in outcome.replicates.aug.T]
         return np.asarray(total * np.outer(scales, scales))
 
     @functools.cached_property

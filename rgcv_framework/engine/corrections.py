@@ -103,14 +103,17 @@ def ordered_covariance(rand: Array, aug: Array) -> Array:
     return np.asarray(aug - (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None])
 
 
-def resistant_scales(moves: Array) -> Array:
-    """What turns each sd of these moves from the choice, `(B, k)`, into the one that their median size implies.
+def resistant_scale(choices: Array) -> float:
+    """What turns the sd of these replicates into half the shortest interval that holds as many as one sd would.
 
-    The few replicates that run far along a flat criterion swamp a variance, and the best h is seldom among them.
-    Where most stay on the choice, as at an end of the range, those few are all there is to set a scale.
+    The few that run far along a flat criterion swamp a variance, and the best h is seldom among them. Where most
+    are tied, as at an end of the range or on the steps of an integer h, the variance is all there is.
     """
-    sizes = np.median(np.abs(moves), axis=0) / special.ndtri(0.75)
-    return np.where(sizes > 1e-9, sizes / np.maximum(moves.std(axis=0, ddof=1), sizes / 2 + 1e-300), 1.0)
+    distinct = np.unique(choices.round(9))
+    if 2 * len(distinct) <= max(len(choices), 8):
+        return 1.0
+    held = round(special.erf(0.5**0.5) * (len(distinct) + 1))
+    return float(np.min(distinct[held:] - distinct[:-held]) / 2 / choices.std(ddof=1))
 
 
 def regret_at_limits(from_median: float, rises: Array, moves: Array) -> float:

@@ -147,3 +147,35 @@ def test_slow_noise_over_white_noise_is_not_passed_off_as_signal():
         x, np.sin(x / 300) + lfilter([0.15], [1, -0.8], g.normal(size=2000)) + noisy(0 * x, 0.15, 1)
     )
     assert result.noise.name == "correlated" or "noise='correlated'" in result.reasons[0]
+
+
+@seeds
+def test_a_walk_under_faint_noise_is_no_worse_than_the_data(seed):
+    truth = np.cumsum(np.random.default_rng([1, seed]).normal(size=1200))
+    check(rgcv.smooth(np.arange(1200.0), noisy(truth, 0.5, seed)), truth, 1.05)
+
+
+@seeds
+def test_a_faint_fast_cycle_on_random_x_is_kept(seed):
+    x = np.sort(np.random.default_rng([1, seed]).random(500))
+    truth = np.sin(2 * np.pi * x) + 0.22 * np.sin(60 * np.pi * x)
+    result = rgcv.smooth(x, noisy(truth, 0.3, seed))
+    assert result.edf > 50
+    check(result, truth, 0.2)
+
+
+def test_outages_do_not_hide_correlated_noise():
+    errors = []
+    for seed in range(5):
+        g = np.random.default_rng(seed)
+        x = np.flatnonzero(np.repeat(g.random(60) < 0.75, 20))
+        truth, noise = 5 * np.sin(x / 58), lfilter([1], [1, -0.5], g.normal(size=1200))[x]
+        errors.append(np.mean((rgcv.smooth(x, truth + noise).fit - truth) ** 2) / noise.var())
+    assert np.median(errors) < 0.15
+
+
+@pytest.mark.skipif(not NOTTINGHAM.exists(), reason="needs the shared data")
+def test_a_mass_spectrum_is_not_correlated_noise_about_a_line():
+    x, y, _ = np.loadtxt(NOTTINGHAM.with_name("series_massspec.csv"), delimiter=",", skiprows=1).T
+    result = rgcv.smooth(x, y)
+    assert result.noise.independent and result.edf > 30

@@ -27,16 +27,13 @@ def test_the_spreads_of_girards_table_8_1():
     assert coverage >= 0.9
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["C_L", "GCV"])
+@pytest.fixture(scope="module", params=[True, False], ids=["C_L", "steady"])
 def simulation(request):
     """For many data sets: the choices, the best h, and the least loss."""
     data, grid = np.array([noisy(seed) for seed in range(400)]), np.geomspace(1, 12, 120)
     losses = np.array([np.mean((ndimage.gaussian_filter1d(data, h) - TRUTH) ** 2, axis=1) for h in grid])
     noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=request.param)
-    criterion = "cl" if request.param else "gcv"
-    chosen = [
-        rgcv.select(y, "kernel", noise=noise, criterion=criterion, rng=seed) for seed, y in enumerate(data)
-    ]
+    chosen = [rgcv.select(y, "kernel", noise=noise, rng=seed) for seed, y in enumerate(data)]
     return chosen, grid[losses.argmin(axis=0)], losses.min(axis=0)
 
 
@@ -61,7 +58,11 @@ def test_interval_error_risk_regret_and_band_are_calibrated(simulation):
         <= np.mean([(low < TRUTH) & (high > TRUTH) for low, high in (each.band() for each in chosen)])
         <= 0.98
     )
-    assert mean_of(chosen, "sd") == pytest.approx(np.std([each.h for each in chosen] - best), rel=0.2)
+    h = np.array([each.h for each in chosen])
+    assert mean_of(chosen, "sd") == pytest.approx(np.sqrt(np.mean((h - best) ** 2)), rel=0.2)
+    assert np.sqrt(mean_of(chosen, "log_cov")) == pytest.approx(
+        np.sqrt(np.mean(np.log(h / best) ** 2)), rel=0.25
+    )
     assert mean_of(chosen, "risk") == pytest.approx(true_losses(chosen).mean(), rel=0.2)
     assert 1 / 1.5 < mean_of(chosen, "regret") / np.mean(true_losses(chosen) - least) < 1.5
 

@@ -167,3 +167,41 @@ def test_a_wide_doubt_about_the_level_leaves_the_choice_sound(seed):
     result = rgcv.denoise(y)
     assert 0 < result.edf < y.size
     assert np.mean((result.fit - truth) ** 2) < 0.95 * np.mean((y - truth) ** 2)
+
+
+def glow(side):
+    across = np.linspace(-1, 1, side) ** 2
+    return np.exp(-2 * np.add.outer(across, across))
+
+
+def fractal(rng, side, exponent):
+    """With steps of about 1 between neighbours."""
+    frequencies = np.hypot(*np.meshgrid(*[np.fft.fftfreq(side)] * 2))
+    frequencies[0, 0] = np.inf
+    field = np.fft.ifft2(np.fft.fft2(rng.normal(size=(side, side))) * frequencies ** (-exponent / 2)).real
+    return field / np.diff(field).std()
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [page, lambda rng: 30 * blurred_noise(rng, (160, 160), 1.1), lambda rng: spots(rng, 160, 1500, 500, 1.1)],
+    ids=["print", "texture", "spots"],
+)
+def test_a_strong_smooth_background_does_not_turn_a_pattern_into_noise(pattern, rng):
+    truth = pattern(rng)
+    truth = truth + 20 * truth.std() * glow(160)
+    y = truth + rng.normal(0, 5, truth.shape)
+    assert_kept(rgcv.denoise(y), y, truth, 0.9)
+
+
+@pytest.mark.parametrize(("exponent", "sigma"), [(2, 0.2), (3, 0.2), (3.7, 0.05)])
+def test_faint_noise_under_a_fractal(exponent, sigma, rng):
+    truth = fractal(rng, 192, exponent)
+    y = truth + rng.normal(0, sigma, truth.shape)
+    assert np.mean((rgcv.denoise(y).fit - truth) ** 2) < 1.15 * sigma**2
+
+
+def test_a_coloured_fractal_is_not_a_cameras_noise(rng):
+    truth = fractal(rng, 128, 3)[..., None] * [1, 0.8, 0.6]
+    y = truth + rng.normal(0, 0.1, truth.shape)
+    assert np.mean((rgcv.denoise(y, channel_axis=2).fit - truth) ** 2) < 1.15 * 0.1**2

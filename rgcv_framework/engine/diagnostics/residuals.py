@@ -141,7 +141,9 @@ def _is_misshapen(arrangement: Arrangement) -> bool:
     """Erased spots and peaks are skewed, and erased print has two levels."""
     values, reference = arrangement.values, arrangement.reference
     if values.shape[2] == 1:
-        return reference is not None and bool(abs(_moments(values)[0]) > SERIES_SKEWNESS)
+        # A few wild samples are no erased peaks.
+        tamed = values.clip(*np.quantile(values, [0.005, 0.995]))
+        return reference is not None and bool(abs(_moments(tamed)[0]) > SERIES_SKEWNESS)
     margin = -special.ndtri(FALSE_ALARM) * math.sqrt(24 / values.size)
     if reference is None:
         return bool(_moments(values)[1] < TWO_LEVELS - margin)

@@ -25,7 +25,7 @@ from .independent import (
 from .level import by_brightness, fit_spectrum
 from .patches import blocks
 from .sharing import independent_parts
-from .survey import Channel, Survey
+from .survey import SLIGHT, Channel, Survey
 from .tiles import plane_axes
 from .variance_map import Curve
 
@@ -61,7 +61,10 @@ def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     levels, kernels = [], []
     for channel, shared in zip(survey.channels, between_pixels, strict=True):
         shape = channel.parts.noise / channel.parts.noise.mean()
-        levels.append(by_brightness(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level)
+        level = by_brightness(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level
+        # Blocks that read more than a slight correlation allows are full of texture.
+        shared = shared and level.mean < SLIGHT * channel.level.mean
+        levels.append(level if shared else channel.level)
         kernels.append(spectrum.kernel_of(shape) if shared else NO_FILTER)
     pattern = _texture(survey, kernels, _mixing(survey))
     noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(pattern)])

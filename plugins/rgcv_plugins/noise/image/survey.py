@@ -25,7 +25,7 @@ SLIGHT = 2.0
 #: A floor within this factor of rounding is no more than that.
 ROUNDING = 4.0
 #: A floor this many times weaker than the pattern over it may be the picture's own grain.
-GRAIN_STAKE = 100.0
+GRAIN_STAKE = 50.0
 #: A pattern that is less of the picture than this lies on top of it.
 SMALL_SHARE = 0.1
 #: The fourth differences of the widest noise that a tile can show are a sixth of its level; those of a smooth
@@ -118,6 +118,11 @@ class Channel:
         return bool(self.parts.evidence > against) and not self.is_sparse
 
     @property
+    def is_fractal(self) -> bool:
+        """Whether it is steady and falls as texture does. A camera's noise may fall so too, but is unsteady."""
+        return self.parts.evidence < LEAST_EVIDENCE and self.unsteadiness < UNSTEADY_POWER
+
+    @property
     def may_be_correlated(self) -> bool:
         clear = self.parts.evidence > LEAST_EVIDENCE and not (self.is_slight or self.is_sparse)
         return clear or self.is_unlike_texture
@@ -126,10 +131,7 @@ class Channel:
     def may_be_removed(self) -> bool:
         """A strong pattern must have no white noise under it, and the more of the picture it is, the clearer so."""
         if self.has_floor:
-            # Unless that is the mere grain of a picture, or most of the fine detail is something else.
-            detail = np.minimum(powers := self.power.mean(axis=1), np.quantile(powers, 0.9)).mean()
-            aside = self.is_slight or self.stake > GRAIN_STAKE or detail > 2 * self.spectrum.mean()
-            clear = aside and self.share < SMALL_SHARE
+            clear = (self.is_slight or self.stake > GRAIN_STAKE) and self.share < SMALL_SHARE
         else:
             # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
             clear = self.share < SMALL_SHARE or self.parts.plateau > np.exp(self.share**3) * self.parts.floor
@@ -238,8 +240,9 @@ class Survey:
         """For each channel, whether there is clear evidence that neighbouring pixels share their noise."""
         shared = self.channel_correlation is not None
         return [
-            (channel.is_unlike_texture or (shared and not channel.has_floor)) and channel.may_be_removed
-            for channel in self.channels
+            (each.is_unlike_texture or (shared and not (each.has_floor or each.is_fractal)))
+            and each.may_be_removed
+            for each in self.channels
         ]
 
     @property
