@@ -4,8 +4,9 @@ Their power is a white floor plus what is left of the picture, which falls towar
 out, the floor is measured. Where it has not, the floor is only bounded from above.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Floors:
         estimates: `(groups, exponents)`, the floor over that power under each law of texture; `weights` sum to 1.
         extrapolation: The errors of those that come from the texture, in the same unit.
         sampling: The relative error that comes from the noise.
+        false_floor: As `FALSE_FLOOR`, for all groups.
 
     The others are means over the chosen patches.
     """
@@ -94,7 +96,10 @@ class Floors:
 
     def joined(self, other: "Floors") -> "Floors":
         names = (field.name for field in fields(self)[1:-1])
-        return Floors(None, *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
+        both: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names
+        }
+        return replace(self, chosen=None, **both)
 
     @property
     def is_white(self) -> Array:

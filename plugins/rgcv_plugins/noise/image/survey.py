@@ -124,6 +124,7 @@ class Channel:
 
     @property
     def may_be_correlated(self) -> bool:
+        """Whether the correlated reading fits, even if it would remove too much to be taken."""
         clear = self.parts.evidence > LEAST_EVIDENCE and not (self.is_slight or self.is_sparse)
         return clear or self.is_unlike_texture
 
