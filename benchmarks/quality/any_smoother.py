@@ -123,6 +123,7 @@ CASES = {
     "moving average": Case(series(400), ndimage.uniform_filter1d, range(1, 151, 2)),
     "running median": Case(blocks, ndimage.median_filter, range(1, 151, 2)),
     "cosine threshold": Case(series(512), hard_threshold, (0.1, 5)),
+    "cosine threshold, image": Case(picture, hard_threshold, (0.02, 1), 4),
     "wavelet threshold": Case(blocks, wavelet_threshold, (0.1, 8), 2),
     "wavelet threshold, image": Case(picture, wavelet_threshold, (0.02, 1), 4),
     "median filter, image": Case(picture, ndimage.median_filter, range(1, 10, 2), 10),
