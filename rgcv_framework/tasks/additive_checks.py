@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from .. import registry
 from ..contracts.arrays import Array, H
@@ -25,6 +26,10 @@ MOST_ROWS = 10_000
 # Weaker correlations from row to row change the noise's power too little to matter.
 LEAST_CORRELATION = 0.2
 SIGNIFICANT = 4.0
+# Errors are of first order if that gains this share of what an autoregression of long order does in likelihood.
+FIRST_ORDER_SHARE, LONG_ORDER = 0.9, 30
+# Innovations with more excess kurtosis are the leaps of a signal.
+MOST_KURTOSIS = 10.0
 
 
 def level_findings(problem: Problem, edf: float) -> tuple[Finding, ...]:
@@ -96,8 +101,12 @@ class Leftover:
             least = LEAST_CORRELATION if doubted else SLIGHT_CORRELATION
             if not noise.independent and (found := noise.parameters()["correlation"]) > least:
                 yield Serial(column, self.names[column], found, doubted, preferred=True)
-            elif stiff and doubted and -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count)):
-                yield Serial(column, self.names[column], -negated, doubted, preferred=False)
+            elif (
+                stiff
+                and -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count))
+                and (doubted or _is_first_order(self.scaled[near]))
+            ):
+                yield Serial(column, self.names[column], -negated, doubted=True, preferred=False)
 
 
 class Serial(NamedTuple):
@@ -146,6 +155,23 @@ def _shared_by_value(
             f"assume independent noise. Their means call for about {edf - 1:.0f} degrees of freedom in that term. "
             "Average such rows, or add the predictor that is missing.",
         )
+
+
+def _is_first_order(series: Array) -> bool:
+    """Whether the last value tells nearly all that the past does, as with errors and not with cycles, peaks or steps."""
+    order, centred = min(LONG_ORDER, len(series) // 10), series - series.mean()
+    covariances = np.array([centred[lag:] @ centred[: len(series) - lag] for lag in range(order + 1)])
+    correlations = covariances / covariances[0]
+    innovations = centred[1:] - correlations[1] * centred[:-1]
+    steps, spread = (np.median(np.abs(each - np.median(each))) for each in (np.diff(series), series))
+    # Between peaks, the typical step shows no correlation at all.
+    peaked = steps**2 > (2 - correlations[1]) * spread**2
+    if peaked or np.mean(innovations**4) > (3 + MOST_KURTOSIS) * np.mean(innovations**2) ** 2:
+        return False
+    left = 1 - linalg.solve_toeplitz(correlations[:-1], correlations[1:]) @ correlations[1:]
+    return bool(
+        -np.log1p(-(correlations[1] ** 2)) > FIRST_ORDER_SHARE * (-np.log(left) - order / len(series))
+    )
 
 
 def _lag_one(values: Array) -> float:

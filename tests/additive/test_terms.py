@@ -148,8 +148,9 @@ def test_a_season_beside_a_trend_under_correlated_noise(seed):
 
 
 @needs_shared
-def test_daily_temperatures_have_a_season_and_a_slow_trend():
-    table = pd.read_csv(SHARED / "regression" / "additive_cairo.csv")
+@pytest.mark.parametrize("left_out", [0, 1])
+def test_daily_temperatures_have_a_season_and_a_slow_trend(left_out):
+    table = pd.read_csv(SHARED / "regression" / "additive_cairo.csv").query(f"fold != {left_out}")
     model = rgcv.additive(table[["day.of.year", "time"]], table.y)
     assert model.terms["day.of.year"].status == "smooth" and model.edf < 30
 
@@ -263,3 +264,10 @@ def test_a_rare_level_keeps_just_its_mean(table):
 def test_a_surface_grows_to_detail_that_its_first_basis_cannot_see(table):
     truth = np.sin(22 * table.a) * np.sin(22 * table.b)
     assert np.std(fit(table, truth, "s(a, b)", replicates=0).fit - truth) < 0.2
+
+
+@pytest.mark.parametrize("detail", [lambda t: np.sin(t / 4), lambda t: 10 * np.exp(-(((t - 200) / 5) ** 2))])
+def test_a_cycle_or_a_peak_is_not_taken_for_correlated_errors(table, detail):
+    truth = detail(table.t) + table.a
+    model = fit(table, truth, "s(t) + s(a)", replicates=0)
+    assert not model.summary().parameters and np.std(model.fit - truth) < 0.15
