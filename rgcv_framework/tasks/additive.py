@@ -13,6 +13,7 @@ from ..contracts.noise import WhiteNoise
 from ..contracts.terms import Correlation
 from ..contracts.verdict import Finding, Verdict
 from ..engine.blas import single_threaded_blas
+from ..engine.model_study import ModelStudy
 from ..engine.problem import Problem
 from ..engine.responses import Response
 from ..engine.scoring import MOST_CORRELATION, Observed, Working, studied
@@ -21,8 +22,9 @@ from . import inputs
 from .additive_checks import Leftover, level_findings
 from .additive_columns import Table
 from .additive_response import Target, left_side, named_response, read_target
-from .additive_selection import AdditiveSelection, CurveSelection, ModelStudy, TableView
+from .additive_selection import AdditiveSelection, CurveSelection
 from .additive_terms import Model, errors_along, from_columns, from_formula
+from .additive_view import TableView
 from .axes import is_pandas, row_values
 from .formula import EXAMPLE, Call, Formula, Operand, parse
 from .options import Options, is_named, make_problem

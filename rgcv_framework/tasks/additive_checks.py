@@ -29,7 +29,7 @@ SIGNIFICANT = 4.0
 # Errors are of first order if that gains this share of what an autoregression of long order does in likelihood.
 FIRST_ORDER_SHARE, LONG_ORDER = 0.9, 30
 # Innovations with more excess kurtosis are the leaps of a signal.
-MOST_KURTOSIS = 10.0
+MOST_KURTOSIS = 5.0
 
 
 def level_findings(problem: Problem, edf: float) -> tuple[Finding, ...]:
@@ -158,7 +158,7 @@ def _shared_by_value(
 
 
 def _is_first_order(series: Array) -> bool:
-    """Whether the last value tells nearly all that the past does, as with errors and not with cycles, peaks or steps."""
+    """Whether the last value tells nearly all that the past does: true of errors, not of cycles, peaks or steps."""
     order, centred = min(LONG_ORDER, len(series) // 10), series - series.mean()
     covariances = np.array([centred[lag:] @ centred[: len(series) - lag] for lag in range(order + 1)])
     correlations = covariances / covariances[0]

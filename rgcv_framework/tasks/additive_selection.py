@@ -1,8 +1,7 @@
 """The result of `additive`."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,26 +9,25 @@ import numpy as np
 from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
 from ..contracts.reduced import Evidence, FittedTerms
-from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine import girard
 from ..engine.accuracy import check_level
+from ..engine.model_study import ModelStudy
 from ..engine.responses import Response
 from ..engine.ridge import Reduction
 from ..engine.scoring import Working
 from ..engine.selection import Interval, Selection
 from ..engine.significance import TermTest, term_edf, term_test
-from ..engine.study import ROUNDING, Study
+from ..engine.study import ROUNDING
 from ..engine.summary import plain
 from ..engine.term_errors import fitted_terms, term_errors
 from ..engine.term_sum import Point, TermSum, occupied
-from .additive_columns import Column, Table, place
-from .additive_frame import Frame, labelled
+from .additive_columns import Table
+from .additive_frame import labelled
 from .additive_model import STENCILS, AdditiveModel, stencil
 from .additive_summary import Summary, coefficients, deviances
 from .additive_terms import with_splines
-from .formula import Formula
-from .points import PointsView
+from .additive_view import TableView
 
 #: Along each column of a term that has one, two or three.
 GRID_POINTS = {1: 200, 2: 40, 3: 12}
@@ -37,88 +35,6 @@ GRID_POINTS = {1: 200, 2: 40, 3: 12}
 MOST_LINEAR_EDF, LEAST_CURVED_EDF = 3.0, 1.5
 # An effect must be this unlikely to arise from noise to count as present, and its bends to count as such.
 PRESENT, CURVED = 0.01, 0.05
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class TableView(PointsView):
-    """Restores what `additive` took off its input. `x_names` are those of the design's columns.
-
-    Attributes:
-        given: Every column that was read, with all its rows as floats.
-    """
-
-    frame: Frame
-    parts: tuple[Part, ...]
-    formula: Formula | None
-    given: list[tuple[Column, Array]]
-
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return self.frame.columns
-
-    def column(self, variable: int) -> Column:
-        return self.frame.column_of(variable, self.x_names[variable])
-
-    def shown(self, term: int) -> Sequence[int]:
-        """The columns that a term is shown as a function of."""
-        part = self.parts[term]
-        return part.columns[: len(part.columns) - len(part.held)]
-
-    def term(self, key: Any) -> int:
-        """From its name or its position, or from the one column that no other term is a function of."""
-        names = [part.name for part in self.parts]
-        spelled = [
-            term for term, name in enumerate(names) if name.replace(" ", "") == str(key).replace(" ", "")
-        ]
-        own = [term for term in range(len(names)) if [self.x_names[c] for c in self.shown(term)] == [key]]
-        if str(key) not in names and len(found := spelled or own) == 1:
-            return found[0]
-        return place(names, key, "term")
-
-    def positions(self, x: Any) -> Array:
-        return self.frame.design(self.frame.read(x)[0])[0]
-
-    def predictions(self, values: Array, x: Any) -> Any:
-        return self.frame.read(x)[1](values)
-
-    def display_x(self, x: Array) -> Any:
-        return x
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ModelStudy(Study):
-    """The study of a working problem, whose `fit` is on y's scale.
-
-    Attributes:
-        offset: At every row.
-        serial: Correlation that showed before the basis grew, and was not modelled or is in doubt.
-    """
-
-    working: Working
-    offset: Array
-    serial: tuple[Finding, ...]
-
-    @functools.cached_property
-    def _settled(self) -> dict[bytes, tuple[Working, Array]]:
-        return {}
-
-    def settled(self, h: H) -> tuple[Working, Array]:
-        """The model at h, and its linear predictor. The latest is kept."""
-        if (key := np.asarray(h, dtype=float).tobytes()) not in self._settled:
-            working = self.working
-            if not (working.is_linear or self.noise_free):
-                edf = float(self.outcome.terms(self.outcome.choice).edf)
-                working = working.settled(h, edf, self.outcome.variance)
-            self._settled.clear()
-            self._settled[key] = working, working.predictor(h) + self.offset
-        return self._settled[key]
-
-    def fit(self, h: H) -> Array:
-        return self.working.response.mean(self.settled(h)[1])
-
-    def of_working(self) -> Study:
-        """With the working response's own fit."""
-        return Study(**{field.name: getattr(self, field.name) for field in fields(Study)})
 
 
 class Term(NamedTuple):
