@@ -65,7 +65,8 @@ def test_coupled_replicates_nearly_minimise_their_own_criteria():
     rng = np.random.default_rng(2)
     # The spectrum for which h = (3, 30) is the Wiener filter.
     y = fft.idct(0.3 * rng.standard_normal(N) / np.sqrt(1.001 - gains([3.0, 30.0])), norm="ortho")
-    selection = rgcv.select(y, two_penalties, bounds=BOUNDS, sigma=0.3, replicates=40)
+    # As many replicates as there are probes in the pool, so that each has one of its own.
+    selection = rgcv.select(y, two_penalties, bounds=BOUNDS, sigma=0.3, replicates=32)
     problem, powers = selection.study.problem, fft.dct(y, norm="ortho") ** 2
     shortfalls, gained = [], []
     for index, h in enumerate(selection.choices.rand):
