@@ -44,7 +44,8 @@ class PooledEvaluator(ProductsEvaluator):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, _allowance(problem)[0])
         self._long = problem.design.size >= LONG
-        if problem.traits.smooth_in_h:
+        # With several parameters a replicate is joined from paths, and each path's error misplaces it on the others.
+        if problem.traits.smooth_in_h and (self._long or not problem.is_vector):
             self.budget = FRUGAL if self._long else LEAN
         self.scan_probes = min(self.scan_probes, 1 if self._long else 2)
 
