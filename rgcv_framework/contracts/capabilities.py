@@ -51,6 +51,7 @@ class Capabilities:
         term_fits: `(block, h)`: its terms' fits to each `block[i]`, from which the engine estimates those.
         fitted_terms: `(v, h)`: its fit to v and the errors of that, term by term, at any x.
         evidence: `(v, h)`: what v says of each of its terms, for their tests.
+        apply_without: `(term, v, h)`: its fit to v with that term left out, for the same.
         reweighted: `(design, whitening)`: its smoother for other weights, on the same knots. With a `Whitening`, that
             smoother takes whitened data and returns whitened fits.
         findings: `(h)`: what the user should know about the fit at h, such as a solver that did not converge.
@@ -79,6 +80,7 @@ class Capabilities:
     term_fits: Callable[[Array, H], TermFits] | None = None
     fitted_terms: Callable[[Array, H], FittedTerms] | None = None
     evidence: Callable[[Array, H], list[Evidence]] | None = None
+    apply_without: Callable[[int, Array, H], Array] | None = None
     reweighted: Callable[[Design, Whitening | None], Smoother] | None = None
     findings: Callable[[H], list[Finding]] | None = None
 

@@ -17,7 +17,7 @@ from ..engine.responses import Response
 from ..engine.ridge import Reduction
 from ..engine.scoring import Working
 from ..engine.selection import Interval, Selection
-from ..engine.significance import TermTest, term_edf, term_test
+from ..engine.significance import TermTest, least_likely_h, null_evidence, plain_edf, term_edf, term_test
 from ..engine.study import ROUNDING
 from ..engine.summary import plain
 from ..engine.term_errors import fitted_terms, term_errors
@@ -35,6 +35,8 @@ GRID_POINTS = {1: 200, 2: 40, 3: 12}
 MOST_LINEAR_EDF, LEAST_CURVED_EDF = 3.0, 1.5
 # An effect must be this unlikely to arise from noise to count as present, and its bends to count as such.
 PRESENT, CURVED = 0.01, 0.05
+# A p-value that needs no second test; and an effect, on the link's scale, that changes the rows' weights markedly.
+DECISIVE, STRONG_EFFECT = 1e-6, 0.5
 
 
 class Term(NamedTuple):
@@ -180,21 +182,48 @@ class AdditiveSelection(Selection):
         return self.view.output(self.study.fit(np.atleast_1d(self._other_h(h, edf))))
 
     @functools.cached_property
-    def _evidence(self) -> list[Evidence]:
+    def _tested(self) -> tuple[Working, Array]:
         """Curves that are known only by their products are tested as splines."""
         problem, h = self._working.problem, self._h
         if not problem.capabilities.evidence:
             family = with_splines(problem.family, self._x[self._working.data.rows])
             problem = replace(problem, smoother=family.bind(problem.design), given_bounds=None, focus=None)
             h = Reduction(problem).likeliest()[0]
-        assert problem.capabilities.evidence
-        return problem.capabilities.evidence(problem.y, h)
+        return replace(self._working, problem=problem), h
+
+    @functools.cached_property
+    def _evidence(self) -> list[Evidence]:
+        working, h = self._tested
+        assert working.problem.capabilities.evidence
+        return working.problem.capabilities.evidence(working.problem.y, h)
 
     @functools.cached_property
     def _tests(self) -> list[TermTest]:
         problem = self._working.problem
         variance = self.sigma**2 + ROUNDING**2 * problem.inner(problem.y, problem.y) + 1e-300
-        return [term_test(evidence, variance, self._freedom) for evidence in self._evidence]
+        tests = [term_test(evidence, variance, self._freedom) for evidence in self._evidence]
+        working, h = self._tested
+        for term, (test, part) in enumerate(zip(tests, self.view.parts, strict=True)):
+            if not working.response.discrete or test.p_value < DECISIVE:
+                continue
+            # A strong effect takes the weight from the very rows that show it (Hauck and Donner 1977).
+            effect = self._fitted.effect(term, self._x[working.data.rows][:, list(part.columns)])
+            if np.abs(effect).max() > STRONG_EFFECT:
+                score = term_test(null_evidence(working, term, h, self.edf), variance, self._freedom)
+                tests[term] = score._replace(p_bend=test.p_bend)
+        return tests
+
+    def _log_interval(self, level: float) -> tuple[Array, Array]:
+        """Where nearly all replicates lie at a term's limit they show no width, and its likelihood gives that."""
+        (low, high), owners = super()._log_interval(level), self._owners
+        problem, variance = self.study.problem, self.sigma**2
+        if not (problem.capabilities.reduced and variance) or self.study.noise_free:
+            return low, high
+        bottom, top = problem.log_bounds.T
+        for axis in np.flatnonzero((low >= top - 1e-6) & (np.bincount(owners)[owners] == 1)):
+            end = np.log(least_likely_h(self._evidence[owners[axis]], variance, level))
+            low[axis] = min(low[axis], end) if end > bottom[axis] else -np.inf
+        return low, high
 
     def edf_interval(self, level: float = 0.95) -> Interval:
         """`interval` as the degrees of freedom of each parameter's term, with the other h held; the lesser first."""
@@ -214,7 +243,7 @@ class AdditiveSelection(Selection):
     def _status(self, term: int) -> Any:
         part, test = self.view.parts[term], self._tests[term]
         # One for a straight line, and more for any bends of the fit.
-        edf = self._fitted.edf[term] + 1 - (plainest := np.sum(~self._evidence[term].penalties.any(axis=1)))
+        edf = self._fitted.edf[term] + 1 - (plainest := plain_edf(self._evidence[term]))
         if part.kind == "smooth" and max(test.p_bend, test.p_value) < CURVED and edf > LEAST_CURVED_EDF:
             return "smooth"
         if test.p_value > PRESENT:

@@ -100,6 +100,10 @@ class DirectSmoother(SumOfTerms):
     def evidence(self, v: Array, h: Array) -> list[Evidence]:
         return list(self.system.evidence(self.system.moments(v[None])[:, 0], h))
 
+    def apply_without(self, term: int, v: Array, h: Array) -> Array:
+        coefficients = self.system.solve_without(term, self.system.moments(v[None]), h)
+        return np.asarray(self.system.fit(v[None], coefficients)[0])
+
     def trace(self, h: Array) -> float:
         return 1 + float(self.system.edf(h).sum())
 

@@ -94,6 +94,9 @@ class MixedSmoother(SumOfTerms):
     def evidence(self, v: Array, h: Array) -> list[Evidence]:
         return self.direct.evidence(v, self._stand_in(h))
 
+    def apply_without(self, term: int, v: Array, h: Array) -> Array:
+        return self.direct.apply_without(term, v, self._stand_in(h))
+
     def fitted_terms(self, v: Array, h: Array) -> "MixedFit":
         errors, effects = self.direct.fitted_terms(v, self._stand_in(h)), self.effects(v, h)
         loadings = errors.intercept_loadings, errors.mean_loadings

@@ -1,5 +1,6 @@
 """Penalised least squares on several bases at once."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,8 @@ from .rows import as_matrix
 
 #: Unpenalised directions with less power than this duplicate others, and are dropped.
 ALIASED = 1e-11
+#: A smaller share of such a direction is rounding; and a penalty that holds a coefficient at 0.
+LEAST_SHARE, PINNED = 1e-4, 1e5
 #: Keeps the equations solvable at any h when terms duplicate each other.
 JITTER = 1e-12
 #: Rows are taken in pieces whose dense matrices hold about this many values.
@@ -83,6 +86,9 @@ class System:
         kept = values > ALIASED
         self.free = np.zeros((len(penalised), kept.sum()))
         self.free[~penalised] = vectors[:, kept] / np.sqrt(values[kept])
+        self._aliases = np.zeros((len(penalised), int(np.sum(~kept))))
+        self._aliases[~penalised] = vectors[:, ~kept]
+        self._constrain()
         overlap = self.free.T @ self.gram[:, penalised]
         self.bends = np.eye(len(penalised))[:, penalised] - self.free @ overlap
         gram = self.gram[np.ix_(penalised, penalised)] - overlap.T @ overlap
@@ -91,6 +97,24 @@ class System:
         totals, shared = penalties.sum(axis=1), np.count_nonzero(penalties) > len(penalties)
         owners = penalties / totals[:, None] if shared else penalties.nonzero()[1]
         self.ridge = Ridge(gram, totals, owners, 1 + int(kept.sum()))
+
+    @functools.cached_property
+    def _ranks(self) -> Array:
+        """How elaborate each coefficient's term is: by its columns, and then by its unpenalised modes."""
+        ranks = np.zeros(len(self.gram), dtype=int)
+        for term, part in zip(self.columns.parts, self.parts, strict=True):
+            ranks[part] = len(term.columns) * len(ranks) + np.sum(~self.penalised[part])
+        return ranks
+
+    def _constrain(self) -> None:
+        """Side constraints: what several terms could fit unpenalised is left to the plainest of them."""
+        aliases = self._aliases
+        for rank in np.unique(self._ranks)[::-1] if aliases.size else ():
+            own = self._ranks == rank
+            left, shares, right = np.linalg.svd(aliases[own])
+            count = np.sum(shares > LEAST_SHARE)
+            self.free -= aliases @ (right[:count].T / shares[:count]) @ (left[:, :count].T @ self.free[own])
+            aliases = aliases @ right[count:].T
 
     def moments(self, block: Array) -> Array:
         """Each mode's inner product with each row, `(p, rows)`."""
@@ -130,13 +154,34 @@ class System:
     def evidence(self, moments: Array, h: Array) -> Iterator[Evidence]:
         # A little more than the least power that counts, so that terms which duplicate others have an inverse.
         penalties = self.penalties @ h + 100 * ALIASED
-        factor = linalg.cho_factor(self.gram + np.diag(penalties), check_finite=False)
-        covariance = linalg.cho_solve(factor, np.eye(len(penalties)), check_finite=False)
-        coefficients = covariance @ moments
+        matrix, identity = self.gram + np.diag(penalties), np.eye(len(penalties))
+        common = linalg.cho_solve(linalg.cho_factor(matrix, check_finite=False), identity, check_finite=False)
         for part, axes in zip(self.parts, self.columns.axes, strict=True):
-            precision = np.linalg.inv(covariance[part, part])
+            covariance = common[:, part]
+            if (ceded := self._ceded(part)).size:
+                factor = linalg.cho_factor(matrix + PINNED * ceded @ ceded.T, check_finite=False)
+                covariance = linalg.cho_solve(factor, identity[:, part], check_finite=False)
+            precision = np.linalg.inv(covariance[part])
             information = (precision + precision.T) / 2 - np.diag(penalties[part])
-            yield Evidence(precision @ coefficients[part], information, self.penalties[part, axes])
+            yield Evidence(precision @ (moments @ covariance), information, self.penalties[part, axes])
+
+    def _ceded(self, part: slice) -> Array:
+        """The directions in which other terms, no plainer than this one, duplicate it. Its test gets the credit."""
+        _, shares, right = np.linalg.svd(self._aliases[part], full_matrices=False)
+        rivals = self._ranks >= self._ranks[part].max(initial=0)
+        rivals[part] = False
+        left, shares, _ = np.linalg.svd(
+            self._aliases @ right[shares > LEAST_SHARE].T * rivals[:, None], full_matrices=False
+        )
+        return np.asarray(left[:, shares > LEAST_SHARE])
+
+    def solve_without(self, index: int, moments: Array, h: Array) -> Array:
+        """With this basis's coefficients held at 0."""
+        kept, coefficients = np.ones(len(moments), dtype=bool), np.zeros(moments.shape)
+        kept[self.parts[index]] = False
+        matrix = (self.gram + np.diag(self.penalties @ h + 100 * ALIASED))[np.ix_(kept, kept)]
+        coefficients[kept] = np.linalg.solve(matrix, moments[kept])
+        return coefficients
 
     def effect(self, index: int, coefficients: Array, x: Array | None = None) -> Array:
         """One basis's share of the fit, at its own rows or at x; one row for each column of coefficients."""
