@@ -1,5 +1,6 @@
 """A table of predictors as users hold it, and as floats."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -140,25 +141,43 @@ class Column:
         return offsets
 
     def _codes(self, values: Any) -> Array:
-        codes, given = (
-            self.levels.astype(object).get_indexer(values.astype(object)),
-            values.notna().to_numpy(),
-        )
-        if (unknown := (codes < 0) & given).any():
-            # A file does not tell the level 1 from "1".
-            spelled = {text: code for code, text in enumerate(self.texts)}
-            codes[unknown] = [spelled.get(level_text(level), -1) for level in values[unknown]]
+        codes, given = self._places(values), values.notna().to_numpy()
         if (unknown := (codes < 0) & given).any() and not self.open:
             raise InputError(f"the level {values[unknown].tolist()[0]!r} did not occur in the data")
         known = codes >= 0 if self.fitted is None else (codes >= 0) & self.fitted[codes]
         return np.where(known, codes, np.where(given & self.open, -1, np.nan))
+
+    def _places(self, values: Any) -> Array:
+        """Each value's level, or -1. A file does not tell 1 from "01", so text matches what it would be read as."""
+        codes = self.levels.astype(object).get_indexer(values.astype(object))
+        if not (unknown := (codes < 0) & values.notna().to_numpy()).any():
+            return np.asarray(codes)
+        levels, spelled = self.levels.tolist(), {text: code for code, text in enumerate(self.texts)}
+        alike: dict[Any, list[int]] = {}
+        for code, level in enumerate(levels):
+            alike.setdefault(_as_read(level), []).append(code)
+
+        def code_of(value: Any) -> int:
+            # Two texts that differ, such as "1.1" and "1.10", are two labels.
+            found = alike.get(_as_read(value), [])
+            found = [c for c in found if not (isinstance(value, str) and isinstance(levels[c], str))]
+            if len(found) > 1:
+                raise InputError(
+                    f"{value!r} could be the level {levels[found[0]]!r} or {levels[found[1]]!r}; give it as text"
+                )
+            return found[0] if found else spelled.get(level_text(value), -1)
+
+        places, distinct = values[unknown].astype(object).factorize()
+        codes[unknown] = np.array([code_of(value) for value in distinct])[places]
+        return np.asarray(codes)
 
     def new_levels(self, values: Any) -> Mask:
         """Where the values are levels that no fitted row had."""
         given = _series(values)
         if self.levels is None:
             return np.zeros(len(given), dtype=bool)
-        return np.asarray(given.notna() & ~given.astype(object).isin(self.levels[self.fitted]))
+        assert self.fitted is not None
+        return np.asarray(given.notna() & ~np.isin(self._places(given), np.flatnonzero(self.fitted)))
 
     def decode(self, values: Array) -> Any:
         return (
@@ -169,6 +188,16 @@ class Column:
 def level_text(level: Any) -> str:
     """A whole number is the same level as a float, which it becomes beside missing values."""
     return str(int(level) if isinstance(level, float | np.floating) and level.is_integer() else level)
+
+
+def _as_read(level: Any) -> Any:
+    """The number or truth value that a reader of tables would make of this text; otherwise the level itself."""
+    if not isinstance(level, str):
+        return level
+    for reader in (int, float):
+        with contextlib.suppress(ValueError):
+            return reader(level)
+    return {"true": True, "false": False}.get(level.lower(), level)
 
 
 def _series(values: Any) -> Any:
