@@ -15,7 +15,7 @@ from .displays import Display, date_ticks
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
 
 _MOST_TERMS = 24
-_MOST_NAMED_LEVELS = 25
+_MOST_NAMED_LEVELS, _MOST_NAMED_LINES = 25, 8
 #: Fewer than for one curve, since there are many panels.
 _MOST_DOTS = 3000
 _SIDE = 50
@@ -53,6 +53,11 @@ class AdditiveDisplay(Display):
     def _is_labelled(self, term: int) -> bool:
         return any(self.view.column(column).levels is not None for column in self.view.shown(term))
 
+    def _line_column(self, term: int) -> int | None:
+        """In a product of labels and one column of numbers, the place of that."""
+        numbers = [at for at, c in enumerate(self.view.shown(term)) if self.view.column(c).levels is None]
+        return numbers[0] if len(numbers) == 1 and self._is_labelled(term) else None
+
     def _panels(self, figure: FigureBase, terms: list[int]) -> list[Axes]:
         all_axes = panels(figure, len(terms), 2 if len(terms) == 4 else 3)
         link, y_name = self.model.model.response.link, label(self.view.y_name)
@@ -76,6 +81,7 @@ class AdditiveDisplay(Display):
             term, surface = terms[index], len(self._names(index)) > 1 and not self._is_labelled(index)
             caption(axes, f"{label(term.name, 24)}: " * surface + f"{term.status}, edf {term.edf:.1f}")
             draw = self._draw_levels if self._is_labelled(index) else self._draw_curve
+            draw = draw if self._line_column(index) is None else self._draw_lines
             (self._draw_surface if surface else draw)(axes, index)
         alike = [axes for axes in all_axes if axes.get_ylabel().startswith("effect on")]
         for axes in alike:
@@ -121,6 +127,27 @@ class AdditiveDisplay(Display):
         levels = [label(":".join(map(level_text, cell)), 16) for cell in cells]
         crowded = sum(map(len, levels)) > 28
         axes.set_xticks(places, levels, rotation=40 * crowded, ha="right" if crowded else "center")
+
+    def _draw_lines(self, axes: Axes, term: int) -> None:
+        effect, name = self._effect(self.model, term), self._names(term)[self._line_column(term) or 0]
+        x = np.asarray(effect.x[name])
+        cells = zip(*(values for other, values in effect.x.items() if other != name), strict=True)
+        rows: dict[str, list[int]] = {}
+        for row, cell in enumerate(cells):
+            rows.setdefault(":".join(map(level_text, cell)), []).append(row)
+        few = len(rows) <= _MOST_NAMED_LINES
+        for level, own in rows.items():
+            look: dict[str, Any] = (
+                {"lw": 1.8, "label": label(level, 16)} if few else {"lw": 0.6, "color": FIT}
+            )
+            (line,) = axes.plot(x[own], effect.value[own], **look)
+            if few:
+                axes.fill_between(
+                    x[own], effect.low[own], effect.high[own], color=line.get_color(), alpha=0.15, lw=0
+                )
+        date_ticks(axes, x)
+        if few:
+            style.legend(axes)
 
     def _draw_curve(self, axes: Axes, term: int) -> None:
         effect = self._effect(self.model, term)
