@@ -18,6 +18,8 @@ THETA_RANGE = (1e-3, 1e8)
 #: In robust standard deviations; each has an efficiency of 95% under Gaussian noise.
 HUBER, BIWEIGHT = 1.345, 4.685
 LARGEST_EXPONENT = 300.0
+#: Up to this variance of a log mean, an inverse gamma law can stand in for its error.
+MOST_LOG_ERROR = 1.0
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,11 @@ class _Logarithmic(Response):
     def slope(self, eta: Array) -> Array:
         return self.mean(eta)
 
+    def _mean_range(self, eta: Array, errors: Array, level: float, freedom: float) -> tuple[Array, Array]:
+        """A new value's range must hold this one, which a gamma law for a large error of the mean does not."""
+        half = girard.half_width(errors, level, freedom)
+        return self.mean(eta - half), self.mean(eta + half)
+
 
 @dataclass(frozen=True)
 class Gamma(_Logarithmic):
@@ -110,9 +117,10 @@ class Gamma(_Logarithmic):
         self, eta: Array, errors: Array, dispersion: float, level: float, freedom: float
     ) -> tuple[Array, Array]:
         # A gamma over an uncertain, inverse gamma mean is an F.
-        shapes = 2 / max(dispersion, 1e-9), 2 / (np.maximum(errors, 1e-9) + dispersion / freedom)
+        shapes = 2 / max(dispersion, 1e-9), 2 / (np.clip(errors, 1e-9, MOST_LOG_ERROR) + dispersion / freedom)
         low, high = (self.mean(eta) * special.fdtri(*shapes, share) for share in _tails(level))
-        return low, high
+        least, most = self._mean_range(eta, errors, level, freedom)
+        return np.fmin(low, least), np.fmax(high, most)
 
 
 @dataclass(frozen=True)
@@ -148,7 +156,10 @@ class Poisson(_Logarithmic):
         mean = np.clip(self.mean(eta), 1e-12, 1e15)
         sizes = 1 / np.maximum((1 + self._excess(mean, dispersion)) * (1 + errors) - 1, 1e-9 / np.sqrt(mean))
         low, high = (nbinom.ppf(share, sizes, sizes / (sizes + mean)) for share in _tails(level))
-        return low, high
+        # Beyond the clip, a count's range is in proportion to its mean.
+        scale = np.maximum(self.mean(eta) / mean, 1.0)
+        least, most = np.rint(self._mean_range(eta, errors, level, freedom))
+        return np.fmin(low * scale, least), np.fmax(high * scale, most)
 
     def findings(self, dispersion: float) -> list[Finding]:
         if self.fixed:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Finding, Verdict
@@ -22,6 +23,13 @@ class Target(NamedTuple):
     weights: Array | None
     response: Response
     findings: tuple[Finding, ...]
+
+
+def check_family(family: Any) -> None:
+    """In R, `family` is the law of y."""
+    name = family.lower() if isinstance(family, str) else None
+    if name in RESPONSES and family not in registry.registry().names("family"):
+        raise InputError(f"family is the kind of smoother; for the law of y, pass response={name!r}")
 
 
 def named_response(name: Any) -> Response:
