@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from rgcv_framework import Finding, Verdict
 
@@ -73,6 +73,13 @@ def _without_outages(series: Series) -> Series:
     outage = (gaps > OUTAGE * usual) & (usual > 0)
     x, y = (np.append(0, np.cumsum(np.where(outage, *pair))) for pair in ((usual, gaps), (0, steps)))
     return replace(series, x=x, y=y)
+
+
+def stays_eventful(closed: Series) -> bool:
+    """Whether a series whose jumps were closed still has events, or a step too large for normal noise."""
+    sizes = np.abs(closed.steps())
+    spread = np.median(sizes) / special.ndtri(0.75)
+    return bool(sizes.max() > -special.ndtri(0.025 / len(sizes)) * spread) or is_eventful(closed)
 
 
 def is_eventful(series: Series) -> bool:

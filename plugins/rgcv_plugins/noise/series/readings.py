@@ -97,7 +97,8 @@ class Readings:
             # It takes odds as high as the factor by which a mistake would multiply the error.
             needed = 2 * abs(math.log(choice.correlated.variance / np.add(*choice.white.spectra).min()))
             # Where steps or peaks show that the signal is rough, its roughness is no further assumption.
-            needed += choice.white.price * self.choice.eventful
+            # Jumps that were closed show that only if there are signs of others.
+            needed += choice.white.price * (events.stays_eventful(self.series) if closed else choice.eventful)
             self.margin = -math.inf if self._wanders else self.evidence - needed
 
     @property
