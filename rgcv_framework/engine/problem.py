@@ -370,6 +370,13 @@ class Problem:
         """Whether the smoother has said too little of itself to go untried, as a bare function has."""
         return not (self.traits.linear or self._vouches or Capabilities.of(self.smoother).spectral)
 
+    @property
+    def is_regression(self) -> bool:
+        """Whether a smoother of unknown kind fits rows on several columns, or on columns that only it knows."""
+        x = self.design.x
+        on_columns = not self.design.ordered if x is None else x.ndim > 1
+        return on_columns and self.undeclared and not (self.capabilities.additive or self.capabilities.solve)
+
     def trial(self) -> Trial:
         low, high = self.log_bounds.T
         points = np.array([high if share == 1 else low + share * (high - low) for share in TRIED_SHARES])

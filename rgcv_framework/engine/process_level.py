@@ -5,12 +5,13 @@ often most of what it sees, and the fit that it then chooses is further from the
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
 
+from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.criterion import Terms
 from ..contracts.noise import WhiteNoise
@@ -23,6 +24,8 @@ from .terms import residual_variance
 MOST_ROWS, ROWS_FOR_A_PARAMETER, MOST_STEPS = 400, 5, 40
 #: The prior standard deviation of each column's log relevance about their mean.
 RELEVANCE_SPREAD = 3.0
+#: The rate of an exponential prior on each inverse length: one in twenty is shorter than its column's spread.
+ROUGHNESS_RATE = math.log(20)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,9 +49,7 @@ class ProcessLevel(NamedTuple):
 def process_level(problem: Problem) -> ProcessLevel | None:
     """None unless this is a regression by a smoother of unknown kind, with enough rows for its columns."""
     design = problem.design
-    if design.x is None or design.x.ndim == 1 or problem.constant:
-        return None
-    if not problem.undeclared or problem.capabilities.additive:
+    if design.x is None or problem.constant or not problem.is_regression:
         return None
     rows = problem.order[problem.streams.generator(Stream.SAMPLE).permutation(design.size)]
     rows = (rows if design.mask is None else rows[design.mask[rows]])[:MOST_ROWS]
@@ -74,8 +75,7 @@ def quieter_noise(problem: Problem, level: ProcessLevel, own: Terms) -> Estimate
     sigma = math.sqrt(level.variance)
     text = (
         f"This family leaves a scatter of {math.sqrt(seen):.3g}, but a Gaussian process finds only {sigma:.3g} of "
-        "noise. That level was used, to bring the fit closest to the truth at these rows; for the h that predicts "
-        "new rows best, pass criterion='gcv'."
+        "noise, and predicts better. That level was used, and the stated error counts what the family misses."
     )
     return EstimatedNoise(
         shape=problem.design.shape,
@@ -85,8 +85,23 @@ def quieter_noise(problem: Problem, level: ProcessLevel, own: Terms) -> Estimate
     )
 
 
+def for_prediction(problem: Problem) -> Problem:
+    """Under the process's noise, but with GCV's choice, which counts what is missed as an error on new rows."""
+    text = (
+        "No h brings this family's fit surely closer to the truth than the data are, so h was chosen to predict new "
+        "rows best. For the closest fit at these rows, pass criterion='cl'; for better predictions, try another family."
+    )
+    noise = problem.given_design.noise
+    noise = replace(noise, findings=(Finding(Verdict.UNRELIABLE, text), *noise.findings))
+    return replace(problem.under(noise), criterion=registry.criterion("gcv"), automatic=False)
+
+
 def _fit(x: Array, y: Array, weights: Array) -> ProcessLevel:
-    """By marginal likelihood: a plane, plus a squared-exponential kernel with a length for each column."""
+    """A plane, plus a squared-exponential kernel with a length for each column, at the mode of their posterior.
+
+    A kernel too short to link any rows is as likely as noise. The priors decide for noise: they charge for
+    roughness, and are flat in the noise's variance, not in its logarithm.
+    """
     count, columns = x.shape
     plane = x @ x.T / columns + 1
 
@@ -106,8 +121,10 @@ def _fit(x: Array, y: Array, weights: Array) -> ProcessLevel:
         on_kernel = slopes * kernel
         on_lengths = np.sum(scaled * (on_kernel @ scaled - on_kernel.sum(axis=1)[:, None] * scaled), axis=0)
         on_levels = np.exp(logs[:2]) * [np.diag(slopes) @ (1 / weights), np.sum(slopes * plane)]
-        gradient = np.r_[on_levels, on_kernel.sum(), on_lengths + departures / RELEVANCE_SPREAD]
-        return y @ solved / 2 + half_log_det + departures @ departures / 2, gradient
+        roughness = ROUGHNESS_RATE * np.exp(logs[3:] / 2)
+        prior = departures @ departures / 2 + roughness.sum() - logs[0]
+        on_prior = np.r_[-1.0, 0.0, 0.0, departures / RELEVANCE_SPREAD + roughness / 2]
+        return y @ solved / 2 + half_log_det + prior, np.r_[on_levels, on_kernel.sum(), on_lengths] + on_prior
 
     start = np.log([0.2, 0.3, 0.5, *[1 / columns] * columns])
     bounds = [(-12.0, 1.0), (-12.0, 4.0), (-12.0, 6.0), *[(-12.0, 4.0)] * columns]

@@ -9,10 +9,11 @@ from .diagnostics.residuals import ResidualCheck, check_residuals
 from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import Evaluator, pick_evaluator
 from .freedom import log_h_with
+from .gain import gains_surely, hides_misfit
 from .outcome import Choices, Outcome
 from .precisions import PlainError, plain_error, weighted
 from .problem import Problem
-from .process_level import process_level, quieter_noise
+from .process_level import EstimatedNoise, for_prediction, process_level, quieter_noise
 from .reference import Reference
 from .search import Search, bracket
 from .solution import concerns_solution, for_solution
@@ -29,6 +30,7 @@ class Study:
         variance_ratio: Girard's v1 / v2 at the reference choice.
         least_risk: The pilot's risk by simulation, where the evaluator offers that.
         noise_free: Whether even the smoothest fit reproduces the data, so that there was nothing to choose.
+        unread_level: Whether much of what was taken for noise may be signal that a regression cannot follow.
         residuals: Whether what the chosen fit removed looks like the noise; `unevenness`, whether it is even.
         plain: What turns errors under estimated precisions into the user's.
     """
@@ -39,6 +41,7 @@ class Study:
     variance_ratio: float = 0.0
     least_risk: float = 0.0
     noise_free: bool = False
+    unread_level: bool = False
     residuals: ResidualCheck = field(default_factory=ResidualCheck)
     unevenness: tuple[Unevenness, ...] = ()
     plain: PlainError = field(default_factory=PlainError)
@@ -104,9 +107,9 @@ def _choose(problem: Problem) -> Study:
 def _search(problem: Problem) -> Study:
     """Choose h and replicate the choice; and again, if the basis or the evaluator's shortcut proves too small."""
     evaluator, whole_range = pick_evaluator(problem), problem
-    level = process_level(problem) if problem.steady else None
+    level = process_level(problem) if problem.may_collapse else None
     if level and (quieter := quieter_noise(problem, level, evaluator.scanned_best())):
-        return _search(problem.under(quieter))
+        return _search_under(problem, quieter)
     if (bounds := bracket(evaluator)) is not None:
         # The evaluator stays, so that the walk's products serve the search.
         evaluator.problem = problem = replace(problem, given_bounds=bounds)
@@ -124,12 +127,27 @@ def _search(problem: Problem) -> Study:
             evaluator.problem = problem = whole_range
             outcome, ratio = for_solution(evaluator, outcome, problem.log_bounds[0]), 0.0
         study = Study(problem, evaluator, outcome, ratio)
+        if problem.is_regression and problem.linear and problem.may_collapse and not level:
+            study = replace(
+                study, unread_level=hides_misfit(problem, outcome.pilot, outcome.terms(outcome.pilot))
+            )
         if problem.on_nodes:
             pilot = problem.h(outcome.pilot)
             study = replace(study, least_risk=evaluator.simulated_risk(pilot, study.fit, outcome.variance))
         evaluator.release()
     revised = evaluator.revised(problem.h(study.outcome.choice), study.fit, noise_free=study.noise_free)
     return _search(revised) if revised else study
+
+
+def _search_under(problem: Problem, noise: EstimatedNoise) -> Study:
+    """With a Gaussian process's noise. A family that cannot improve on the data may still serve to predict."""
+    study = _search(problem.under(noise))
+    if not (problem.automatic and problem.capabilities.predict) or problem.imposed:
+        return study
+    outcome = study.outcome
+    if gains_surely(study.problem, outcome.terms(outcome.choice), outcome.variance):
+        return study
+    return _search(for_prediction(problem.under(noise)))
 
 
 def _is_noise_free(evaluator: Evaluator) -> bool:

@@ -247,3 +247,21 @@ def test_mixed_probes_have_the_law_of_real_ones():
     assert traces.mean() == pytest.approx(gains.sum(), rel=0.1)
     assert traces.var() == pytest.approx(2 * np.sum(gains**2), rel=0.2)
     assert stats.skew(traces) == pytest.approx(8**0.5 * np.sum(gains**3) / np.sum(gains**2) ** 1.5, rel=0.3)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_median_under_correlated_noise_is_credited_with_its_gain(seed):
+    x = np.linspace(0, 1, 400)
+    truth = np.sin(9 * x) + (x > 0.6)
+    y = truth + signal.lfilter([0.2], [1, -0.7], np.random.default_rng(seed).normal(size=400))
+    chosen = rgcv.select(y, ndimage.median_filter, bounds=range(1, 81, 2))
+    assert np.mean((chosen.fit - truth) ** 2) < 0.5 * np.mean((y - truth) ** 2)
+    assert chosen.verdict != "unreliable"
+
+
+def test_a_function_of_integers_is_pointed_to_a_range():
+    y = noisy(wave(200))
+    with pytest.raises(rgcv.InputError, match=r"bounds=range\(1, 81\)"):
+        rgcv.select(y, ndimage.median_filter, bounds=(1, 80))
+    with pytest.raises(TypeError, match="len"):
+        rgcv.select(y, lambda v, h: v * len(h), bounds=(1, 80))

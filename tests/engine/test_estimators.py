@@ -69,7 +69,7 @@ def test_a_forest_follows_rng_and_leaves_the_estimator_alone():
 def test_what_a_tree_cannot_follow_is_not_taken_for_noise():
     truth = 6 * np.sin(3 * X[:, 0]) + 5 * X[:, 1] * X[:, 2] + 4 * X[:, 2]
     y = truth + Y - TRUTH
-    chosen = rgcv.select(y, family(TREE, "min_samples_leaf"), X, bounds=range(1, 30))
+    chosen = rgcv.select(y, family(TREE, "min_samples_leaf"), X, bounds=range(1, 30), criterion="cl")
     assert chosen.sigma == pytest.approx(0.5, rel=0.2)
     assert np.mean((chosen.fit - truth) ** 2) < 1.2 * np.mean((y - truth) ** 2)
 

@@ -218,8 +218,9 @@ def _level(accuracy: Accuracy) -> Iterator[Finding]:
         allowed = 1 + blind.t + CONTRADICTION * np.sqrt(2 / (blind.n - blind.edf))
         given = problem.design.noise.is_white and not np.ptp(accuracy.reference.level_factors)
         if given and seen > sigma and (other := process_level(problem)):
-            # In several dimensions, much of that scatter may be what the family cannot follow.
-            seen = min(seen, np.sqrt(other.variance))
+            # In several dimensions, much of that scatter may be what the family cannot follow. At steps the
+            # process too may miss as much as there is noise.
+            seen, allowed = min(seen, np.sqrt(other.variance)), allowed + 1
         if given and (seen / sigma) ** 2 > allowed:
             yield Finding(
                 UNRELIABLE,

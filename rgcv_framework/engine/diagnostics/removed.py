@@ -4,12 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from ...contracts.verdict import Finding, Verdict
 from ..accuracy import Accuracy
+from ..gain import UNREAD_LEVEL, gains_surely
 
 #: The stated error is promised to within a factor 2, and so its square to within this.
 STATED_WITHIN = 4.0
 
 #: Where weights make the plain error this many times the weighted one, most of it is a guess at unseen bias.
 DOMINANT = 16.0
+
+
+def _may_gain_nothing(accuracy: Accuracy) -> bool:
+    """A linear smoother along an axis nearly always gains, but a tree, a threshold or neighbours need not."""
+    problem = accuracy.problem
+    return (
+        accuracy.reference.known
+        and (problem.is_regression or problem.needs_fission)
+        and not gains_surely(problem, accuracy.terms, accuracy.outcome.variance)
+    )
 
 
 def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
@@ -48,6 +59,13 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
             Verdict.UNRELIABLE,
             "The fit's estimated error is no less than the data's own, so smoothing has gained nothing here.",
         )
+    elif not failed and _may_gain_nothing(accuracy):
+        yield Finding(
+            Verdict.UNRELIABLE,
+            "The fit's estimated error is about the data's own, so smoothing may have gained nothing here.",
+        )
+    if accuracy.study.unread_level:
+        yield UNREAD_LEVEL
     if accuracy.study.plain.scale > DOMINANT:
         yield Finding(
             Verdict.UNRELIABLE,

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...contracts.arrays import Array, H
 from ...contracts.criterion import Terms
-from ...contracts.verdict import Finding, Verdict
+from ...contracts.verdict import Finding
+from ..gain import UNREAD_LEVEL, gains_clearly
 from ..problem import Problem
-from ..reference import Reference
 from ..streams import Stream
 from ..terms import ProbeTerms, residual_variance
 from .base import Evaluator, least_gcv
@@ -26,20 +26,8 @@ FRESH_SHARE, SHARP_FROM = 0.2, 4096
 COPIES, FEWEST_COPIES, COPY_VALUES = 24, 4, 2**19
 #: An unknown noise level is looked for with this many values of h, until it changes by less than this factor.
 LEVEL_NODES, LEVEL_SETTLED, MOST_ROUNDS = 7, 1.2, 5
-#: The standard errors by which a fit's estimated error must lie below the data's.
-SURE_GAIN = 2.0
-#: Without x, the noise is no more than what the roughest fit below this t leaves, and may be much less. So the fit
-#: must remove this share of that.
-ROUGHEST_T, CLEAR_GAIN = 0.9, 0.5
-NO_GAIN = Finding(
-    Verdict.UNRELIABLE,
-    "The fit's estimated error is about the data's own, so smoothing may have gained nothing here.",
-)
-UNREAD_LEVEL = Finding(
-    Verdict.UNRELIABLE,
-    "Much of what this fit cannot follow has passed for noise, so it may be further from "
-    "the truth than the data are. Give sigma, or give x so that the noise level can be read.",
-)
+#: Without x, the noise is no more than what the roughest fit below this t leaves, and may be much less.
+ROUGHEST_T = 0.9
 
 
 class Node(NamedTuple):
@@ -207,21 +195,13 @@ class FissionEvaluator(Evaluator):
         return variance * residual_variance(readable[key]) / max(residual_variance(simulated), 1e-300)
 
     def findings(self, h: H) -> list[Finding]:
+        if not self._rough_variance:
+            return []
         problem = self.problem
         amounts = problem.scale.amount([np.frombuffer(key) for key in self.nodes])
         nearest = np.abs(np.log(amounts / problem.scale.amount(h))).sum(axis=1).argmin()
         terms = list(self.nodes.values())[nearest].terms
-        variance = self._rough_variance or self.level**2
-        # The data's squared error less the fit's, by C_L.
-        removed = 2 * variance * (problem.probe_power - terms.edf)
-        gain = removed - terms.rss
-        if self._rough_variance:
-            return [UNREAD_LEVEL] if gain < CLEAR_GAIN * variance * problem.probe_power else []
-        if not problem.design.noise.known:
-            return []
-        doubt = np.mean((Reference(problem).level_factors - 1) ** 2)
-        error = math.sqrt(4 * variance * terms.rss + doubt * removed**2)
-        return [NO_GAIN] if 0 < gain < SURE_GAIN * error else []
+        return [] if gains_clearly(problem, terms, self._rough_variance) else [UNREAD_LEVEL]
 
     def variance_ratio(self, h: H) -> float:
         return 0.0
