@@ -9,7 +9,7 @@ import numpy as np
 from .. import registry
 from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
-from ..contracts.noise import WhiteNoise
+from ..contracts.noise import Noise, WhiteNoise
 from ..contracts.terms import Correlation
 from ..contracts.verdict import Finding, Verdict
 from ..engine.blas import single_threaded_blas
@@ -19,7 +19,7 @@ from ..engine.responses import Response
 from ..engine.scoring import MOST_CORRELATION, Observed, Working, studied
 from ..engine.study import Study
 from . import inputs
-from .additive_checks import Leftover, level_findings
+from .additive_checks import MOST_DOUBTFUL, Leftover, level_findings
 from .additive_columns import Table
 from .additive_response import Target, left_side, named_response, read_target
 from .additive_selection import AdditiveSelection, CurveSelection
@@ -31,6 +31,8 @@ from .options import Options, is_named, make_problem
 from .screening import screened, takes_rows_as_given
 
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
+#: A variance this many times the floor under a rough term holds signal, beyond that floor's own error.
+LEVEL_EXCESS = 1.5
 
 
 def additive(
@@ -199,12 +201,15 @@ def _screened_study(
     return study, replace(screening, task=view.task)
 
 
-def _study(model: Model, target: Target, options: Options, changes: Options) -> ModelStudy:
+def _study(
+    model: Model, target: Target, options: Options, changes: Options, floor: Noise | None = None
+) -> ModelStudy:
+    """`floor` is the noise, if that has been read under a rough term."""
     y, weights, response, _ = target
     linear = type(response) is Response
     values = y - np.nan_to_num(model.offset) if linear else y
     if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
-        changes = changes | {"noise": _white_noise(values, weights)}
+        changes = changes | {"noise": floor.transfer(y) if floor else _white_noise(values, weights)}
     elif not linear:
         raise InputError(
             f"the response {response.name!r} says what the noise is, so it takes no sigma or noise"
@@ -224,19 +229,29 @@ def _study(model: Model, target: Target, options: Options, changes: Options) -> 
         working = replace(working, problem=replace(problem, constant=constant)).at(working.eta)
     said: list[Finding] = []
     doubts: list[Finding] = []
+    floors: list[Noise | None] = [None]
 
     def detect(working: Working, h: H) -> Correlation | None:
-        found = list(Leftover(working.problem, h, model.parts, model.names).serial(stiff=True))
+        if floor:
+            return None
+        left = Leftover(working.problem, h, model.parts, model.names)
+        found = list(left.serial(stiff=True))
+        floors.append(left.floor)
         for serial in () if takes_rows_as_given(options) else found:
             errors = errors_along(serial.name, serial.column)
             # In doubt a lone curve keeps its detail, but a term would take the other terms' effects with it.
-            if (serial.preferred or len(model.parts) > 1) and _is_one_series(errors, working.problem):
+            if (not serial.doubted or len(model.parts) > 1) and _is_one_series(errors, working.problem):
                 doubts.extend(serial.modelled())
                 return errors
         said.extend(each.unmodelled() for each in found[:1])
         return None
 
     working, study = studied(replace(working, errors=model.errors), detect)
+    # GCV may have counted a term's jumps or fine detail as noise, and so may errors that turn out to wander.
+    misread = not working.errors or (not model.errors and working.correlation > MOST_DOUBTFUL)
+    free = linear and misread and not (design.noise.known or takes_rows_as_given(options))
+    if free and (lower := floors[-1]) and LEVEL_EXCESS * lower.sigma**2 < study.outcome.variance:
+        return _study(model, target, options, changes, lower)
     own = {field.name: getattr(study, field.name) for field in fields(Study)}
     return ModelStudy(
         **own, working=working, offset=model.offset, serial=tuple(doubts if working.errors else said)
@@ -291,7 +306,7 @@ def _findings(study: ModelStudy, model: Model) -> list[Finding]:
     shared = list(study.serial)
     if not working.errors:
         left = Leftover(problem, problem.h(choice), model.parts, model.names)
-        shared = [*left.shared(), *shared]
+        shared = [*left.shared(), *shared, *left.interactions(model.parts)]
         shared += [] if working.is_reduced else [each.unmodelled() for each in left.serial(stiff=False)]
     spare = () if working.response.fixed else level_findings(problem, study.outcome.terms(choice).edf)
     return [*found, *shared[:1], *spare]

@@ -1,15 +1,16 @@
-"""Whether an additive model's residuals are shared between rows, which it assumes that they are not."""
+"""What an additive model's residuals hold besides independent noise."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, stats
 
 from .. import registry
 from ..contracts.arrays import Array, H
 from ..contracts.design import Layout
+from ..contracts.noise import Noise
 from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
@@ -28,6 +29,10 @@ LEAST_CORRELATION = 0.2
 SIGNIFICANT = 4.0
 # Errors are of first order if that gains this share of what an autoregression of long order does in likelihood.
 FIRST_ORDER_SHARE, LONG_ORDER = 0.9, 30
+# Beyond this, taking signal for errors would multiply its error by ten or more, so the noise model must prefer it.
+MOST_DOUBTFUL = 0.8
+# An interaction is named if it holds this share of the residuals' power.
+INTERACTION_SHARE = 0.1
 # Innovations with more excess kurtosis are the leaps of a signal.
 MOST_KURTOSIS = 5.0
 
@@ -52,6 +57,8 @@ class Leftover:
         self.is_noise = bool(self.residuals.std() > 1e3 * ROUNDING * np.abs(self.y).max())
         self.weights = None if design.weights is None else design.weights[rows]
         self.scaled = self.residuals * (1.0 if self.weights is None else np.sqrt(self.weights))
+        #: The white noise under a rough term, once `serial` has met one.
+        self.floor: Noise | None = None
         effects = problem.capabilities.additive.effects(problem.y, h)
         own = [(term, part) for term, part in enumerate(parts) if len(part.columns) == 1]
         self.curves = {
@@ -103,10 +110,31 @@ class Leftover:
                 yield Serial(column, self.names[column], found, doubted, preferred=True)
             elif (
                 stiff
-                and -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count))
+                and MOST_DOUBTFUL > -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count))
                 and (doubted or _is_first_order(self.scaled[near]))
             ):
                 yield Serial(column, self.names[column], -negated, doubted=True, preferred=False)
+            if noise.is_white and noise.known and not (self.floor and self.floor.sigma < noise.sigma):
+                self.floor = noise
+
+    def interactions(self, parts: Sequence[Part]) -> Iterator[Finding]:
+        """The pair of columns whose product best explains the residuals, if no term holds both."""
+        columns, rows = sorted(self.others | self.curves), slice(None, None, len(self.y) // MOST_ROWS + 1)
+        if len(columns) < 2 or len(self.y) < FEWEST_ROWS or not self.is_noise:
+            return
+        ranks = stats.rankdata(self.x[rows][:, columns], axis=0)
+        ranks, residuals = ranks - ranks.mean(axis=0), self.scaled[rows] - self.scaled[rows].mean()
+        squares = np.maximum((ranks**2).T @ ranks**2, 1e-300)
+        shares = np.triu(((ranks.T * residuals) @ ranks) ** 2 / squares, 1) / (residuals @ residuals)
+        pair = [columns[index] for index in np.unravel_index(shares.argmax(), shares.shape)]
+        clear = shares.max() > max(INTERACTION_SHARE, SIGNIFICANT**2 / len(residuals))
+        if clear and not any(set(pair) <= set(part.columns) for part in parts):
+            first, second = (self.names[column] for column in pair)
+            yield Finding(
+                Verdict.UNRELIABLE,
+                f"{first!r} and {second!r} interact: their product holds {shares.max():.0%} of the residuals' "
+                "power, which the stated error leaves out. Put te() of the two in a formula.",
+            )
 
 
 class Serial(NamedTuple):
@@ -135,7 +163,7 @@ class Serial(NamedTuple):
             f"What was taken for correlated errors along {self.name!r} may instead be fine detail of the signal. "
             "To fit it as such, pass noise='white'."
         )
-        return [Finding(Verdict.UNCERTAIN, text)] * self.doubted
+        return [Finding(Verdict.UNCERTAIN if self.preferred else Verdict.UNRELIABLE, text)] * self.doubted
 
 
 def _shared_by_value(

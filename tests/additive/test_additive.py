@@ -236,3 +236,23 @@ def test_an_unseen_level_is_refused(frame):
     table, y = frame
     with pytest.raises(rgcv.InputError, match="'site': the level 'z'"):
         rgcv.additive(table[["wave", "site"]], y, replicates=0).predict(table.assign(site="z"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_level_shifts_in_a_term_are_neither_errors_nor_noise(seed):
+    g, t = np.random.default_rng(seed), np.arange(300.0)
+    z = g.uniform(size=300)
+    truth = np.repeat(g.normal(size=15), 20) + z
+    y = truth + g.normal(0, 0.1, 300)
+    model = rgcv.additive({"t": t, "z": z}, y)
+    assert model.sigma < 0.16
+    assert np.mean((model.fit - truth) ** 2) < 1.5 * np.mean((y - truth) ** 2)
+
+
+def test_an_omitted_interaction_is_named():
+    g = np.random.default_rng(0)
+    x, z = g.random((2, 400))
+    table = {"x": x, "z": z, "y": 4 * (x - 0.5) * (z - 0.5) + np.sin(6 * x) + g.normal(0, 0.1, 400)}
+    plain = rgcv.additive(table, formula="y ~ s(x) + s(z)")
+    assert plain.verdict == "unreliable" and "'x' and 'z' interact" in plain.reasons[0]
+    assert rgcv.additive(table, formula="y ~ te(x, z)").verdict != "unreliable"

@@ -179,3 +179,11 @@ def test_a_mass_spectrum_is_not_correlated_noise_about_a_line():
     x, y, _ = np.loadtxt(NOTTINGHAM.with_name("series_massspec.csv"), delimiter=",", skiprows=1).T
     result = rgcv.smooth(x, y)
     assert result.noise.independent and result.edf > 30
+
+
+def test_a_short_walk_is_seldom_taken_for_a_trend_in_correlated_noise():
+    walks = (np.cumsum(np.random.default_rng([2, seed]).normal(0, 0.2, 300)) for seed in range(20))
+    results = (
+        rgcv.smooth(np.arange(300.0), noisy(walk, 0.1, seed), replicates=0) for seed, walk in enumerate(walks)
+    )
+    assert sum(not result.noise.independent for result in results) <= 2

@@ -39,7 +39,8 @@ WILD, MOST_NEIGHBOURS = 5.0, 20_000
 #: Search costs the cube of this.
 MOST_MODES = 1500
 #: The smooth terms' bends take at most this share of the rows: near interpolation, GCV has spurious minima.
-MOST_SHARE = 0.6
+#: C_L has none, and may take the second.
+MOST_SHARE, MOST_SHARE_IF_KNOWN = 0.6, 0.95
 
 
 class Lack(NamedTuple):
@@ -60,7 +61,8 @@ def _smooth_terms(columns: Columns) -> list[int]:
 
 def _room(columns: Columns) -> int:
     """How many modes all the smooth terms together may have."""
-    return min(int(MOST_SHARE * columns.spare) + len(_smooth_terms(columns)), MOST_MODES)
+    share = MOST_SHARE_IF_KNOWN if columns.design.noise.known else MOST_SHARE
+    return min(int(share * columns.spare) + len(_smooth_terms(columns)), MOST_MODES)
 
 
 def first_bases(columns: Columns) -> list[Basis]:

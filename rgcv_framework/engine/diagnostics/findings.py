@@ -109,8 +109,8 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
     elif excess > problem.tolerance:
         yield Finding(
             UNCERTAIN,
-            f"{error} may be up to {cost} above what the best amount of smoothing would give, more than "
-            f"the {_percent(problem.tolerance)} allowed. Look at the fits at both ends of the interval.",
+            f"{error} may be up to {cost} above what the best amount of smoothing would give, which is "
+            f"beyond the tolerance of {_percent(problem.tolerance)}. Look at the fits at both ends of the interval.",
         )
     elif problem.replicates < FEWEST_REPLICATES:
         yield Finding(

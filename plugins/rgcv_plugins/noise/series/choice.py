@@ -23,6 +23,7 @@ from .whittle import (
     Textured,
     TexturedAndCorrelated,
     Walk,
+    capped,
 )
 
 #: Correlations between neighbours, white noise first, and their chances in a series that cannot tell them apart.
@@ -48,7 +49,7 @@ class Choice:
         trends = np.exp(self._nodes[:, 1:] * (self._nodes[:, :1] - logs))
         colours = autoregression.spectrum(CORRELATIONS[:, None], data.frequencies)
         first_levels = (data.powers / (colours[:, None] + trends) @ data.counts / data.size)[..., None]
-        shapes = colours[:, None] + data.capped(first_levels * trends) / first_levels
+        shapes = colours[:, None] + capped(first_levels * trends, self._nodes[:, 1:], data) / first_levels
         self._levels = (data.powers / shapes) @ data.counts / data.size
         self._deviances = data.size * np.log(self._levels) + np.log(shapes) @ data.counts
         self._plain = plain = Account(data, self._start(0)[:3])
@@ -68,6 +69,16 @@ class Choice:
     def _first_order(self) -> Correlated:
         return Correlated(self.data, self._start(1 + int(self._deviances[1:].min(axis=1).argmin()))).fitted()
 
+    @property
+    def _without_trend(self) -> list[float]:
+        finest = float(np.median(np.log(self.data.powers[self.data.finest])))
+        return [finest - 0.3, math.log(self.data.frequencies[2]), self._nodes[0, 1]]
+
+    @cached_property
+    def _walk(self) -> Walk:
+        base = self._without_trend
+        return Walk(self.data, np.array([*base, base[0] - 1])).fitted()
+
     @cached_property
     def white(self) -> Account:
         if self.settled:
@@ -75,18 +86,17 @@ class Choice:
         data, trend = self.data, self._first_order.parameters[:3]
         plain = min(self._plain.fitted(), Account(data, trend).fitted(), key=COST)
         logs, powers = np.log([data.frequencies, data.powers])
-        base = [np.median(powers[data.finest]) - 0.3, logs[2], self._nodes[0, 1]]
-        rough: list[Account] = [Walk(data, np.array([*base, base[0] - 1]))]
+        rough: list[Account] = []
         for corner in (-3.5, -2.0, -0.5):
             height = np.median(powers[np.argsort(abs(logs - corner))[:7]])
-            rough.append(Textured(data, np.array([*base, height, corner, 1.4])))
+            rough.append(Textured(data, np.array([*self._without_trend, height, corner, 1.4])))
         # Texture can match the autoregression, which must not win only because that optimum was missed.
         level, memory = self._first_order.parameters[0], max(self._first_order.memory, 2.0)
         alike = math.log(self._first_order.variance * memory), math.log(2 / memory), 0.3
         rough.append(Textured(data, np.r_[level - 2, trend[1:], alike]))
         if (cycles := plain.peaks | self._first_order.peaks).any():
             rough.append(Leaking(data, np.append(trend, 0.0), data.leakage(cycles)))
-        return min(plain, *(account.fitted() for account in rough), key=COST)
+        return min(plain, self._walk, *(account.fitted() for account in rough), key=COST)
 
     @cached_property
     def correlated(self) -> Correlated:
@@ -125,10 +135,9 @@ class Choice:
 
     def evidence(self, account: Correlated) -> float:
         """For this account against the white one, in deviance."""
-        gain = self.white.cost - account.cost
-        if isinstance(self.white, Walk):
-            # Under a trend the two are much alike. Brief correlation is far commoner; a long one may be the walk.
-            gain += np.clip(2 * (BRIEF - account.memory), -CLEAR, CLEAR / 2 * (account.order == 1))
+        # Under a trend, correlation and a walk are much alike. Brief correlation is commoner; a long one may be the walk.
+        walk = self._walk.cost + np.clip(2 * (BRIEF - account.memory), -CLEAR, 0.0)
+        gain = min(self.white.cost, walk) - account.cost
         shown = float((self.white.deviances - account.deviances)[self.data.finest].sum())
         if isinstance(account, TexturedAndCorrelated):
             # It holds the white account as a special case, and so may win by a better fit to the signal alone.

@@ -33,13 +33,6 @@ class Periodogram:
         self.powers: Array = np.bincount(bands, squares) / self.counts + NEGLIGIBLE_POWER
         self.finest = self.frequencies > np.pi / 2
 
-    def capped(self, trend: Array) -> Array:
-        """A trend's spectrum levels off at the most power that is seen, as that of a signal with few bends does.
-
-        Without this, such a signal would need a shallow slope, which takes the slow part of correlated noise.
-        """
-        return np.asarray(trend / (1 + trend / self.powers.max()))
-
     def leakage(self, cycles: Mask) -> Array:
         """The most that cycles in these bands can leak to the others, from the ends of the series."""
         centres, energies = self.frequencies[cycles, None], (self.powers * self.counts)[cycles]

@@ -44,7 +44,8 @@ class Account:
     def _parts(self, rows: Array) -> tuple[Array, Array]:
         """The noise's spectrum and the signal's, for each row of parameters."""
         (level, cutoff, slope), further, frequencies = rows.T[:3, :, None], rows[:, 3:], self.data.frequencies
-        trend = self.data.capped(_exp(level + slope.clip(*SLOPES) * (cutoff - np.log(frequencies))))
+        slope = slope.clip(*SLOPES)
+        trend = capped(_exp(level + slope * (cutoff - np.log(frequencies))), slope, self.data)
         return _exp(level) * self._colour(further, frequencies), trend + self._roughness(further)
 
     def _residuals(self, rows: Array) -> Array:
@@ -230,6 +231,15 @@ class Blurred(Correlated):
         return np.asarray(
             sum(_exp(-((width * (frequencies - k)) ** 2) / 2) for k in (0, 2 * np.pi)) ** 2 + floor
         )
+
+
+def capped(trend: Array, slope: Array, data: Periodogram) -> Array:
+    """A steep trend levels off at the most power that is seen, as the spectrum of a signal with few bends does.
+
+    Such a signal would otherwise need a shallow slope, which takes the slow part of correlated noise. A shallow
+    trend does not level off, or it could imitate a random walk.
+    """
+    return np.asarray(trend / (1 + 10 ** (slope - SLOPES[1]) * trend / data.powers.max()))
 
 
 def _moving_sum(frequencies: Array, width: Array | int) -> Array:
