@@ -21,7 +21,7 @@ from ..engine.study import Study
 from . import inputs
 from .additive_checks import MOST_DOUBTFUL, Leftover, level_findings
 from .additive_columns import Table
-from .additive_response import Target, check_family, left_side, named_response, read_target
+from .additive_response import Target, left_side, named_response, read_target, refuse_law_as_family
 from .additive_selection import AdditiveSelection, CurveSelection
 from .additive_terms import Model, errors_along, from_columns, from_formula
 from .additive_view import TableView
@@ -66,7 +66,7 @@ def additive(
         categorical: The columns whose values are labels.
         **options: See `Options`. `bounds` has one pair for each parameter.
     """
-    check_family(family)
+    refuse_law_as_family(family)
     table, law = Table.of(X), named_response(response)
     if isinstance(y, str) and formula is None:
         formula, y = y, None

@@ -25,7 +25,7 @@ class Target(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def check_family(family: Any) -> None:
+def refuse_law_as_family(family: Any) -> None:
     """In R, `family` is the law of y."""
     name = family.lower() if isinstance(family, str) else None
     if name in RESPONSES and family not in registry.registry().names("family"):

@@ -13,7 +13,7 @@ from ..contracts.terms import Correlation, Part, Reading, Variable
 from . import inputs
 from .additive_columns import Column, Table, holds_categories
 from .additive_frame import Frame
-from .additive_response import check_family
+from .additive_response import refuse_law_as_family
 from .expressions import Expression, evaluated, leaves
 from .formula import Call, Formula, Operand
 
@@ -232,7 +232,7 @@ def with_splines(family: Any, x: Array) -> Any:
 
 def _read_family(family: Any, table: Table) -> tuple[Any, dict[int, Any], bool]:
     """The common family, the terms that were chosen for single columns, and whether to solve directly."""
-    check_family(family)
+    refuse_law_as_family(family)
     direct = True
     if getattr(family, "name", family) == "backfitting":
         given = registry.options_of(registry.family(family) if isinstance(family, str) else family)

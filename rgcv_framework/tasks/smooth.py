@@ -13,7 +13,7 @@ from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import Study, run
 from .additive import smooth_response
-from .additive_response import check_family
+from .additive_response import refuse_law_as_family
 from .axes import Axis, as_pandas, is_pandas, row_values
 from .inputs import shape_of
 from .many import Selections
@@ -49,7 +49,7 @@ def smooth(
         response: The law of y, as for `additive`, like `offset`. The fit and its bands are on y's scale.
         **options: See `Options`.
     """
-    check_family(family)
+    refuse_law_as_family(family)
     x, y = rectangular(as_pandas(x)), as_pandas(y)
     shape = shape_of(y, "y")
     if not is_named(response, "gaussian") or offset is not None:

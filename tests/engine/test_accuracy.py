@@ -27,13 +27,16 @@ def test_the_spreads_of_girards_table_8_1():
     assert coverage >= 0.9
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["C_L", "steady"])
+@pytest.fixture(scope="module", params=["cl", "gcv", "steady"])
 def simulation(request):
     """For many data sets: the choices, the best h, and the least loss."""
     data, grid = np.array([noisy(seed) for seed in range(400)]), np.geomspace(1, 12, 120)
     losses = np.array([np.mean((ndimage.gaussian_filter1d(data, h) - TRUTH) ** 2, axis=1) for h in grid])
-    noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=request.param)
-    chosen = [rgcv.select(y, "kernel", noise=noise, rng=seed) for seed, y in enumerate(data)]
+    noise = rgcv.WhiteNoise(shape=(N,), sigma=0.3, known=request.param == "cl")
+    chosen = [
+        rgcv.select(y, "kernel", noise=noise, criterion=request.param, rng=seed)
+        for seed, y in enumerate(data)
+    ]
     return chosen, grid[losses.argmin(axis=0)], losses.min(axis=0)
 
 
@@ -76,6 +79,8 @@ def test_the_excess_is_exceeded_as_often_as_it_says(simulation):
 
 def test_parsimonious_and_detailed_lie_and_cost_as_theorem_7_1_says(simulation):
     chosen, best, least = simulation
+    if chosen[0].to_dict()["criterion"] == "steady":
+        pytest.skip("the theorem is about C_L and GCV")
     h = np.array([each.h for each in chosen])
     # Table 3.1 has kappa = 0.7746 for the Gaussian kernel, and the upper 16% point is one sd out.
     for sign, others in [

@@ -252,9 +252,11 @@ def _flatness(accuracy: Accuracy) -> Iterator[Finding]:
         return
     (curve,) = outcome.curves
     low, high = accuracy.log_interval(0.95)
-    if np.isinf(low[0]) and np.isinf(high[0]) and curve.edf[0] > 0.5 * problem.n:
-        scores = curve.score[np.isfinite(curve.score)]
-        flat = np.ptp(scores) <= scores.min() / problem.n
+    scores = curve.score[np.isfinite(curve.score)]
+    # A solution's interval rests on a prior, and may be closed although the data say nothing.
+    open_ended = np.isinf(low[0]) and np.isinf(high[0])
+    flat = len(scores) > 1 and np.ptp(scores) <= scores.min() / problem.n
+    if (open_ended or (flat and outcome.solution)) and curve.edf[0] > 0.5 * problem.n:
         yield Finding(
             UNRELIABLE if flat else UNCERTAIN,
             "The data can hardly tell noise from signal: anything from no smoothing to the most fits them. "

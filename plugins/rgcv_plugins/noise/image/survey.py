@@ -128,11 +128,21 @@ class Channel:
         clear = self.parts.evidence > LEAST_EVIDENCE and not (self.is_slight or self.is_sparse)
         return clear or self.is_unlike_texture
 
+    @property
+    def _lies_on_detail(self) -> bool:
+        """Whether the pattern is steady, as far as gaps let that show, and most fine detail is something else."""
+        powers = self.power.mean(axis=1)
+        detail = np.minimum(powers, np.quantile(powers, 0.9)).mean()
+        steady = self.tiles.seen is not None or self.unsteadiness < UNSTEADY_POWER
+        return bool(steady and detail > 2 * self.spectrum.mean())
+
     @cached_property
     def may_be_removed(self) -> bool:
         """A strong pattern must have no white noise under it, and the more of the picture it is, the clearer so."""
         if self.has_floor:
-            clear = (self.is_slight or self.stake > GRAIN_STAKE) and self.share < SMALL_SHARE
+            clear = (
+                self.is_slight or self.stake > GRAIN_STAKE or self._lies_on_detail
+            ) and self.share < SMALL_SHARE
         else:
             # A raw frame may well be two thirds noise, so the demand rises steeply only as no picture is left.
             clear = self.share < SMALL_SHARE or self.parts.plateau > np.exp(self.share**3) * self.parts.floor

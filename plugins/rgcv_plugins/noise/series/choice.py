@@ -90,10 +90,11 @@ class Choice:
         for corner in (-3.5, -2.0, -0.5):
             height = np.median(powers[np.argsort(abs(logs - corner))[:7]])
             rough.append(Textured(data, np.array([*self._without_trend, height, corner, 1.4])))
-        # Texture can match the autoregression, which must not win only because that optimum was missed.
-        level, memory = self._first_order.parameters[0], max(self._first_order.memory, 2.0)
-        alike = math.log(self._first_order.variance * memory), math.log(2 / memory), 0.3
-        rough.append(Textured(data, np.r_[level - 2, trend[1:], alike]))
+        if self.eventful:
+            # Texture can match the autoregression, which must not erase events because that optimum was missed.
+            level, memory = self._first_order.parameters[0], max(self._first_order.memory, 2.0)
+            alike = math.log(self._first_order.variance * memory), math.log(2 / memory), 0.3
+            rough.append(Textured(data, np.r_[level - 2, trend[1:], alike]))
         if (cycles := plain.peaks | self._first_order.peaks).any():
             rough.append(Leaking(data, np.append(trend, 0.0), data.leakage(cycles)))
         return min(plain, self._walk, *(account.fitted() for account in rough), key=COST)
@@ -135,7 +136,7 @@ class Choice:
 
     def evidence(self, account: Correlated) -> float:
         """For this account against the white one, in deviance."""
-        # Under a trend, correlation and a walk are much alike. Brief correlation is commoner; a long one may be the walk.
+        # Under a trend, long correlation may well be a walk.
         walk = self._walk.cost + np.clip(2 * (BRIEF - account.memory), -CLEAR, 0.0)
         gain = min(self.white.cost, walk) - account.cost
         shown = float((self.white.deviances - account.deviances)[self.data.finest].sum())
