@@ -103,7 +103,9 @@ class Choice:
     def correlated(self) -> Correlated:
         # Strong correlation under a steep trend, since the trend may otherwise take the noise's slow part.
         persistent = Correlated(self.data, self._start(-1, len(self._nodes) // 2))
-        accounts = [min(self._first_order, persistent.fitted(), key=COST)]
+        # And under none, since a steep trend levels off just as slow noise does.
+        alone = Correlated(self.data, np.r_[persistent.parameters[0], self._nodes[0], CORRELATIONS[-1]])
+        accounts = [min(self._first_order, persistent.fitted(), alone.fitted(), key=COST)]
         # Further coefficients would only imitate the spectrum of the events.
         for order in range(2, 2 if self.eventful else HIGHEST_ORDER + 1):
             if (higher := min(accounts, key=COST).with_order(order)).cost > accounts[-1].cost + CLEAR:
