@@ -19,7 +19,7 @@ from ..engine.responses import Response
 from ..engine.scoring import MOST_CORRELATION, Observed, Working, studied
 from ..engine.study import Study
 from . import inputs
-from .additive_checks import MOST_DOUBTFUL, Leftover, level_findings
+from .additive_checks import MOST_DOUBTFUL, Leftover, ignored_steps, level_findings
 from .additive_columns import Table
 from .additive_response import Target, left_side, named_response, read_target, refuse_law_as_family
 from .additive_selection import AdditiveSelection, CurveSelection
@@ -283,6 +283,7 @@ def _white_noise(y: Array, weights: Array | None) -> WhiteNoise:
 def _findings(study: ModelStudy, model: Model) -> list[Finding]:
     problem, working, choice = study.problem, study.working, study.outcome.choice
     found = working.response.findings(study.outcome.variance)
+    found += ignored_steps(working, model.parts, model.names)
     if working.separated:
         text = (
             "The terms separate y: for some rows the likeliest mean lies at the very edge of its range, as for a "

@@ -14,8 +14,9 @@ from ..contracts.noise import Noise
 from ..contracts.terms import Part
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
+from ..engine.responses import BIWEIGHT, Robust
 from ..engine.rows.groups import Groups
-from ..engine.scoring import SLIGHT_CORRELATION
+from ..engine.scoring import SLIGHT_CORRELATION, Working
 from ..engine.study import ROUNDING
 from .screening import LEAST_TIED_SHARE, shared_error
 
@@ -217,3 +218,23 @@ def _serial_by_row(residuals: Array, y: Array, curves: Sequence[Array]) -> Itera
             f"The residuals are correlated from row to row ({correlation:.2f}), but the choice assumes independent "
             "noise, so the fit may be too rough. Put ar() or re() in a formula, or add the predictor that is missing.",
         )
+
+
+def ignored_steps(working: Working, parts: Sequence[Part], names: Sequence[str]) -> Iterator[Finding]:
+    """A robust fit crosses a step by giving no weight to a run of rows below it and the next run above it."""
+    response, data, x = working.response, working.data, working.problem.design.x
+    if not isinstance(response, Robust) or x is None:
+        return
+    scores = (data.y - working.eta) * np.sqrt(data.weights)
+    sides = np.sign(scores) * (np.abs(scores) > BIWEIGHT * response.scale)
+    # Outliers in a fifth of the rows would seldom form such runs.
+    run = max(3, int(np.log10(len(sides))) - 1)
+    for column in (part.columns[0] for part in parts if part.kind == "smooth" and len(part.columns) == 1):
+        values = x.reshape(len(x), -1)[data.rows, column]
+        order = np.lexsort((np.sin(1e3 * np.arange(len(values))), values))
+        if np.abs(np.convolve(sides[order], np.repeat([1, -1], run))).max() == 2 * run:
+            yield Finding(
+                Verdict.UNRELIABLE,
+                f"The data step along {names[column]!r}, and the robust fit has taken the rows beside the step for "
+                "outliers. Use the Gaussian response, or give the step a term of its own.",
+            )

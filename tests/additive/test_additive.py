@@ -256,3 +256,12 @@ def test_an_omitted_interaction_is_named():
     plain = rgcv.additive(table, formula="y ~ s(x) + s(z)")
     assert plain.verdict == "unreliable" and "'x' and 'z' interact" in plain.reasons[0]
     assert rgcv.additive(table, formula="y ~ te(x, z)").verdict != "unreliable"
+
+
+def test_a_robust_fit_that_ignores_a_step_says_so():
+    g, x = np.random.default_rng(0), np.linspace(0, 1, 300)
+    y = np.sin(6 * x) + g.normal(0, 0.1, 300)
+    stepped = rgcv.smooth(x, y + 3 * (x > 0.5), response="robust")
+    assert stepped.verdict == "unreliable" and "step" in stepped.reasons[0]
+    spoilt = y + 3 * g.choice([-1, 0, 1], 300, p=[0.05, 0.9, 0.05])
+    assert rgcv.smooth(x, spoilt, response="robust").verdict != "unreliable"
