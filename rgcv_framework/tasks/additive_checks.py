@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
 
 from .. import registry
 from ..contracts.arrays import Array, H
@@ -123,7 +123,7 @@ class Leftover:
         columns, rows = sorted(self.others | self.curves), slice(None, None, len(self.y) // MOST_ROWS + 1)
         if len(columns) < 2 or len(self.y) < FEWEST_ROWS or not self.is_noise:
             return
-        ranks = stats.rankdata(self.x[rows][:, columns], axis=0)
+        ranks = np.column_stack([_ranks(self.x[rows, column]) for column in columns])
         ranks, residuals = ranks - ranks.mean(axis=0), self.scaled[rows] - self.scaled[rows].mean()
         squares = np.maximum((ranks**2).T @ ranks**2, 1e-300)
         shares = np.triu(((ranks.T * residuals) @ ranks) ** 2 / squares, 1) / (residuals @ residuals)
@@ -201,6 +201,12 @@ def _is_first_order(series: Array) -> bool:
     return bool(
         -np.log1p(-(correlations[1] ** 2)) > FIRST_ORDER_SHARE * (-np.log(left) - order / len(series))
     )
+
+
+def _ranks(values: Array) -> Array:
+    """Tied values share their mean rank. `scipy.stats` would take longer to import than a fit does."""
+    _, labels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[labels])
 
 
 def _lag_one(values: Array) -> float:
