@@ -22,6 +22,12 @@ def check_level(level: float, name: str = "level") -> None:
         raise InputError(f"{name} must lie between 0 and 1, not {level!r}")
 
 
+def check_band(level: float, derivative: int, observation: bool) -> None:
+    check_level(level)
+    if derivative and observation:
+        raise InputError("an observation has no derivative; ask for one or the other")
+
+
 def quantile(values: Array, shares: float | list[float]) -> Array:
     return np.asarray(np.quantile(values, shares, axis=0))
 

@@ -16,7 +16,7 @@ from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
 from ..registry import options_of
 from . import features, girard
-from .accuracy import Accuracy, check_level, quantile
+from .accuracy import Accuracy, check_band, check_level, quantile
 from .diagnostics.findings import PROMISE, findings
 from .freedom import edf_at, log_h_with, positive_values
 from .outcome import Choices, Curve
@@ -180,9 +180,7 @@ class Selection:
         self, x: Any, level: float = 0.95, derivative: int = 0, observation: bool = False
     ) -> Interval:
         """`(low, high)` around `predict`: for the mean or its derivative, or for a new observation of weight 1."""
-        check_level(level)
-        if derivative and observation:
-            raise InputError("an observation has no derivative; ask for one or the other")
+        check_band(level, derivative, observation)
 
         def half_widths(points: Array) -> Array:
             errors = self._predictor.squared_errors(points, derivative)

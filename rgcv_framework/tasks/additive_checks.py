@@ -92,8 +92,7 @@ class Leftover:
             # Neighbours must stay neighbours, so a large sample is cut, not thinned.
             values = self.x[:, column]
             near = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
-            # Rows are often sorted by y, so ties are left in no order that could follow it.
-            near = near[np.lexsort((np.sin(1e3 * near), values[near]))]
+            near = _in_order(near, values)
             if (correlation := _lag_one(self.scaled[near])) > max(
                 SLIGHT_CORRELATION, 2 / np.sqrt(count)
             ) or not stiff:
@@ -203,6 +202,11 @@ def _is_first_order(series: Array) -> bool:
     )
 
 
+def _in_order(rows: Array, values: Array) -> Array:
+    """These rows by their values. Rows are often sorted by y, so ties are left in no order that could follow it."""
+    return rows[np.lexsort((np.sin(1e3 * rows), values[rows]))]
+
+
 def _ranks(values: Array) -> Array:
     """Tied values share their mean rank. `scipy.stats` would take longer to import than a fit does."""
     _, labels, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -237,7 +241,7 @@ def ignored_steps(working: Working, parts: Sequence[Part], names: Sequence[str])
     run = max(3, int(np.log10(len(sides))) - 1)
     for column in (part.columns[0] for part in parts if part.kind == "smooth" and len(part.columns) == 1):
         values = x.reshape(len(x), -1)[data.rows, column]
-        order = np.lexsort((np.sin(1e3 * np.arange(len(values))), values))
+        order = _in_order(np.arange(len(values)), values)
         if np.abs(np.convolve(sides[order], np.repeat([1, -1], run))).max() == 2 * run:
             yield Finding(
                 Verdict.UNRELIABLE,

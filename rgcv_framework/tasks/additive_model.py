@@ -9,7 +9,7 @@ import numpy as np
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..engine import girard
-from ..engine.accuracy import check_level
+from ..engine.accuracy import check_band
 from ..engine.prediction import GRADIENT_STEP
 from ..engine.responses import Response
 from ..engine.selection import Interval
@@ -58,9 +58,7 @@ class AdditiveModel:
         self, x: Any, level: float = 0.95, derivative: int = 0, observation: bool = False
     ) -> Interval:
         """`(low, high)` around `predict`: for the mean or its slopes, or for a new observation of weight 1."""
-        check_level(level)
-        if derivative and observation:
-            raise InputError("an observation has no derivative; ask for one or the other")
+        check_band(level, derivative, observation)
         raw, dressed = self.frame.read(x)
 
         def ends(points: list[Point]) -> Array:
