@@ -10,15 +10,15 @@ import numpy as np
 from . import registry
 from .contracts.errors import InputError
 from .contracts.noise import Noise
-from .engine.responses import RESPONSES
+from .engine.models.responses import RESPONSES
+from .engine.models.term_sum import TermSum
 from .engine.selection import Interval, Selection
-from .engine.term_sum import TermSum
 from .tasks.additive import additive
-from .tasks.additive_columns import Column, level_text
-from .tasks.additive_frame import Frame
-from .tasks.additive_model import AdditiveModel
 from .tasks.additive_selection import AdditiveSelection
 from .tasks.axes import Axis
+from .tasks.models.columns import Column, level_text
+from .tasks.models.fitted import AdditiveModel
+from .tasks.models.frame import Frame
 from .tasks.points import PointsView
 from .tasks.smooth import smooth
 

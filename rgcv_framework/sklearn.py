@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .contracts.arrays import Array
 from .engine.selection import Selection
 from .tasks.additive import additive
-from .tasks.additive_columns import Table
 from .tasks.axes import as_pandas, is_pandas
 from .tasks.estimators import EstimatorFamily
 from .tasks.inputs import FEWEST_VALUES
+from .tasks.models.columns import Table
 from .tasks.options import Options
 from .tasks.smooth import smooth
 

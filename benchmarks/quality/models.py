@@ -14,7 +14,7 @@ from scipy import optimize, signal, special
 
 import rgcv_framework as rgcv
 from benchmarks.harness import print_table
-from rgcv_framework.engine.responses import Response
+from rgcv_framework.engine.models.responses import Response
 
 ROWS, GROUPS = 500, 25
 CURVES = "s(a) + s(b) + s(c)"

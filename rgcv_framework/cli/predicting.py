@@ -11,7 +11,7 @@ from ..files.ownership import check_replaceable, write_result
 from ..files.tables import Table
 from ..saved import CurveModel
 from ..settings import Settings, load
-from ..tasks.additive_columns import level_text
+from ..tasks.models.columns import level_text
 from . import console
 from .table_jobs import default_output, opened
 

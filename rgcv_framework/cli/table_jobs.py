@@ -20,7 +20,7 @@ from ..files.disk import check_targets
 from ..files.ownership import check_replaceable, write_result
 from ..files.tables import Reading, Table, check_output_name, is_table_name, read_table
 from ..registry import registry
-from ..tasks.formula import parse
+from ..tasks.models.formula import parse
 from . import console
 from .options import Settings
 

@@ -15,12 +15,13 @@ from ..contracts.errors import InputError
 from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
 from ..registry import options_of
-from . import features, girard
+from . import girard
 from .accuracy import Accuracy, check_band, check_level, quantile
 from .diagnostics.findings import PROMISE, findings
 from .freedom import edf_at, log_h_with, positive_values
 from .outcome import Choices, Curve
-from .prediction import Predictor
+from .pointwise import features
+from .pointwise.prediction import Predictor
 from .reference import Reference
 from .region import JointRegion
 from .search import whole_cells

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from ..engine.study import Study
-from ..tasks.additive_columns import level_text
 from ..tasks.additive_selection import AdditiveSelection, Effect
+from ..tasks.models.columns import level_text
 from . import style
 from .displays import Display, date_ticks
 from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels

@@ -13,20 +13,20 @@ from ..contracts.noise import Noise, WhiteNoise
 from ..contracts.terms import Correlation
 from ..contracts.verdict import Finding, Verdict
 from ..engine.blas import single_threaded_blas
-from ..engine.model_study import ModelStudy
+from ..engine.models.responses import Response
+from ..engine.models.scoring import MOST_CORRELATION, Observed, Working, studied
+from ..engine.models.study import ModelStudy
 from ..engine.problem import Problem
-from ..engine.responses import Response
-from ..engine.scoring import MOST_CORRELATION, Observed, Working, studied
 from ..engine.study import Study
 from . import inputs
-from .additive_checks import MOST_DOUBTFUL, Leftover, ignored_steps, level_findings
-from .additive_columns import Table
-from .additive_response import Target, left_side, named_response, read_target, refuse_law_as_family
 from .additive_selection import AdditiveSelection, CurveSelection
-from .additive_terms import Model, errors_along, from_columns, from_formula
-from .additive_view import TableView
 from .axes import is_pandas, row_values
-from .formula import EXAMPLE, Call, Formula, Operand, parse
+from .models.checks import MOST_DOUBTFUL, Leftover, ignored_steps, level_findings
+from .models.columns import Table
+from .models.formula import EXAMPLE, Call, Formula, Operand, parse
+from .models.response import Target, left_side, named_response, read_target, refuse_law_as_family
+from .models.terms import Model, errors_along, from_columns, from_formula
+from .models.view import TableView
 from .options import Options, is_named, make_problem
 from .screening import screened, takes_rows_as_given
 

@@ -12,22 +12,29 @@ from ..contracts.reduced import Evidence, FittedTerms
 from ..contracts.verdict import Finding, Verdict
 from ..engine import girard
 from ..engine.accuracy import check_level
-from ..engine.model_study import ModelStudy
-from ..engine.responses import Response
+from ..engine.models.responses import Response
+from ..engine.models.scoring import Working
+from ..engine.models.significance import (
+    TermTest,
+    least_likely_h,
+    null_evidence,
+    plain_edf,
+    term_edf,
+    term_test,
+)
+from ..engine.models.study import ModelStudy
+from ..engine.models.term_sum import Point, TermSum, occupied
 from ..engine.ridge import Reduction
-from ..engine.scoring import Working
 from ..engine.selection import Interval, Selection
-from ..engine.significance import TermTest, least_likely_h, null_evidence, plain_edf, term_edf, term_test
 from ..engine.study import ROUNDING
 from ..engine.summary import plain
 from ..engine.term_errors import fitted_terms, term_errors
-from ..engine.term_sum import Point, TermSum, occupied
-from .additive_columns import Table
-from .additive_frame import labelled
-from .additive_model import STENCILS, AdditiveModel, stencil
-from .additive_summary import Summary, coefficients, deviances
-from .additive_terms import with_splines
-from .additive_view import TableView
+from .models.columns import Table
+from .models.fitted import STENCILS, AdditiveModel, stencil
+from .models.frame import labelled
+from .models.summary import Summary, coefficients, deviances
+from .models.terms import with_splines
+from .models.view import TableView
 
 #: Along each column of a term that has one, two or three.
 GRID_POINTS = {1: 200, 2: 40, 3: 12}

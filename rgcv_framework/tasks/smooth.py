@@ -13,10 +13,10 @@ from ..engine.precisions import weighted
 from ..engine.selection import Selection
 from ..engine.study import Study, run
 from .additive import smooth_response
-from .additive_response import refuse_law_as_family
 from .axes import Axis, as_pandas, is_pandas, row_values
 from .inputs import shape_of
 from .many import Selections
+from .models.response import refuse_law_as_family
 from .options import Options, is_named, make_problem
 from .points import PointsView, columns_of, offsets_of, rectangular
 from .results import present

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.design import Layout
-from ..contracts.reduced import FittedTerms
+from ...contracts.arrays import Array
+from ...contracts.design import Layout
+from ...contracts.reduced import FittedTerms
+from ..pointwise.voids import Samples, Voids
+from ..streams import Stream, Streams
 from .responses import Response
-from .streams import Stream, Streams
-from .voids import Samples, Voids
 
 #: A gap in a column is one of over a cell, of this many across its range.
 CELLS = 512

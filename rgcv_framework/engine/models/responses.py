@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import optimize, special
 
-from ..contracts.arrays import Array
-from ..contracts.verdict import Finding, Verdict
-from . import girard
+from ...contracts.arrays import Array
+from ...contracts.verdict import Finding, Verdict
+from .. import girard
 
 #: Counts keep a dispersion of 1 unless their scatter exceeds it at the 1% level.
 OVERDISPERSED_Z = 2.33

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
-from ..engine import girard
-from ..engine.accuracy import check_band
-from ..engine.prediction import GRADIENT_STEP
-from ..engine.responses import Response
-from ..engine.selection import Interval
-from ..engine.term_sum import Point, TermSum
-from .additive_frame import Frame
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
+from ...engine import girard
+from ...engine.accuracy import check_band
+from ...engine.models.responses import Response
+from ...engine.models.term_sum import Point, TermSum
+from ...engine.pointwise.prediction import GRADIENT_STEP
+from ...engine.selection import Interval
+from .frame import Frame
 
 #: Central differences: for each order of derivative, the factor at each number of steps.
 STENCILS = {0: {0: 1.0}, 1: {-1: -0.5, 1: 0.5}, 2: {-1: 1.0, 0: -2.0, 1: 1.0}}

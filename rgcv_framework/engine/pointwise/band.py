@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from .accuracy import Accuracy
+from ...contracts.arrays import Array
+from ..accuracy import Accuracy
 from .pixel_errors import squared_errors
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..contracts.arrays import Array
-from ..contracts.reduced import Evidence
+from ...contracts.arrays import Array
+from ...contracts.reduced import Evidence
 from .scoring import MOST_STEPS, Working
 
 #: Directions with less information than this are those that other terms duplicate.

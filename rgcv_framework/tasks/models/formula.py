@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from .expressions import FUNCTIONS, OPERATORS, Expression, evaluated, leaves
 
 EXAMPLE = "y ~ dose + s(age) + re(subject)"

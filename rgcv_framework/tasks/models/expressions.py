@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 
 #: An operation and its operands. The leaves are "number", "column", and "labels" for a column's codes.
 Expression = Sequence[Any]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.errors import InputError
-from .accuracy import Accuracy, check_level
+from ...contracts.arrays import Array, Mask
+from ...contracts.errors import InputError
+from ..accuracy import Accuracy, check_level
+from ..problem import Problem
+from ..streams import Stream
 from .pixel_errors import blur, filtered_variances, pixel_variances
-from .problem import Problem
-from .streams import Stream
 
 #: A feature is compared with its surroundings, blurred this many times more widely.
 SURROUNDINGS = 2.5

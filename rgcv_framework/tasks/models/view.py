@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..contracts.arrays import Array
-from ..contracts.terms import Part
-from .additive_columns import Column, place
-from .additive_frame import Frame
+from ...contracts.arrays import Array
+from ...contracts.terms import Part
+from ..points import PointsView
+from .columns import Column, place
 from .formula import Formula
-from .points import PointsView
+from .frame import Frame
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

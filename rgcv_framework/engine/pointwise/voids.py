@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage, spatial
 
-from ..contracts.arrays import Array
-from ..contracts.design import Layout
+from ...contracts.arrays import Array
+from ...contracts.design import Layout
 
 LAGS, PAIRS = 12, 400
 

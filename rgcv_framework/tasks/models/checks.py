@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from .. import registry
-from ..contracts.arrays import Array, H
-from ..contracts.design import Layout
-from ..contracts.noise import Noise
-from ..contracts.terms import Part
-from ..contracts.verdict import Finding, Verdict
-from ..engine.problem import Problem
-from ..engine.responses import BIWEIGHT, Robust
-from ..engine.rows.groups import Groups
-from ..engine.scoring import SLIGHT_CORRELATION, Working
-from ..engine.study import ROUNDING
-from .screening import LEAST_TIED_SHARE, shared_error
+from ... import registry
+from ...contracts.arrays import Array, H
+from ...contracts.design import Layout
+from ...contracts.noise import Noise
+from ...contracts.terms import Part
+from ...contracts.verdict import Finding, Verdict
+from ...engine.models.responses import BIWEIGHT, Robust
+from ...engine.models.scoring import SLIGHT_CORRELATION, Working
+from ...engine.problem import Problem
+from ...engine.rows.groups import Groups
+from ...engine.study import ROUNDING
+from ..screening import LEAST_TIED_SHARE, shared_error
 
 FEWEST_ROWS = 50
 # With fewer residual degrees of freedom, the noise's variance is in doubt by more than a third.

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..contracts.arrays import Array
-from ..contracts.terms import Part
-from ..engine import girard
-from ..engine.scoring import LONGEST_STEP, MOST_STEPS, Observed
-from .additive_columns import Column
-from .additive_model import AdditiveModel
+from ...contracts.arrays import Array
+from ...contracts.terms import Part
+from ...engine import girard
+from ...engine.models.scoring import LONGEST_STEP, MOST_STEPS, Observed
+from .columns import Column
+from .fitted import AdditiveModel
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
-from .additive_columns import Column, Table
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
+from ..points import PointsView
+from .columns import Column, Table
 from .expressions import Expression, evaluated, leaves
-from .points import PointsView
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

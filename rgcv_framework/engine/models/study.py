@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..contracts.arrays import Array, H
-from ..contracts.verdict import Finding
+from ...contracts.arrays import Array, H
+from ...contracts.verdict import Finding
+from ..study import Study
 from .scoring import Working
-from .study import Study
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import registry
-from ..contracts.arrays import Array, Mask
-from ..contracts.errors import InputError
-from ..contracts.terms import Correlation, Part, Reading, Variable
-from . import inputs
-from .additive_columns import Column, Table, holds_categories
-from .additive_frame import Frame
-from .additive_response import refuse_law_as_family
+from ... import registry
+from ...contracts.arrays import Array, Mask
+from ...contracts.errors import InputError
+from ...contracts.terms import Correlation, Part, Reading, Variable
+from .. import inputs
+from .columns import Column, Table, holds_categories
 from .expressions import Expression, evaluated, leaves
 from .formula import Call, Formula, Operand
+from .frame import Frame
+from .response import refuse_law_as_family
 
 # With fewer distinct values, a column gets a spline whatever the common family: that can do with three.
 FEWEST_FOR_ANY_FAMILY = 8

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
-from ..contracts.reduced import Effects, TermErrors
-from .accuracy import Accuracy
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
+from ...contracts.reduced import Effects, TermErrors
+from ..accuracy import Accuracy
+from ..freedom import edf_at
+from ..streams import Stream
+from ..term_errors import term_errors
 from .band import local_squared_errors, sample_shares
-from .freedom import edf_at
-from .streams import Stream
-from .term_errors import term_errors
 from .voids import Samples, Voids
 
 # They leave an error of 9% in a band's width.

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import registry
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
-from ..contracts.verdict import Finding, Verdict
-from ..engine.responses import RESPONSES, Binomial, Gamma, Poisson, Response
-from .additive_columns import Column, Table, holds_categories
-from .axes import row_values
+from ... import registry
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
+from ...contracts.verdict import Finding, Verdict
+from ...engine.models.responses import RESPONSES, Binomial, Gamma, Poisson, Response
+from ..axes import row_values
+from .columns import Column, Table, holds_categories
 from .expressions import evaluated, leaves
 from .formula import Operand
 

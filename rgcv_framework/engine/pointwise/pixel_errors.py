@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from ..contracts.arrays import Array
-from .accuracy import Accuracy
-from .problem import Problem
-from .streams import Stream
+from ...contracts.arrays import Array
+from ..accuracy import Accuracy
+from ..problem import Problem
+from ..streams import Stream
 
 #: Widths, in pixels, of the blurs under which bias shows in the residual.
 SCALES = (1.0, 2.0, 4.0)

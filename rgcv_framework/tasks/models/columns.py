@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.errors import InputError
-from . import inputs
-from .axes import Axis, is_pandas
+from ...contracts.arrays import Array, Mask
+from ...contracts.errors import InputError
+from .. import inputs
+from ..axes import Axis, is_pandas
 
 
 @dataclass(frozen=True, eq=False)

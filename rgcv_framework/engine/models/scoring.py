@@ -11,15 +11,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import optimize
 
-from ..contracts.arrays import Array, H
-from ..contracts.noise import WorkingNoise
-from ..contracts.terms import Correlation, Whitening
-from .evaluators import pick_evaluator
-from .problem import Problem
+from ...contracts.arrays import Array, H
+from ...contracts.noise import WorkingNoise
+from ...contracts.terms import Correlation, Whitening
+from ..evaluators import pick_evaluator
+from ..problem import Problem
+from ..ridge import Reduction
+from ..search import Search
+from ..study import Study, run
 from .responses import Binomial, Response
-from .ridge import Reduction
-from .search import Search
-from .study import Study, run
 
 MOST_STEPS, MOST_SEARCHES = 60, 3
 #: In deviance: the last step before h is chosen, and the last step at the chosen h.
