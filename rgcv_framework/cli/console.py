@@ -73,6 +73,8 @@ def command_line() -> str:
 def explain(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "there is not enough memory; try a part of the data"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
     return str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
 
 

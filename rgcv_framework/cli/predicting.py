@@ -60,7 +60,7 @@ def _column(table: Table, name: str, levels: list[str] | None) -> Any:
     column = table.find(name)
     if levels is None:
         return table.positions(column) if table.kind(column) == "date" else table.numbers(column)
-    texts = table.categories(column)
+    texts = table.categories(column, levels)
     if levels == ["False", "True"]:
         return [text and text.capitalize() for text in texts]
     # The level 1 may be written as 1.0.

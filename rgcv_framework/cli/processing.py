@@ -148,7 +148,11 @@ class Job:
         summary, notes = summaries[index], [*source.notes, *frames.notes()]
         if len(summaries) > 1:
             summary = {**summary, "frames": summaries}
-            how = "share one noise model and one h along T" if together else "were each treated alone"
+            how = (
+                "share one noise model, and the h of the middle one"
+                if together
+                else "were each treated alone"
+            )
             notes.append(
                 f"Its {len(summaries)} frames (axes {frames.axes}) {how}. The figures here are for "
                 f"frame {index + 1}, the least certain. To smooth across frames too, call them Z in --axes."

@@ -273,9 +273,16 @@ def _fit_formula(
         if name not in frame:
             frame[name] = _response(table, usable[name], response)
     table.notes.append(f"Modelled {formula}.")
-    selection = rgcv.additive(
-        frame[rows], formula=formula, response=response, **options | settings.keywords()
-    )
+    options |= settings.keywords() | {"formula": formula, "response": response}
+    selection = rgcv.additive(frame[rows], **options)
+    # Only the terms know which numbers are labels, and as labels 1.1 and 1.10 are two.
+    labels = {
+        column.name: pd.Categorical(table.categories(usable[column.name]))
+        for column in selection.model.frame.columns
+        if column.levels is not None
+    }
+    if merged := {name: own for name, own in labels.items() if len(own.categories) > frame[name].nunique()}:
+        selection = rgcv.additive(frame.assign(**merged)[rows], **options)
     return [_with_effects(selection, rows)]
 
 

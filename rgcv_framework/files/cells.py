@@ -87,7 +87,9 @@ def is_missing(cell: str) -> bool:
 def number(cell: str) -> Number | None:
     if isinstance(cell, Stored):
         return Number(dict.fromkeys(".,", str(cell)), "")
-    if not (match := _NUMBER.fullmatch(tidy(cell))):
+    # Tidied, 10² would be 102, and a footnote's mark one more digit.
+    is_raised = not cell.isascii() and any(letter.isdigit() and not letter.isdecimal() for letter in cell)
+    if is_raised or not (match := _NUMBER.fullmatch(tidy(cell))):
         return None
     sign = "-" if match["open"] or match["inner"] or match["trailing"] else match["sign"] or ""
     exponent = f"e{match['exponent'][1:]}" if match["exponent"] else ""
@@ -117,6 +119,11 @@ def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_value(cell)
 
 
+def level_key(level: str) -> str:
+    """A category as it is compared: in any spacing and typographic form."""
+    return " ".join(tidy(level).replace("\0", "").split())
+
+
 def name_key(name: str) -> str:
-    """A column's name as it is compared: in any case and spacing."""
-    return " ".join(tidy(name).casefold().split())
+    """A column's name as it is compared: in any case too."""
+    return level_key(name).casefold()

@@ -24,7 +24,7 @@ def decimal_marks(column: Sequence[str]) -> set[str]:
 
 def numbers(column: Sequence[str], mark: str | None) -> Array:
     """Floats, NaN where missing. With no `mark`, any cell that needs one to be read is refused."""
-    if mark:
+    if mark and "_" not in "".join(column):  # Python reads 1_2 as 12
         with contextlib.suppress(ValueError):
             plain = column if mark == "." else [cell.replace(".", "!").replace(",", ".") for cell in column]
             values = np.array([cell or "nan" for cell in plain], dtype=float)

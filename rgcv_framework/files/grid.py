@@ -91,6 +91,7 @@ def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
             raise InputError(f"it is not text in the encoding {encoding}; check --encoding") from error
     else:
         matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        # Its own ranking takes a short name in UTF-8, such as GRÖSSE, for Windows-1252.
         if (match := min(matches, key=lambda match: match.encoding != "utf_8", default=None)) is None:
             raise InputError("it is not text; save it as CSV or .xlsx")
         text, encoding = str(match), match.encoding

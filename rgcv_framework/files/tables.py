@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -98,7 +98,7 @@ class Table:
         return name if name and self.names.count(name) == 1 else f"{name} column {column + 1}".strip()
 
     def find(self, name: str) -> int:
-        """The column of this name, in any case, or else of this number, counting from 1."""
+        """The column of this name, in any case, or else of this `label` or this number, counting from 1."""
         for key in (str.strip, cells.name_key, loose_key):
             found = [column for column, own in enumerate(self.names) if own and key(own) == key(name)]
             if len(found) == 1:
@@ -106,8 +106,9 @@ class Table:
             if found:
                 numbers = " or ".join(str(column + 1) for column in found)
                 raise InputError(f"several columns are called {name!r}; give the number instead: {numbers}")
-        if name.isdecimal() and 1 <= int(name) <= self._width:
-            return int(name) - 1
+        for column in range(self._width):
+            if name in (str(column + 1), self.label(column)):
+                return column
         hint = (
             " (if they look garbled, add --encoding)" if self._grid.encoding in ("cp1252", "latin_1") else ""
         )
@@ -171,13 +172,22 @@ class Table:
             self._note(column, note)
         return values
 
-    def categories(self, column: int) -> list[str | None]:
-        """Text, with None where missing. The word "none" is a level, as in a column of treatments."""
-        texts = [
-            " ".join(cells.tidy(cell).replace("\0", "").split())
-            for cell in self._without_codes(self._cells(column))
-        ]
-        return [None if cells.is_missing(text) and text.lower() != "none" else text for text in texts]
+    def categories(self, column: int, levels: Collection[str] = ()) -> list[str | None]:
+        """Text, with None where missing. The word "none" is a level, as in a column of treatments.
+
+        Cells that differ only in spacing or typographic form are spelled as in `levels`, or else as the first is.
+        """
+        spellings = {cells.level_key(level): level for level in levels}
+
+        @cache
+        def level_of(cell: str) -> str | None:
+            if cell in levels:
+                return cell
+            if cells.is_missing(key := cells.level_key(cell)) and key.lower() != "none":
+                return None
+            return spellings.setdefault(key, cell.replace("\0", "").strip())
+
+        return list(map(level_of, self._without_codes(self._cells(column))))
 
     def encode(self, added: dict[str, Array], suffix: str, *, seal: bool = False) -> bytes:
         """The whole file with these columns on its right, in the format that the suffix names.

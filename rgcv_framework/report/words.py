@@ -55,12 +55,12 @@ def span(low: float, high: float | None) -> str:
 def facts(summary: Summary) -> list[tuple[str, str]]:
     """The choice, its interval and the noise, as labelled sentences."""
     smoother = summary.get("smoother", "larger")
-    method = f"family {summary['family']}, chosen by {summary['criterion']}; {smoother} is smoother"
+    method = f"family {summary['family']}, criterion {summary['criterion']}; {smoother} is smoother"
     if summary.get("concerns") == "solution":
         method = f"family {summary['family']}, judged by the solution's error; larger is smoother"
     interval = "; ".join(spans(summary))
     if summary["interval"] is not None:
-        interval += " (95% sure to hold the best h)"
+        interval += " (95% interval for the best h)"
     smoothing = [("Smoothing", f"h = {choice(summary)} ({method})"), ("Interval", interval)]
     if "terms" in summary:  # each has its own h and interval, beside its name
         smoothing = [("Smoothing", f"one h for each curve ({method})")]

@@ -134,3 +134,31 @@ def test_several_responses_get_columns_of_their_own(rgcv_command, frame, shared)
     assert (first["y"], second["y"], first["h"] == second["h"]) == ("Value", "b", shared)
     expected = rgcv.smooth(frame.a, frame.b, h=second["h"])
     np.testing.assert_allclose(pd.read_csv("t_fit.csv").b_fit, expected.fit, atol=1e-3)
+
+
+def test_a_model_knows_its_levels_in_python_and_in_the_command(rgcv_command, frame):
+    frame["site"] = frame.site.map({"north": "5 \N{MICRO SIGN}g", "south": "10²  cfu"})
+    frame.to_csv("t.csv", index=False)
+    formula = "Value ~ a + re(site)"
+    model = rgcv.additive(frame, formula=formula, replicates=0)
+    model.save("python.json")
+    rgcv_command("predict", "python.json", "t.csv")
+    np.testing.assert_allclose(pd.read_csv("t_predicted.csv").fit, model.fit, rtol=1e-5)
+    rgcv_command("additive", "t.csv", "--formula", formula, "--replicates", 0, "--save", "command.json")
+    np.testing.assert_allclose(rgcv.load("command.json").predict(frame), model.fit, rtol=1e-5)
+
+
+def test_labels_that_are_equal_as_numbers_stay_apart_in_a_formula(rgcv_command, frame):
+    frame["site"] = np.where(frame.site == "north", "1.1", np.where(frame.b < 0.5, "1.10", "2"))
+    frame.to_csv("t.csv", index=False)
+    formula = "Value ~ a + re(site)"
+    rgcv_command("additive", "t.csv", "--formula", formula, "--replicates", 0)
+    expected = rgcv.additive(frame, formula=formula, replicates=0).fit
+    np.testing.assert_allclose(pd.read_csv("t_fit.csv").fit, expected, rtol=1e-5)
+
+
+def test_a_model_of_a_table_without_names_can_be_applied(rgcv_command, frame):
+    np.savetxt("t.txt", frame[["a", "Value"]])
+    rgcv_command("smooth", "t.txt", "--replicates", 0, "--save", "model.json")
+    rgcv_command("predict", "model.json", "t.txt")
+    np.testing.assert_allclose(np.loadtxt("t_predicted.txt")[:, 2], np.loadtxt("t_fit.txt")[:, 2], rtol=1e-5)

@@ -96,6 +96,8 @@ def test_workbook_dates_and_clock_times(read):
         ("x,y\n1,1\n2,about 5\n3,3\n4,4\n", r"line 3.*'about 5' is not a finite number"),
         ("x,y\n1,1\n2,2\n3,3\n4,oops\n", r"line 5.*'oops'"),
         ("x,y\n1,1\n2,inf\n3,3\n4,4\n", r"line 3.*'inf'"),
+        ("x,y\n1,1\n2,10²\n3,3\n4,4\n", r"line 3.*'10²' is not a finite number"),
+        ("x,y\n1,1\n2,1_2\n3,3\n4,4\n", r"line 3.*'1_2' is not a finite number"),
         ("x,y\n1,5%\n2,0.06\n", r"line 3.*another unit"),
         ("x,y\n1,1\n2,2,5\n3,3\n", r"line 3 has 3 cells"),
         ('x,y,note\n1,1,"a\n2,2,b\n3,3,c\n', r"line 2 has a quote"),
