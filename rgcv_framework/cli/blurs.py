@@ -12,7 +12,9 @@ import rgcv_framework as rgcv
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images
-from ..files.picture import METRES_PER_INCH, Picture
+from ..files.images.conversion import converted
+from ..files.images.lengths import METRES_PER_INCH
+from ..files.images.picture import Picture
 from .frames import Frames
 
 NANOMETRES = 1e9
@@ -121,7 +123,7 @@ class Measured:
             except (ValueError, TypeError, EOFError) as error:
                 raise InputError(f"it is not an array of numbers ({error})") from error
         else:
-            picture = images.decode(images.load(path), name=path.name).converted("NumPy")
+            picture = converted(images.decode(images.load(path), name=path.name), "NumPy")
             psf = picture.values().astype(float)
             if "S" in picture.axes:
                 psf = psf.mean(axis=picture.axes.index("S"))

@@ -12,8 +12,8 @@ import rgcv_framework as rgcv
 
 from ..contracts.errors import InputError
 from ..files import images as image_files
-from ..files import sidecars
 from ..files.disk import check_targets, read_bytes
+from ..files.images import sidecars
 from ..files.ownership import check_replaceable, check_writable
 from ..saved import MOST_BYTES
 from ..settings import decoded

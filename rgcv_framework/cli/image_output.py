@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..files import images
+from ..files.images.picture import Picture
+from ..files.images.storing import MAX_ADDED_ERROR, Fit, in_floats, type_name
 from ..files.ownership import pixel_digest, record_in
-from ..files.picture import Picture
-from ..files.storing import MAX_ADDED_ERROR, Fit, in_floats, type_name
 
 _ONLY_INTEGERS = ("PNG", "JPEG")
 _NAMES_TO_LIST = 12

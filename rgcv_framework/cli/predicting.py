@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..contracts.errors import InputError
+from ..files import tables
 from ..files.disk import check_targets
 from ..files.ownership import check_replaceable, write_result
 from ..files.tables import Table
@@ -13,7 +14,7 @@ from ..saved import CurveModel
 from ..settings import Settings, load
 from ..tasks.models.columns import level_text
 from . import console
-from .table_jobs import default_output, opened
+from .table_jobs import opened
 
 
 def predict(
@@ -25,7 +26,7 @@ def predict(
     force: bool,
     **reading: Any,
 ) -> None:
-    output = default_output(path, output, "predicted")
+    output = tables.output_name(path, output, "predicted")
     check_targets([path, model_path], [output])
     check_replaceable(output, force)
     if isinstance(model := load(model_path), Settings):
@@ -46,13 +47,15 @@ def predict(
         low, high = model.predict_band(frame, level, observation=observation)
         band = "new" if observation else "fit"
         added = pd.DataFrame({"fit": model.predict(frame), f"{band}_low": low, f"{band}_high": high})
-        content = table.encode({name: added[name].to_numpy() for name in added}, output.suffix, seal=True)
+        content = tables.encode(
+            table, {name: added[name].to_numpy() for name in added}, output.suffix, seal=True
+        )
     write_result(output, content, force)
     if missing := int(added.fit.isna().sum()):
         table.notes.append(
             f"{missing} of {len(added)} rows lack a value that the model needs, and get no fit."
         )
-    for note in (*table.notes, *table.losses(content), f"Wrote {output}"):
+    for note in (*table.notes, *tables.losses(table, content), f"Wrote {output}"):
         console.say(note)
 
 

@@ -13,10 +13,11 @@ import rgcv_framework as rgcv
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
 from ..contracts.verdict import Verdict
-from ..files import images, sidecars
+from ..files import images
+from ..files.images import sidecars
+from ..files.images.picture import UNSCALED, Picture
+from ..files.images.storing import Fit
 from ..files.ownership import record_in
-from ..files.picture import UNSCALED, Picture
-from ..files.storing import Fit
 from ..registry import DISTRIBUTION
 from ..report.words import Summary
 from ..settings import decoded

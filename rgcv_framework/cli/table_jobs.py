@@ -15,10 +15,11 @@ import rgcv_framework as rgcv
 from .. import saved
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
-from ..files.cells import name_key
+from ..files import tables
 from ..files.disk import check_targets
 from ..files.ownership import check_replaceable, write_result
-from ..files.tables import Reading, Table, check_output_name, is_table_name, read_table
+from ..files.tables import Dialect, Table, read_table
+from ..files.tables.cells import name_key
 from ..registry import registry
 from ..tasks.models.formula import parse
 from . import console
@@ -73,19 +74,13 @@ def additive(
     _run(partial(_fit_additive, x=x, y=y, law=response, **terms), [*x, y, *linear, *categorical], **options)
 
 
-def default_output(path: Path, output: Path | None, word: str) -> Path:
-    output = output or path.parent / f"{path.stem}_{word}{path.suffix if is_table_name(path) else '.csv'}"
-    check_output_name(output)
-    return output
-
-
 def opened(
     path: Path, wanted: list[str], decimal: str | None, delimiter: str | None, **reading: Any
 ) -> Table:
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
-    return read_table(path, Reading(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
+    return read_table(path, Dialect(decimal=_MARKS[decimal], delimiter=delimiter, **reading), wanted)
 
 
 def _run(
@@ -104,7 +99,7 @@ def _run(
     save: Path | None,
     **reading: Any,
 ) -> None:
-    output = default_output(path, output, "fit")
+    output = tables.output_name(path, output, "fit")
     reports = [report] if report else []
     if report and count > 1:
         reports = [report.with_stem(f"{report.stem}_{number + 1}") for number in range(count)]
@@ -122,15 +117,15 @@ def _run(
             for name, values in {"fit": selection.fit, "fit_low": low, "fit_high": high, **extras}.items():
                 added[prefix + name] = np.full(len(rows), np.nan)
                 added[prefix + name][rows] = values
-        content = table.encode(added, output.suffix, seal=True)
+        content = tables.encode(table, added, output.suffix, seal=True)
     if save:
-        if any("counted from" in note for note in table.notes):
+        if table.has_shifted:
             raise InputError(
                 "a model cannot be saved with a column that was counted from an origin; subtract one"
             )
         write_result(save, saved.encoded(fits[0].selection), force)
     write_result(output, content, force)
-    remarks = table.losses(content)
+    remarks = tables.losses(table, content)
     for target, fitted in zip(reports, fits, strict=False):
         from ..report.page import render
 

@@ -7,7 +7,8 @@ from rasterio.rpc import RPC
 
 from image_support import PLACE, as_geotiff, as_tiff, in_gdal, noise, result_of, rewritten
 from rgcv_framework import InputError
-from rgcv_framework.files import images, sidecars
+from rgcv_framework.files import images
+from rgcv_framework.files.images import sidecars
 
 OUTSIDE = np.add.outer(np.arange(32), np.arange(48)) < 20
 

@@ -11,8 +11,7 @@ import pytest
 
 from image_support import PLACE, as_geotiff, as_tiff, in_gdal, reopened, result_of
 from rgcv_framework import InputError
-from rgcv_framework.files import images
-from rgcv_framework.files.tables import is_result
+from rgcv_framework.files import images, tables
 
 NAMES = ["time", "level", "Größe", "depth_m", "T2"]
 NOTES = ["Station 12 of the lake", 'A 5" probe, at 2 m', "Gain: 5", "Exported 2024-01-31", "See the manual."]
@@ -92,11 +91,11 @@ def test_tables(read, writer):
             continue
         np.testing.assert_allclose(found, frame.T, rtol=1e-11, err_msg=f"seed {seed}")
         fit, suffix = rng.normal(size=len(frame)), pick(rng, *[".csv", ".tsv", ".txt"] * 3, ".xlsx")
-        result = table.encode({"fit": fit}, suffix, seal=True)
+        result = tables.encode(table, {"fit": fit}, suffix, seal=True)
         again = read(result, wanted)
         found = [again.numbers(again.find(name)) for name in [*frame, "fit"]]
         np.testing.assert_allclose(found, [*frame.T.to_numpy(), fit], rtol=1e-11, err_msg=f"seed {seed}")
-        assert is_result(result), seed
+        assert tables.is_result(result), seed
     assert all("line " in cause for cause in refusals), refusals
     assert len(refusals) <= 0.05 * count, refusals
 

@@ -10,7 +10,7 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
 from rgcv_framework import InputError
-from rgcv_framework.files.tables import is_result
+from rgcv_framework.files import tables
 
 DATA = np.array([[400 + i / 2, 100 + 7 * i % 11, 0.25 * i] for i in range(8)])
 NAMES = ["time", "level", "spread"]
@@ -70,12 +70,12 @@ def test_each_name_finds_its_own_column_in_and_out(read, content, wanted):
     table = read(content, wanted)
     np.testing.assert_array_equal(columns(table, NAMES), DATA)
     for suffix in (".txt", ".csv", ".xlsx"):
-        again = read(table.encode({"fit": DATA[:, 1] / 4}, suffix, seal=True), wanted)
+        again = read(tables.encode(table, {"fit": DATA[:, 1] / 4}, suffix, seal=True), wanted)
         np.testing.assert_array_equal(columns(again, [*NAMES, "fit"]), np.c_[DATA, DATA[:, 1] / 4])
 
 
 def test_numpy_reads_back_what_came_from_it(read):
-    result = read(HEADED["savetxt"]).encode({"fit": DATA[:, 1] / 3}, ".txt", seal=True)
+    result = tables.encode(read(HEADED["savetxt"]), {"fit": DATA[:, 1] / 3}, ".txt", seal=True)
     np.testing.assert_array_equal(np.genfromtxt(io.BytesIO(result), names=True)["fit"], DATA[:, 1] / 3)
 
 
@@ -210,22 +210,24 @@ def test_text_comes_back_unchanged_unless_a_spreadsheet_would_run_it(read):
     csv.writer(buffer).writerows([["x", "note"], *enumerate(HARMLESS + RUN)])
     table, added = read("# a,=1+1\n" + buffer.getvalue()), {"fit": np.ones(len(HARMLESS + RUN))}
     for suffix, delimiter in [(".csv", ","), (".tsv", "\t")]:
-        comment, _, *body = csv.reader(io.StringIO(table.encode(added, suffix).decode()), delimiter=delimiter)
+        comment, _, *body = csv.reader(
+            io.StringIO(tables.encode(table, added, suffix).decode()), delimiter=delimiter
+        )
         assert [row[1] for row in body] == HARMLESS + ["'" + text for text in RUN]
         assert not any(cell.startswith("=") for cell in comment)
-    page = openpyxl.load_workbook(io.BytesIO(table.encode(added, ".xlsx"))).active
+    page = openpyxl.load_workbook(io.BytesIO(tables.encode(table, added, ".xlsx"))).active
     assert [(cell.value, cell.data_type) for cell in page["B"][2:]] == [
         (text, "s") for text in HARMLESS + RUN
     ]
 
 
 def test_quotes_stay_where_they_were(read):
-    result = read('"id","y"\n"007",1\n"1E5",2\n').encode({"fit": np.ones(2)}, ".csv")
+    result = tables.encode(read('"id","y"\n"007",1\n"1E5",2\n'), {"fit": np.ones(2)}, ".csv")
     assert result == b'"id","y",fit\n"007",1,1.0\n"1E5",2,1.0\n'
 
 
 def test_a_code_among_whole_numbers_stays_text_in_a_workbook(read):
-    result = read("id,y\n101,1E5\n1E5,2.5\n103,3\n").encode({"fit": np.ones(3)}, ".xlsx")
+    result = tables.encode(read("id,y\n101,1E5\n1E5,2.5\n103,3\n"), {"fit": np.ones(3)}, ".xlsx")
     assert list(openpyxl.load_workbook(io.BytesIO(result)).active.values)[1:3] == [
         (101, 1e5, 1),
         ("1E5", 2.5, 1),
@@ -239,26 +241,28 @@ def test_a_workbook_keeps_rich_text_and_reports_formulas(read):
         book.active.append(row)
     book.save(buffer)
     table = read(buffer.getvalue())
-    result = table.encode({"fit": table.numbers(table.find("co2 level"))}, ".xlsx")
+    result = tables.encode(table, {"fit": table.numbers(table.find("co2 level"))}, ".xlsx")
     assert openpyxl.load_workbook(io.BytesIO(result), rich_text=True).active["B1"].value == name
-    assert "formulas" in table.losses(result)[0]
+    assert "formulas" in tables.losses(table, result)[0]
 
 
 @pytest.mark.parametrize("saved", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("named", ["utf-8", "utf-8-sig", "UTF8"])
 def test_utf_8_under_any_name(read, saved, named):
     table = read("Größe,y\n1,2\n".encode(saved), encoding=named)
-    assert table.encode({"fit": np.ones(1)}, ".csv") == "Größe,y,fit\n1,2,1.0\n".encode(saved)
+    assert tables.encode(table, {"fit": np.ones(1)}, ".csv") == "Größe,y,fit\n1,2,1.0\n".encode(saved)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_sealed_table_is_known_until_a_cell_changes(read, encoding):
     fit = np.array([0.1, -1 / 3, np.nan])
-    result = read("x;Größe\n1;2,5\n2;3,5\n;4\n".encode(encoding)).encode({"fit": fit}, ".csv", seal=True)
+    result = tables.encode(
+        read("x;Größe\n1;2,5\n2;3,5\n;4\n".encode(encoding)), {"fit": fit}, ".csv", seal=True
+    )
     np.testing.assert_array_equal(read(result).numbers(2), fit)
-    assert is_result(result)
-    assert not is_result(result.decode(encoding).replace("2,5", "2,6").encode(encoding))
-    assert is_result(read(result).encode({"fit": fit[::-1]}, ".csv", seal=True))
+    assert tables.is_result(result)
+    assert not tables.is_result(result.decode(encoding).replace("2,5", "2,6").encode(encoding))
+    assert tables.is_result(tables.encode(read(result), {"fit": fit[::-1]}, ".csv", seal=True))
 
 
 def test_codes_can_be_turned_off(read):

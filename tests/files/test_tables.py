@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from rgcv_framework import InputError
-from rgcv_framework.files import grid, tables, workbook
+from rgcv_framework.files import tables
 
 X, Y = [1, 2, 3, 4], [0.5, -1234.25, np.nan, 8]
 
@@ -48,7 +48,7 @@ SPELLINGS = {
 def test_every_spelling_gives_the_same_numbers_in_and_out(read, content, wanted):
     table = read(content, wanted)
     for suffix in (None, ".csv", ".tsv", ".xlsx"):
-        again = read(table.encode({"fit": np.arange(4) - 1.5}, suffix), wanted) if suffix else table
+        again = read(tables.encode(table, {"fit": np.arange(4) - 1.5}, suffix), wanted) if suffix else table
         np.testing.assert_array_equal(again.numbers(again.find("x")), X)
         np.testing.assert_array_equal(again.numbers(again.find("größe")), Y)
         if suffix:
@@ -124,9 +124,9 @@ def test_an_option_or_another_column_settles_the_decimal_mark(read):
 def test_the_output_keeps_what_was_written(read, encoding):
     text = "Опыт\r\n\r\nx;fit;имя\r\n001;1,50;Юля\r\n;;\r\n2;;Я\r\nTotal;1,50;\r\n"
     expected = "Опыт\r\n\r\nx;fit;имя;fit_2\r\n001;1,50;Юля;-0,25\r\n;;;\r\n2;;Я;\r\nTotal;1,50;;\r\n"
-    assert read(text.encode(encoding)).encode({"fit": np.array([-0.25, np.nan])}, ".csv") == expected.encode(
-        encoding
-    )
+    assert tables.encode(
+        read(text.encode(encoding)), {"fit": np.array([-0.25, np.nan])}, ".csv"
+    ) == expected.encode(encoding)
 
 
 def test_a_workbooks_own_numbers_are_never_in_doubt(read):
@@ -142,10 +142,10 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(read):
     notes = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "a\r=1"]
     text = "x,y,=name\n" + "".join(f'{i},-1e-3,"{note}"\n' for i, note in enumerate(notes))
     added = {"fit": -np.ones(len(notes))}
-    rows = list(csv.reader(io.StringIO(read(text).encode(added, ".csv").decode(), newline="")))
+    rows = list(csv.reader(io.StringIO(tables.encode(read(text), added, ".csv").decode(), newline="")))
     assert [row[2] for row in rows] == ["'" + note for note in ["=name", *notes[:-1]]] + notes[-1:]
     assert {(row[1], row[3]) for row in rows[1:]} == {("-1e-3", "-1.0")}
-    page = openpyxl.load_workbook(io.BytesIO(read(text).encode(added, ".xlsx"))).active
+    page = openpyxl.load_workbook(io.BytesIO(tables.encode(read(text), added, ".xlsx"))).active
     assert [(cell.value, cell.data_type) for cell in page[2]] == [
         (0, "n"),
         (-1e-3, "n"),
@@ -157,7 +157,7 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(read):
 def test_a_workbook_keeps_its_sheets_and_types(read):
     day = datetime.datetime(2024, 1, 2)
     table = read(as_workbook([["x", "y", "note"], [day, 1, "=1+1"], [day, 2, "007"]], [["other"]]))
-    book = openpyxl.load_workbook(io.BytesIO(table.encode({"fit": np.array([1.5, 2.5])}, ".xlsx")))
+    book = openpyxl.load_workbook(io.BytesIO(tables.encode(table, {"fit": np.array([1.5, 2.5])}, ".xlsx")))
     assert list(book.worksheets[0].values)[1:] == [(day, 1, "=1+1", 1.5), (day, 2, "007", 2.5)]
     assert book.worksheets[0]["C2"].data_type == "s"
     assert book.worksheets[1]["A1"].value == "other"
@@ -166,13 +166,13 @@ def test_a_workbook_keeps_its_sheets_and_types(read):
 @pytest.mark.parametrize(
     ("module", "limit", "content"),
     [
-        (tables, "MAX_TEXT_BYTES", PLAIN),
-        (grid, "MAX_CELLS", PLAIN),
-        (workbook, "MAX_WORKBOOK_BYTES", SPELLINGS["workbook"]),
+        ("table", "MAX_TEXT_BYTES", PLAIN),
+        ("grid", "MAX_CELLS", PLAIN),
+        ("workbook", "MAX_WORKBOOK_BYTES", SPELLINGS["workbook"]),
     ],
     ids=["bytes", "cells", "unzipped"],
 )
 def test_size_limits(read, monkeypatch, module, limit, content):
-    monkeypatch.setattr(module, limit, 5)
+    monkeypatch.setattr(f"rgcv_framework.files.tables.{module}.{limit}", 5)
     with pytest.raises(InputError, match="limit"):
         read(content)

@@ -13,7 +13,7 @@ from tifffile import DATATYPE
 
 from . import ome
 from .exif import DESCRIPTION
-from .picture import METRES_PER_INCH
+from .lengths import METRES, METRES_PER_INCH
 
 HISTORY, NODATA, COLOUR_MAP, GDAL_METADATA = 37395, 42113, 320, 42112
 #: How the old pixels were stored, and what the writer states anew.
@@ -39,13 +39,6 @@ _NAMES = {
     **dict.fromkeys((50838, 50839), "ImageJ's labels, overlays and lookup tables"),
 }
 _STATISTICS = re.compile(rb'<Item name="STATISTICS_[^>]*>[^<]*</Item>\s*')
-_METRES = {"m": 1.0, "meter": 1.0, "cm": 1e-2, "mm": 1e-3, "nm": 1e-9, "pm": 1e-12, "inch": METRES_PER_INCH}
-_METRES |= dict.fromkeys(
-    ("um", "micron", "microns", "\\u00B5m", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m"), 1e-6
-)
-_METRES |= dict.fromkeys(
-    ("\\u00C5", "\N{LATIN CAPITAL LETTER A WITH RING ABOVE}", "\N{ANGSTROM SIGN}"), 1e-10
-)
 _UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
@@ -142,7 +135,7 @@ def dpi(file: tifffile.TiffFile, page: tifffile.TiffPage, xml: str | None) -> tu
         ),
     ):
         with suppress(LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError):
-            across, down = (METRES_PER_INCH / (float(size) * _METRES[symbol]) for size, symbol in sizes())
+            across, down = (METRES_PER_INCH / (float(size) * METRES[symbol]) for size, symbol in sizes())
             if 0 < across < math.inf and 0 < down < math.inf:
                 return across, down
     return None
@@ -159,6 +152,6 @@ def slice_spacing(file: tifffile.TiffFile, xml: str | None) -> float | None:
     ):
         with suppress(LookupError, TypeError, ValueError):
             size, symbol = stated()
-            if 0 < (metres := abs(float(size)) * _METRES[symbol]) < math.inf:
+            if 0 < (metres := abs(float(size)) * METRES[symbol]) < math.inf:
                 return metres
     return None

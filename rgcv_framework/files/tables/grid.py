@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from charset_normalizer import from_bytes
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
+from ..limits import MAX_CELLS
 from . import cells, spaced
 from .delimiters import is_comment, sniff
-from .limits import MAX_CELLS
 
 #: A table has too few words to tell the legacy code pages apart, so the others need `--encoding`.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
 from .picture import Picture
 
 #: Of their range, tables such as Fire change by under 2% an entry, and the palettes of photographs by over 5%.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from . import cells, spaced
 from .grid import Grid
 from .outline import Outline

@@ -3,7 +3,7 @@
 import enum
 from collections import Counter
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from . import cells, spaced
 from .delimiters import sample
 from .grid import Grid

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from . import cells
 from .grid import Grid
 from .names import Names, is_units, loose_key, names_in
@@ -58,9 +58,8 @@ class HeaderSearch:
         ):
             return Names(["", *grid.rows[index]])
         widths = [bulk.width]
-        if (
-            grid.delimiter == " "
-        ):  # a row that lacks a value is shorter, and a date with its time is two cells
+        # A row that lacks a value is shorter, and a date with its time is two cells.
+        if grid.delimiter == " ":
             has_times = any(dated and bulk.dated.get(column + 1) for column, dated in bulk.dated.items())
             widths += [width for width in bulk.widths if width > bulk.width] + [bulk.width - 1] * has_times
         return next(filter(None, (names_in(grid, index, width) for width in widths)), None)

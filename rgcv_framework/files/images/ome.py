@@ -7,7 +7,7 @@ from xml.dom import minidom
 
 import numpy as np
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 
 _TYPES = {"float32": "float", "float64": "double"}
 _JOIN = "join the set into one file first, as `bfconvert FILE whole.ome.tif` of Bio-Formats does"

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .picture import Picture, check_array
+from ..limits import check_array
+from .conversion import as_array, with_nan
+from .picture import Picture
 
 SUFFIXES = (".npy",)
 
@@ -44,7 +46,7 @@ def history(data: bytes) -> str:
 
 
 def prepare(picture: Picture) -> Picture:
-    return picture.as_array().with_nan().dropping(*["the pixel size"] * bool(picture.dpi), dpi=None)
+    return with_nan(as_array(picture)).dropping(*["the pixel size"] * bool(picture.dpi), dpi=None)
 
 
 def encode(picture: Picture) -> bytes:

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .extras import library
-from .picture import METRES_PER_INCH, Picture, check_array
+from ..extras import library
+from ..limits import check_array
+from .conversion import as_array, cannot_hold, rearranged, with_nan
+from .lengths import METRES, METRES_PER_INCH
+from .picture import Picture
 
 SUFFIXES = (".nii", ".nii.gz")
 
 _HISTORY = b"rgcv "
 _COMMENT = 6
-_METRES = {"meter": 1.0, "mm": 1e-3, "micron": 1e-6}
 _AXES = "XYZTCRR"
 
 
@@ -26,7 +28,7 @@ def decode(data: bytes, max_pixels: int, name: str) -> Picture:
     check_array(image.shape, image.get_data_dtype(), max_pixels)
     samples = np.asarray(image.dataobj.get_unscaled(), image.get_data_dtype().name)
     across, down, deep = (
-        float(size) * _METRES.get(image.header.get_xyzt_units()[0], 0)
+        float(size) * METRES.get(image.header.get_xyzt_units()[0], 0)
         for size in (*image.header.get_zooms(), 0)[:3]
     )
     return Picture(
@@ -49,15 +51,15 @@ def history(data: bytes) -> str:
 
 
 def prepare(picture: Picture) -> Picture:
-    picture = picture.as_array().with_nan()
+    picture = with_nan(as_array(picture))
     if picture.samples.dtype == np.float16:
         picture = picture.as_type(np.float32)
     if picture.native:
         return picture
     axes = picture.axes.translate(str.maketrans("QIS", "ZZC"))
     if len(set(axes)) < len(axes) or not set(axes) <= set("XYZTC"):
-        raise picture.cannot_hold(f"axes, {picture.axes}")
-    return picture.rearranged(_AXES[: max(map(_AXES.index, axes)) + 1], called=axes)
+        raise cannot_hold(picture, f"axes, {picture.axes}")
+    return rearranged(picture, _AXES[: max(map(_AXES.index, axes)) + 1], called=axes)
 
 
 def encode(picture: Picture) -> bytes:

@@ -1,11 +1,9 @@
-"""Excel workbooks as a grid of cells, and back."""
+"""A table written as a workbook, with the user's sheets and cells as they were."""
 
-import datetime
 import hashlib
 import io
 import math
 import re
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection
@@ -16,13 +14,12 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.packaging.custom import StringProperty
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from . import cells
-from .delimiters import is_comment, sample
+from .delimiters import sample
 from .grid import Additions, Grid
-from .limits import MAX_CELLS, MAX_WORKBOOK_BYTES
+from .workbook import opened
 
-SIGNATURE = b"PK\x03\x04"
 _MAX_ROWS, _MAX_COLUMNS = 1_048_576, 16_384
 #: Excel keeps 15 digits, so a longer number is an identifier.
 _MAX_DIGITS = 15
@@ -45,42 +42,6 @@ _MARKUP = {
     rb"<\w+:sparkline>": "sparklines",
     rb"<xdr:sp[ >]": "shapes",
 }
-
-
-def read_workbook(data: bytes, sheet: str | None) -> Grid:
-    """The named sheet, or else the visible one with the most numbers."""
-    try:
-        if (
-            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-            > MAX_WORKBOOK_BYTES
-        ):
-            raise InputError(
-                f"unzipped, it is over the limit of {MAX_WORKBOOK_BYTES / 1e6:.0f} MB; save it as CSV"
-            )
-        book = _open(data, read_only=True, data_only=True)
-        if sheet is None:
-            candidates = [page for page in book.worksheets if page.sheet_state == "visible"]
-        else:
-            candidates = [
-                page for page in book.worksheets if cells.name_key(page.title) == cells.name_key(sheet)
-            ]
-        if not candidates:
-            raise InputError(
-                f"it has no sheet {sheet!r}; its sheets are {', '.join(map(repr, book.sheetnames))}"
-            )
-        read = {page.title: _rows(page) for page in candidates}
-    except InputError:
-        raise
-    except Exception as error:  # zip, XML and openpyxl each have their own
-        raise InputError(f"it is not a readable .xlsx workbook ({error})") from error
-    title = max(
-        read, key=lambda title: sum(cells.is_value(cell) for row in read[title][:1000] for cell in row)
-    )
-    rows = read[title]
-    comments = {
-        i for i, row in enumerate(rows) if row and row[0][:1] == "#" and is_comment("\t".join(row), "\t")
-    }
-    return Grid(rows=rows, lines=list(range(1, len(rows) + 1)), comments=comments, sheet=title, source=data)
 
 
 def write_workbook(
@@ -174,41 +135,10 @@ def _has_fractions(column: list[str]) -> bool:
     return any(re.search(r"\d[.,]\d|\d[eE][-+]\d", cell) for cell in column)
 
 
-def _open(data: bytes, **options: bool) -> Any:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return openpyxl.load_workbook(io.BytesIO(data), **options)
-
-
-def _rows(page: Any) -> list[list[str]]:
-    page.reset_dimensions()  # some programs state them wrongly
-    rows, count = [], 0
-    for values in page.iter_rows(values_only=True):
-        count += len(values) + 1
-        if count > MAX_CELLS:
-            raise InputError(f"it has more cells than the limit of {MAX_CELLS:,}")
-        row = [_text(value) for value in values]
-        while row and not row[-1]:
-            row.pop()
-        rows.append(row)
-    width = max(map(len, rows), default=0)
-    return [row + [""] * (width - len(row)) if row else row for row in rows]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    if isinstance(value, float):
-        return cells.Stored(value)
-    return "" if value is None else str(value)
-
-
 def _without_formulas(data: bytes) -> Any:
     """The workbook with each formula's last result, which saving the formula itself would discard."""
-    book = _open(data, data_only=True, rich_text=True)
-    for page in _open(data, read_only=True).worksheets:
+    book = opened(data, data_only=True, rich_text=True)
+    for page in opened(data, read_only=True).worksheets:
         page.reset_dimensions()
         for row in page.iter_rows():
             for cell in row:

@@ -6,8 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image, JpegImagePlugin
 
+from ..limits import check_size
 from . import exif
-from .picture import Picture, check_size
+from .conversion import as_photograph, cannot_hold, widened
+from .picture import Picture
 
 SUFFIXES = (".jpg", ".jpeg")
 
@@ -67,10 +69,10 @@ def history(data: bytes) -> str:
 
 def prepare(picture: Picture) -> Picture:
     if picture.alpha:
-        raise picture.cannot_hold("transparency")
-    picture = picture.as_photograph(max_bits=8).widened()
+        raise cannot_hold(picture, "transparency")
+    picture = widened(as_photograph(picture, max_bits=8))
     if max(picture.samples.shape) > _MAX_FIELD:
-        raise picture.cannot_hold("size")
+        raise cannot_hold(picture, "size")
     if picture.palette is not None:
         picture = picture.dropping("the lookup table", palette=None)
     if not picture.native and len(exif.write(picture.captions)) > _MAX_FIELD:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 from . import cells
 from .cells import CellError
 

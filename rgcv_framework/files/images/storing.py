@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 from .picture import Picture
 
 #: How much storing a fit may add to its squared error, and how far it may move its total.

@@ -42,7 +42,7 @@ def sniff(lines: list[str]) -> str:
         return stated[1]
     plain = [line for line in lines if line[:2] != "# " and not line.isspace()]
     lines = [line.rstrip("\r\n")[:10_000] for line in sample(plain)]
-    found = {delimiter: _yield([_split(line, delimiter) for line in lines]) for delimiter in _DELIMITERS}
+    found = {delimiter: _yield([split(line, delimiter) for line in lines]) for delimiter in _DELIMITERS}
     best = max(_DELIMITERS, key=lambda delimiter: found[delimiter].values)
     spaces = _yield(
         [row for row in map(spaced.split, lines) if spaced.is_terse(row) or not found[best].values]
@@ -58,15 +58,15 @@ def sniff(lines: list[str]) -> str:
     return best if found[best].values else ","
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _yield(rows: list[list[str]]) -> _Yield:
     counts = [(sum(map(cells.is_value, row)), len(row)) for row in rows]
-    split = [(values, length) for values, length in counts if values and length > 1]
-    if len(split) <= sum(values == length == 1 for values, length in counts):
+    parted = [(values, length) for values, length in counts if values and length > 1]
+    if len(parted) <= sum(values == length == 1 for values, length in counts):
         return _Yield(0, 0, 0)
     return _Yield(
-        sum(values for values, _ in split), len(split), sum(values == length for values, length in split)
+        sum(values for values, _ in parted), len(parted), sum(values == length for values, length in parted)
     )

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.errors import InputError
-from .extras import library
-from .picture import UNSCALED, Picture, check_array
+from ...contracts.errors import InputError
+from ..extras import library
+from ..limits import check_array
+from .conversion import as_array, rearranged, with_nan
+from .picture import UNSCALED, Picture
 
 SUFFIXES = (".fits", ".fit", ".fts", ".fits.gz", ".fits.fz")
 
@@ -64,13 +66,13 @@ def history(data: bytes) -> str:
 
 
 def prepare(picture: Picture) -> Picture:
-    picture = picture.as_array().dropping(*["the pixel size"] * bool(picture.dpi), dpi=None)
+    picture = as_array(picture).dropping(*["the pixel size"] * bool(picture.dpi), dpi=None)
     if picture.samples.dtype.name in ("float16", "int8"):
         picture = picture.as_type(np.float32 if picture.samples.dtype.kind == "f" else np.int16)
     if picture.samples.dtype.kind == "f" or picture.masked is not None:
-        picture = picture.with_nan()
+        picture = with_nan(picture)
     return (
-        picture.rearranged(picture.axes.replace("S", "").replace("YX", "SYX"))
+        rearranged(picture, picture.axes.replace("S", "").replace("YX", "SYX"))
         if "S" in picture.axes
         else picture
     )

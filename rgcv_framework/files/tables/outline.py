@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
 from .grid import Grid
 from .headers import HeaderSearch, numbers_the_columns
 from .names import Names

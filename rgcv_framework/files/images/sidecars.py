@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ..contracts.errors import InputError
-from . import images, tiff
-from .disk import read_bytes
-from .limits import MAX_TEXT_BYTES
+from ...contracts.errors import InputError
+from ..disk import read_bytes
+from ..limits import MAX_TEXT_BYTES
+from . import formats, tiff
 from .picture import Picture
 
 _NOTES, _MASK = ".aux.xml", ".msk"
@@ -29,10 +29,7 @@ def read(path: Path) -> dict[str, bytes]:
 def applied(picture: Picture, sidecars: dict[str, bytes], max_pixels: int) -> Picture:
     for name, content in sidecars.items():
         if picture.format == "TIFF" and name.endswith(_MASK):
-            outside = images.decode(content, max_pixels).samples == 0
-            shape = [
-                1 if axis == "S" else n for axis, n in zip(picture.axes, picture.samples.shape, strict=True)
-            ]
+            outside, shape = formats.decode(content, max_pixels).samples == 0, picture.mask_shape
             if list(outside.shape) != [n for axis, n in zip(picture.axes, shape, strict=True) if axis != "S"]:
                 raise InputError(f"its mask, {name}, has another size; mark the gaps by a no-data value")
             picture = replace(picture, masked=outside.reshape(shape))

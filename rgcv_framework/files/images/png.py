@@ -11,9 +11,12 @@ import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
+from ..limits import check_size
 from . import exif, palettes
-from .picture import METRES_PER_INCH, Picture, check_size
+from .conversion import as_photograph, cannot_hold, widened
+from .lengths import METRES_PER_INCH
+from .picture import Picture
 
 SUFFIXES = (".png",)
 
@@ -76,17 +79,17 @@ def history(data: bytes) -> str:
 
 
 def prepare(picture: Picture) -> Picture:
-    picture = picture.as_photograph(max_bits=16)
+    picture = as_photograph(picture, max_bits=16)
     if picture.colour == "CMYK":
-        raise picture.cannot_hold("CMYK colours")
+        raise cannot_hold(picture, "CMYK colours")
     if len(picture.alpha) > 1:
-        raise picture.cannot_hold("several alpha channels")
+        raise cannot_hold(picture, "several alpha channels")
     if picture.palette is not None and (picture.bits, picture.axes, len(picture.palette)) != (8, "YX", 256):
         picture = picture.dropping("the lookup table", palette=None)
     per_metre = [dpi / METRES_PER_INCH for dpi in picture.dpi or ()]
     if not all(count < 2**31 - 1 and abs(round(count) / count - 1) < 0.001 for count in per_metre):
         picture = picture.dropping("the pixel size", dpi=None)
-    return picture if picture.bits in (1, 2, 4) and picture.axes == "YX" else picture.widened()
+    return picture if picture.bits in (1, 2, 4) and picture.axes == "YX" else widened(picture)
 
 
 def encode(picture: Picture) -> bytes:

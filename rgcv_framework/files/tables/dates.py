@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 from . import cells
 from .cells import CellError
 

@@ -15,10 +15,11 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.errors import InputError
+from ...contracts.arrays import Array, Mask
+from ...contracts.errors import InputError
+from ..limits import check_array, check_size
 from . import exif, ome, palettes, tiff_tags
-from .picture import Picture, check_array, check_size
+from .picture import Picture
 from .tiff_tags import COLOUR_MAP, HISTORY, NODATA, Tag, convention
 from .tiff_writing import Layout, Page, encode, prepare
 
@@ -152,13 +153,10 @@ def _unstated_nodata(samples: Array) -> float | None:
 
 def _masked(picture: Picture, page: tifffile.TiffPage, masks: list[Any]) -> Mask | None:
     """What lies outside a raster's footprint, by GDAL's internal mask or a map's transparency."""
-    shape = [
-        1 if axis == "S" else length for axis, length in zip(picture.axes, picture.samples.shape, strict=True)
-    ]
     if masks:
-        if len(masks) > 1 or masks[0].size != math.prod(shape):
+        if len(masks) > 1 or masks[0].size != math.prod(picture.mask_shape):
             raise InputError("its masks do not match its pixels one to one; mark the gaps by a no-data value")
-        return np.asarray(masks[0].asarray().reshape(shape) == 0)
+        return np.asarray(masks[0].asarray().reshape(picture.mask_shape) == 0)
     if picture.alpha and page.is_geotiff:
         return np.asarray(picture.samples.take(picture.alpha[:1], picture.axes.index("S")) == 0)
     return None

@@ -1,27 +1,26 @@
-"""A table as its user saved it: named columns in, the same file with new columns out."""
+"""A table as its user saved it, read by named columns."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from ..contracts.arrays import Array
-from ..contracts.errors import InputError
-from . import cells, columns, dates, missing, text_output, workbook
+from ...contracts.arrays import Array
+from ...contracts.errors import InputError
+from ..disk import read_bytes
+from ..limits import MAX_TEXT_BYTES
+from . import cells, columns, dates, missing, workbook
 from .alignment import aligned
 from .delimiters import sample
-from .disk import read_bytes
-from .grid import Additions, Grid, read_text
-from .limits import MAX_TEXT_BYTES
+from .grid import Grid, read_text
 from .names import loose_key
 from .outline import outline
 from .roles import cell_at
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _NAMES_TO_LIST = 30
 
@@ -29,7 +28,7 @@ Kind = Literal["number", "date", "text", "empty"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Dialect:
     """The user's answers to what a file may leave open. None leaves the matter to the file."""
 
     decimal: str | None = None
@@ -41,27 +40,13 @@ class Reading:
     missing: tuple[str, ...] = ()
 
 
-def read_table(path: Path, reading: Reading, wanted: Collection[str] = ()) -> "Table":
+def read_table(path: Path, dialect: Dialect, wanted: Collection[str] = ()) -> "Table":
     data = read_bytes(path, MAX_TEXT_BYTES)
     if data.startswith(_OLD_EXCEL):
         raise InputError("it is an old or password-protected Excel file; save it as plain .xlsx or CSV")
     if data.startswith(workbook.SIGNATURE):
-        return Table(workbook.read_workbook(data, reading.sheet), path.suffix, reading, wanted)
-    return Table(read_text(data, reading.encoding, reading.delimiter), path.suffix, reading, wanted)
-
-
-def is_table_name(path: Path) -> bool:
-    return path.suffix.lower() in (*TEXT_SUFFIXES, ".xlsx")
-
-
-def is_result(data: bytes) -> bool:
-    """Whether this is a table just as `Table.encode` sealed it."""
-    return workbook.is_sealed(data) if data.startswith(workbook.SIGNATURE) else text_output.is_sealed(data)
-
-
-def check_output_name(path: Path) -> None:
-    if not is_table_name(path):
-        raise InputError(f"cannot write {path}: a table's name must end in .xlsx, {', '.join(TEXT_SUFFIXES)}")
+        return Table(workbook.read_workbook(data, dialect.sheet), path.suffix, dialect, wanted)
+    return Table(read_text(data, dialect.encoding, dialect.delimiter), path.suffix, dialect, wanted)
 
 
 class Table:
@@ -70,22 +55,24 @@ class Table:
     Attributes:
         names: Each column's name; empty if it has none.
         notes: What the user should know about how the file was read.
+        has_shifted: Whether `positions` has counted a column from its least value.
     """
 
-    def __init__(self, grid: Grid, suffix: str, reading: Reading, wanted: Collection[str]) -> None:
-        self._suffix, self._reading = suffix.lower(), reading
-        self._outline = found = outline(grid, wanted, reading.header)
-        self._grid = grid = aligned(grid, found, delimiter_is_given=reading.delimiter is not None)
-        self._header, self._body, skipped = found.header, found.body, found.skipped
-        codes = reading.missing or missing.declared(map(grid.text, found.prose))
+    def __init__(self, grid: Grid, suffix: str, dialect: Dialect, wanted: Collection[str]) -> None:
+        self.suffix, self._dialect = suffix.lower(), dialect
+        self.outline = found = outline(grid, wanted, dialect.header)
+        self.grid = grid = aligned(grid, found, delimiter_is_given=dialect.delimiter is not None)
+        self._body, skipped = found.body, found.skipped
+        codes = dialect.missing or missing.declared(map(grid.text, found.prose))
         self._codes = [code for code in codes if code.lower() != "none"]
+        self.has_shifted = False
         self._rows = [grid.rows[index] for index in self._body]
         self.notes = [f"Read the sheet {grid.sheet!r}."] if grid.sheet else []
         if skipped:
             places = ", ".join(map(grid.place, skipped[:5])) + (" and more" if len(skipped) > 5 else "")
             self.notes.append(f"Not taken as data: {places}.")
         header = found.names.cells
-        if self._header is not None and header == ["", *grid.rows[self._header]]:
+        if found.header is not None and header == ["", *grid.rows[found.header]]:
             self.notes.append(
                 "The header has no name for the first column, which was taken for the rows' names."
             )
@@ -110,7 +97,7 @@ class Table:
             if name in (str(column + 1), self.label(column)):
                 return column
         hint = (
-            " (if they look garbled, add --encoding)" if self._grid.encoding in ("cp1252", "latin_1") else ""
+            " (if they look garbled, add --encoding)" if self.grid.encoding in ("cp1252", "latin_1") else ""
         )
         raise InputError(
             f"it has no column {name!r}; its columns are {self.listing(range(self._width))}{hint}"
@@ -140,7 +127,7 @@ class Table:
         with self._located(column):
             values = columns.numbers(self._cells(column), self._mark_of(column))
         codes = missing.as_numbers(self._codes) + (
-            [] if self._reading.missing else missing.undeclared(values)
+            [] if self._dialect.missing else missing.undeclared(values)
         )
         for code in codes:
             if count := int(np.count_nonzero(found := values == code)):
@@ -163,11 +150,11 @@ class Table:
         if self.kind(column) != "date":
             values = self.numbers(column)
             if shifted := columns.from_origin(self._cells(column), values, self._mark_of(column)):
-                values, origin = shifted
+                (values, origin), self.has_shifted = shifted, True
                 self._note(column, f"values were counted from {origin}, to keep all their digits")
             return values
         with self._located(column):
-            values, notes = dates.dates(self._without_codes(self._cells(column)), self._reading.date_order)
+            values, notes = dates.dates(self._without_codes(self._cells(column)), self._dialect.date_order)
         for note in notes:
             self._note(column, note)
         return values
@@ -189,73 +176,28 @@ class Table:
 
         return list(map(level_of, self._without_codes(self._cells(column))))
 
-    def encode(self, added: dict[str, Array], suffix: str, *, seal: bool = False) -> bytes:
-        """The whole file with these columns on its right, in the format that the suffix names.
+    def decimal_marks(self) -> dict[int, str]:
+        """For each column of numbers that leaves no doubt. Either mark will do for whole numbers."""
+        marks = {}
+        for column in self._numeric():
+            is_whole = not any(mark in cell for cell in self._present(column) for mark in ".,")
+            if mark := self._mark_of(column) or "." * is_whole:
+                marks[column] = mark
+        return marks
 
-        With a `seal`, `is_result` will know it.
-        """
-        additions: Additions = dict(zip(self._body, np.column_stack([*added.values()]).tolist(), strict=True))
-        grid, suffix, prose = self._grid, suffix.lower(), set(self._outline.prose)
-        if self._header is not None:
-            additions[self._header] = self._fresh_names(list(added))
-            grid = self._with_header_in_cells(self._header, marked=suffix != ".xlsx")
-        if suffix == ".xlsx":
-            numeric = [column for column in range(self._width) if self.kind(column) == "number"]
-            marks = {
-                column: mark
-                for column in numeric
-                if (mark := self._mark_of(column) or self._plain_mark(column))
-            }
-            content = workbook.write_workbook(grid, additions, self._header, marks, prose)
-            return workbook.sealed(content) if seal else content
-        mark, delimiter = "." if grid.sheet else self._mark or ".", grid.delimiter
-        if suffix == ".csv" != self._suffix and delimiter.isspace():
-            delimiter = "," if mark == "." else ";"
-        elif suffix in (".tsv", ".tab") or delimiter == " ":  # spaces cannot mark an empty cell
-            delimiter = "\t"
-        return text_output.write_text(grid, additions, prose, delimiter, mark, seal)
-
-    def losses(self, result: bytes) -> list[str]:
-        """What the user should know is not in the result of `encode`."""
-        if not self._grid.sheet:
-            return []
-        if not result.startswith(workbook.SIGNATURE):
-            return ["Not carried over: all of the workbook but the values on this sheet."]
-        lost = workbook.losses(self._grid.source, result)
-        return [f"Not carried over: {'; '.join(lost)}."] if lost else []
-
-    def _with_header_in_cells(self, header: int, marked: bool) -> Grid:
-        """The grid with one cell for each name, however they were written."""
-        grid, (names, marker) = self._grid, self._outline.names
-        row = [marker + names[0], *names[1:]] if marked else names
-        if grid.sheet or row == grid.rows[header]:
-            return grid
-        rows, texts = grid.rows.copy(), grid.texts.copy()
-        rows[header], texts[header] = row, text_output.joined(row, grid.delimiter)
-        return replace(grid, rows=rows, texts=texts)
+    def _numeric(self) -> list[int]:
+        return [column for column in range(self._width) if self.kind(column) == "number"]
 
     def _note(self, column: int, text: str) -> None:
         if (note := f"In {self.label(column)!r}, {text}.") not in self.notes:
             self.notes.append(note)
 
-    def _plain_mark(self, column: int) -> str | None:
-        """Either mark will do for whole numbers."""
-        return None if any(mark in cell for cell in self._present(column) for mark in ".,") else "."
-
     def _without_codes(self, column: list[str]) -> list[str]:
         return ["" if cell.strip() in self._codes else cell for cell in column] if self._codes else column
 
-    def _fresh_names(self, names: list[str]) -> list[str]:
-        taken = set(map(cells.name_key, self.names))
-        fresh, copy = names, 1
-        while taken.intersection(map(cells.name_key, fresh)):
-            copy += 1
-            fresh = [f"{name}_{copy}" for name in names]
-        return fresh
-
     def _cells(self, column: int) -> list[str]:
         """Empty where they hold a word that stands for a missing value."""
-        found = [row[column] if column < len(row) else "" for row in self._rows]
+        found = [cell_at(row, column) for row in self._rows]
         words = {code for code in self._codes if not cells.number(code)}
         return ["" if cell.strip() in words else cell for cell in found] if words else found
 
@@ -269,26 +211,25 @@ class Table:
 
     def _mark_of(self, column: int) -> str | None:
         """The column's decimal mark: as the user says, else as its own cells show, else as the others' do."""
-        if self._reading.decimal:
-            return self._reading.decimal
+        if self._dialect.decimal:
+            return self._dialect.decimal
         present = self._present(column)
         if marks := columns.decimal_marks(present):
             return max(sorted(marks), key=lambda mark: sum(mark in cell for cell in present))
-        if self._mark or self._grid.delimiter == ";":
-            return self._mark
+        if self.decimal_mark or self.grid.delimiter == ";":
+            return self.decimal_mark
         # Without semicolons, 1.234 is a fraction, unless some numbers are written without the point.
         with_point = ["." in cell for cell in present]
-        if any("," in cell for cell in present) or (self._grid.delimiter != "," and not all(with_point)):
+        if any("," in cell for cell in present) or (self.grid.delimiter != "," and not all(with_point)):
             return None
         return "."
 
     @cached_property
-    def _mark(self) -> str | None:
+    def decimal_mark(self) -> str | None:
         """The decimal mark of the table as a whole, if it shows one."""
-        if self._reading.decimal:
-            return self._reading.decimal
-        numeric = [column for column in range(self._width) if self.kind(column) == "number"]
-        marks = set().union(*(columns.decimal_marks(self._present(column)) for column in numeric))
+        if self._dialect.decimal:
+            return self._dialect.decimal
+        marks = set().union(*(columns.decimal_marks(self._present(column)) for column in self._numeric()))
         return marks.pop() if len(marks) == 1 else None
 
     @contextmanager
@@ -296,5 +237,5 @@ class Table:
         try:
             yield
         except cells.CellError as error:
-            place, cell = self._grid.place(self._body[error.index]), cell_at(self._rows[error.index], column)
+            place, cell = self.grid.place(self._body[error.index]), cell_at(self._rows[error.index], column)
             raise InputError(f"{place}, column {self.label(column)!r}: {cell[:60]!r} {error}") from error

@@ -1,10 +1,9 @@
 """The names that a line above the data gives to the columns, if it can be matched with them one to one."""
 
-import csv
 import re
 from typing import NamedTuple
 
-from . import cells, spaced
+from . import cells, delimiters, spaced
 from .grid import Grid
 
 _MARKER = re.compile(r"\s*(?:#+|%+|//|!|;+)[ \t]*")
@@ -62,10 +61,7 @@ def loose_key(name: str) -> str:
 
 
 def _split(text: str, delimiter: str) -> list[str]:
-    return [
-        name.strip()
-        for name in next(csv.reader([text[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-    ]
+    return [name.strip() for name in delimiters.split(text[:100_000], delimiter)]
 
 
 def _is_prose(words: list[str]) -> bool:

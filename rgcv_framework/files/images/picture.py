@@ -6,8 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..contracts.arrays import Array, Mask
-from ..contracts.errors import InputError
+from ...contracts.arrays import Array, Mask
 
 #: For each EXIF orientation: whether to transpose the stored image, and the axes to flip after that.
 _ORIENTATIONS = {
@@ -20,7 +19,8 @@ _ORIENTATIONS = {
     8: (True, "Y"),
 }
 UNSCALED = (1.0, 0.0)
-METRES_PER_INCH = 0.0254
+#: How many samples make up each kind of colour.
+COLOURS = {"grey": 1, "RGB": 3, "CMYK": 4}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +28,7 @@ class Picture:
     """A decoded image file.
 
     Attributes:
-        format: A key of `images.CODECS`.
+        format: A key of `formats.CODECS`.
         samples: The values, alpha included, as the file stores them.
         axes: A letter for each axis: Y and X, S for the samples of a pixel, C for channels, Z for
             slices, T for time, and tifffile's letters for others.
@@ -77,6 +77,15 @@ class Picture:
     dropped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_transposed(self) -> bool:
+        return _ORIENTATIONS.get(self.orientation, (False, ""))[0]
+
+    @property
+    def mask_shape(self) -> list[int]:
+        """That of `samples`, with one entry for all the samples of a pixel."""
+        return [1 if axis == "S" else n for axis, n in zip(self.axes, self.samples.shape, strict=True)]
+
     def values(self) -> Array:
         """What there is to process: upright, scaled, without alpha, and NaN where missing."""
         values = self._visible(self._scaled())
@@ -86,7 +95,7 @@ class Picture:
 
     def missing(self) -> Mask:
         """Where `values()` has none."""
-        return self._visible(self._marked() if self.masked is None else self._marked() | self.masked)
+        return self._visible(self.marked() if self.masked is None else self.marked() | self.masked)
 
     def with_values(self, values: Array) -> Self:
         """This picture with new `values()`, rounded and clipped to its type. A NaN leaves its sample as it is."""
@@ -94,11 +103,11 @@ class Picture:
         unscaled = values if self.scaling == UNSCALED else (values - self.scaling[1]) / self.scaling[0]
         stored = self._stored(unscaled)
         np.copyto(stored, self._visible(samples), where=kept)
-        self._upright(samples)[self._without_alpha()] = stored
+        self.upright(samples)[self._without_alpha()] = stored
         if self.masked is None:
             return replace(self, samples=samples)
         masked, across = self.masked.copy(), self.axes.find("S")
-        self._upright(masked)[...] &= kept.all(axis=across, keepdims=True) if across >= 0 else kept
+        self.upright(masked)[...] &= kept.all(axis=across, keepdims=True) if across >= 0 else kept
         for position in self.alpha:  # what has been filled in is to be seen
             filled = (self.masked & ~masked).squeeze(across)
             np.moveaxis(samples, across, 0)[position][filled] = self._opaque()
@@ -109,11 +118,11 @@ class Picture:
         dtype = np.dtype(dtype)
         if (dtype.name, 8 * dtype.itemsize) == (self.samples.dtype.name, self.bits):
             return self
-        marked, nodata = self._marked(), self.nodata if self.scaling == UNSCALED else None
+        marked, nodata = self.marked(), self.nodata if self.scaling == UNSCALED else None
         typed = replace(
             self, samples=np.empty(0, dtype), bits=8 * dtype.itemsize, scaling=UNSCALED, nodata=None
         )
-        low, high = typed._range()
+        low, high = typed.sample_range()
         if nodata is not None and low <= nodata <= high and (dtype.kind == "f" or nodata % 1 == 0):
             typed = replace(typed, nodata=dtype.type(nodata).item())
         elif dtype.kind == "f":
@@ -129,44 +138,6 @@ class Picture:
             samples[marked] = math.nan if typed.nodata is None else typed.nodata
         return replace(typed, samples=samples)
 
-    def converted(self, format: str) -> Self:
-        """This picture for another format: upright, with Y, X and S last, and with no native metadata."""
-        if format == self.format:
-            return self
-        plain = self if self.scaling == UNSCALED else self.in_floats()
-        # NIfTI lists its axes from the fastest to the slowest.
-        others = [i for i, axis in enumerate(self.axes) if axis not in "YXS" and self.samples.shape[i] > 1]
-        order = others[::-1] if self.axes.startswith("XY") else others
-        order += [self.axes.index(axis) for axis in "YXS" if axis in self.axes]
-
-        def arranged(array: Array) -> Array:
-            moved = np.moveaxis(self._upright(array), order, range(len(order)))
-            return moved.reshape(moved.shape[: len(order)])
-
-        transposed, _ = _ORIENTATIONS.get(self.orientation, (False, ""))
-        return replace(
-            plain.dropping(*self.native_names),
-            format=format,
-            samples=arranged(plain.samples),
-            masked=None if self.masked is None else arranged(self.masked),
-            axes="".join(self.axes[i] for i in order),
-            dpi=self.dpi[::-1] if self.dpi and transposed else self.dpi,
-            orientation=1,
-            native={},
-            native_names=(),
-        )
-
-    def rearranged(self, axes: str, called: str | None = None) -> Self:
-        """With its axes, which may be `called` otherwise, in this order. Those that it lacks have length 1."""
-        own = list(called or self.axes)
-        samples = self.samples.reshape(self.samples.shape + (1,) * (len(axes) - len(own)))
-        own += [axis for axis in axes if axis not in own]
-        order = []
-        for axis in axes:
-            order.append(own.index(axis))
-            own[order[-1]] = ""
-        return replace(self, samples=samples.transpose(order), axes=axes)
-
     def dropping(self, *names: str, **changes: Any) -> Self:
         return replace(self, dropped=tuple(dict.fromkeys((*self.dropped, *names))), **changes)
 
@@ -180,56 +151,7 @@ class Picture:
             )
         return self.as_type(np.result_type(self.samples.dtype, np.float32))
 
-    def with_nan(self) -> Self:
-        """For a format that has no other mark for missing values."""
-        if not self.missing().any():
-            return replace(self, nodata=None, masked=None)
-        floats = self.in_floats()
-        gaps = floats._marked() if self.masked is None else floats._marked() | self.masked
-        return replace(floats, samples=np.where(gaps, np.nan, floats.samples), nodata=None, masked=None)
-
-    def as_array(self) -> Self:
-        """For a format that holds numbers, and nothing on how to show them."""
-        if self.alpha:
-            raise self.cannot_hold("transparency")
-        had = {
-            "the colour profile": self.icc,
-            "the lookup table": self.inverted or self.palette is not None,
-            "the captions": self.captions,
-        }
-        return self.dropping(*(name for name in had if had[name]), icc=None, palette=None, captions={})
-
-    def as_photograph(self, max_bits: int) -> Self:
-        """For a format that holds one plane of unsigned integers, in which black is low."""
-        colours = {"grey": 1, "RGB": 3, "CMYK": 4}[self.colour]
-        if self.axes not in ("YX", "YXS") or math.prod(self.samples.shape[2:]) != colours + len(self.alpha):
-            raise self.cannot_hold("slices, frames or separate channels")
-        if self.samples.dtype.kind != "u":
-            raise self.cannot_hold(f"{self.samples.dtype.name} values")
-        if self.premultiplied:
-            raise self.cannot_hold("premultiplied alpha")
-        if self.bits > max_bits:
-            raise self.cannot_hold(f"{self.bits}-bit values")
-        if (self._marked() if self.alpha else self.missing()).any():
-            raise self.cannot_hold("no-data pixels, unless you add --fill")
-        plain = replace(self, nodata=None, masked=None, inverted=False)
-        return plain.with_values(self._range()[1] - plain.values()) if self.inverted else plain
-
-    def cannot_hold(self, what: str) -> InputError:
-        return InputError(f"{self.format} cannot hold this image's {what}; end the output's name in .tif")
-
-    def widened(self) -> Self:
-        """Unsigned samples stretched to fill their 8- or 16-bit type."""
-        bits = 8 * self.samples.itemsize
-        if bits == self.bits:
-            return self
-        samples = np.rint(self.samples * ((2**bits - 1) / (2**self.bits - 1))).astype(self.samples.dtype)
-        note = (
-            f"{self.format} has no {self.bits}-bit samples here, so the values were stretched to {bits} bits."
-        )
-        return replace(self, samples=samples, bits=bits, notes=(*self.notes, note))
-
-    def _range(self) -> tuple[float, float]:
+    def sample_range(self) -> tuple[float, float]:
         if self.samples.dtype.kind == "f":
             high = float(np.finfo(self.samples.dtype).max)
             return -high, high
@@ -238,11 +160,11 @@ class Picture:
         return low, min(low + 2**self.bits - 1.0, math.nextafter(low + 2**self.bits, 0))
 
     def _opaque(self) -> float:
-        return 1.0 if self.samples.dtype.kind == "f" else self._range()[1]
+        return 1.0 if self.samples.dtype.kind == "f" else self.sample_range()[1]
 
     def _stored(self, values: Array) -> Array:
         """The nearest samples that do not mean no-data."""
-        (low, high), is_float = self._range(), self.samples.dtype.kind == "f"
+        (low, high), is_float = self.sample_range(), self.samples.dtype.kind == "f"
         near = np.clip(values if is_float else np.rint(values, dtype=float), low, high, dtype=float)
         stored: Array = (near if is_float else np.nan_to_num(near, copy=False)).astype(self.samples.dtype)
         if self.nodata is not None and (clash := stored == self.nodata).any():
@@ -257,16 +179,17 @@ class Picture:
             return self.samples
         return np.asarray(self.samples.astype(float) * self.scaling[0] + self.scaling[1])
 
-    def _marked(self) -> Mask:
+    def marked(self) -> Mask:
+        """The samples that are NaN or no-data."""
         marked: Mask = np.isnan(self.samples)
         if self.nodata is not None:
-            self._upright(marked)[self._without_alpha()] |= self._visible(self.samples) == self.nodata
+            self.upright(marked)[self._without_alpha()] |= self._visible(self.samples) == self.nodata
         return marked
 
     def _visible(self, samples: Array) -> Array:
-        return np.asarray(self._upright(samples)[self._without_alpha()])
+        return np.asarray(self.upright(samples)[self._without_alpha()])
 
-    def _upright(self, samples: Array) -> Array:
+    def upright(self, samples: Array) -> Array:
         transposed, flips = _ORIENTATIONS.get(self.orientation, (False, ""))
         if transposed:
             samples = samples.swapaxes(self.axes.index("Y"), self.axes.index("X"))
@@ -278,23 +201,3 @@ class Picture:
         axis = self.axes.index("S")
         kept = [i for i in range(self.samples.shape[axis]) if i not in self.alpha]
         return (*[slice(None)] * axis, kept)
-
-
-def check_size(pixels: int, limit: int) -> None:
-    if pixels > limit:
-        raise InputError(
-            f"it has {pixels:,} pixels, over the limit of {limit:,}; crop it, or raise --max-pixels"
-        )
-
-
-def check_array(shape: tuple[int, ...], dtype: Any, limit: int) -> None:
-    """Refuse, from its header, an array that is no image or too large a one."""
-    if dtype.kind == "c":
-        raise InputError("it holds complex numbers; save their real and imaginary parts as channels")
-    if dtype.kind not in "buif" or dtype.itemsize > 8:
-        raise InputError(f"it holds values of type {dtype}; save them as plain integers or floats")
-    if len(shape) < 2 or 0 in shape:
-        raise InputError(
-            f"its shape is {shape}, and an image has at least 2 axes; for a series, see `rgcv smooth`"
-        )
-    check_size(math.prod(shape), limit)

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..contracts.errors import InputError
+from ...contracts.errors import InputError
+from ..disk import read_bytes
+from ..limits import MAX_PIXELS
 from . import fits, jpeg, nifti, npy, png, tiff
-from .disk import read_bytes
-from .limits import MAX_PIXELS
+from .conversion import converted
 from .picture import Picture
 
 CODECS = {"PNG": png, "JPEG": jpeg, "TIFF": tiff, "NumPy": npy, "FITS": fits, "NIfTI": nifti}
@@ -76,7 +77,7 @@ def suffix_of(path: Path) -> str:
 
 def convert(picture: Picture, format: str) -> Picture:
     """The picture made ready for a format; refused if it would lose depth, channels or transparency."""
-    prepared: Picture = CODECS[format].prepare(picture.converted(format))
+    prepared: Picture = CODECS[format].prepare(converted(picture, format))
     return prepared
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ...contracts.arrays import Array
 from . import cells
 
 _NUMBER = r"(?<![\w.])[-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?(?![\w%]|\.\d)"

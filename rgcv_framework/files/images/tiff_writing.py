@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, FILETYPE, PHOTOMETRIC
 
 from . import ome
 from .exif import DESCRIPTION, SOFTWARE
-from .picture import Picture
+from .picture import COLOURS, Picture
 from .tiff_tags import COLOUR_MAP, HISTORY, NODATA, Tag, convention, shape_tag, text_tag
 
 _PHOTOMETRICS = {"grey": PHOTOMETRIC.MINISBLACK, "RGB": PHOTOMETRIC.RGB, "CMYK": PHOTOMETRIC.SEPARATED}
@@ -142,7 +142,7 @@ def _new_layout(picture: Picture) -> Layout:
     if len(shape) > count:
         tags.append(shape_tag({"axes": picture.axes}, shape))
     resolution = _resolution(picture.dpi) if picture.dpi else {}
-    extras = range({"grey": 1, "RGB": 3, "CMYK": 4}[picture.colour], shape[-1] if count == 3 else 0)
+    extras = range(COLOURS[picture.colour], shape[-1] if count == 3 else 0)
     return Layout(
         pages=[Page(tags, resolution), *[Page([], resolution)] * (int(np.prod(shape[:-count])) - 1)],
         page_shape=shape[-count:],
