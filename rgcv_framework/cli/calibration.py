@@ -8,15 +8,13 @@ import rgcv_framework as rgcv
 
 from ..contracts.errors import InputError
 from ..files import images
-from ..files.disk import check_targets
-from ..files.ownership import check_replaceable, write_result
+from ..files.ownership import check_results, write_result
 from . import console
 from .frames import UNEXPLAINED, Frames
 
 
 def calibrate(paths: tuple[Path, ...], output: Path, axes: str | None, max_pixels: int, force: bool) -> None:
-    check_targets(paths, [output])
-    check_replaceable(output, force)
+    check_results(paths, [output], force)
     exposures, channel_axis = [], None
     for path in paths:
         with console.naming(path):

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..contracts.errors import InputError
+from ..files.extras import library
 from .processing import Job, Product
 
 Key = TypeVar("Key")
@@ -25,10 +26,7 @@ def run_on_cluster(
     address: str, jobs: Iterable[tuple[Key, Job]]
 ) -> Iterator[tuple[Key, Callable[[], Product]]]:
     """The key of each job as it ends, with a function that returns its product or raises its error."""
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError('--scheduler needs Dask: install this package with its extra, ".[dask]"') from error
+    distributed = library("distributed", "--scheduler", "dask")
     try:
         # A client that fails on a malformed address takes long to close.
         distributed.comm.addressing.get_address_host_port(address)
@@ -59,6 +57,6 @@ def run_on_cluster(
 def _run_on_worker(job: Job) -> Product:
     from distributed import get_worker
 
-    threads = job.settings.workers or get_worker().state.nthreads
+    threads = job.task.tuning.workers or get_worker().state.nthreads
     with _ONE_AT_A_TIME:
-        return replace(job, settings=replace(job.settings, workers=threads)).run()
+        return replace(job, task=job.task.with_workers(threads)).run()

@@ -4,11 +4,13 @@ from typing import Any
 
 import click
 
-from ..contracts.errors import InputError
 from .console import Program
 from .options import (
     PATH,
+    POSITIVE,
     denoise_options,
+    force_option,
+    image_arguments,
     image_options,
     job_options,
     model_options,
@@ -26,13 +28,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE...")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(readable=False),
-    help="The file to write, or a folder for several. By default NAME_denoised, or FOLDER/denoised.",
-)
+@image_arguments("denoised")
 @job_options
 @image_options
 @denoise_options
@@ -43,16 +39,14 @@ def denoise(**arguments: Any) -> int:
     metadata, and its type if that holds the fit. An interrupted run on several images resumes where it stopped.
     """
     from . import image_jobs
-    from .compiling import announcing_compilation
 
-    with announcing_compilation():
-        return image_jobs.denoise(**arguments)
+    return image_jobs.denoise(**arguments)
 
 
 @main.command()
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="FRAMES...")
 @click.option("-o", "--output", required=True, type=PATH, help="The settings file to write.")
-@click.option("--force", is_flag=True, help="Overwrite a file that is not one of rgcv's.")
+@force_option
 @reading_options
 def calibrate(**arguments: Any) -> None:
     """Measure the noise from repeated exposures of one scene.
@@ -65,15 +59,10 @@ def calibrate(**arguments: Any) -> None:
 
 
 @main.command()
-@click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE...")
+@image_arguments("deconvolved")
 @click.option("--psf", type=PATH, metavar="FILE", help="The point-spread function: an image, .npy or .txt.")
 @click.option("--psf-sigma", metavar="S", help="The sd of a Gaussian blur in pixels, or one per axis: 3,1,1.")
-@click.option(
-    "--na",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="NA",
-    help="The objective's numerical aperture.",
-)
+@click.option("--na", type=POSITIVE, metavar="NA", help="The objective's numerical aperture.")
 @click.option(
     "--wavelength", metavar="NM", help="With --na: the emitted light's, or one per channel: 460,520."
 )
@@ -84,12 +73,6 @@ def calibrate(**arguments: Any) -> None:
     help="With --na; by default widefield.",
 )
 @click.option("--spacing", metavar="NM", help="With --na: the pixel's side, or Z,Y,X. By default the file's.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(readable=False),
-    help="The file to write, or a folder for several. By default NAME_deconvolved, or FOLDER/deconvolved.",
-)
 @job_options
 @image_options
 @reuse_options
@@ -98,17 +81,9 @@ def deconvolve(**arguments: Any) -> int:
 
     Each IMAGE is a file or a folder, as for `rgcv denoise`.
     """
-    ways = sum(arguments[name] is not None for name in ("psf", "psf_sigma", "na"))
-    is_whole = (arguments["na"] is None) == (arguments["wavelength"] is None)
-    if ways > 1 or not (ways or arguments["use"]) or not is_whole:
-        raise InputError(
-            "say what the blur is with one of --psf FILE, --psf-sigma S, or --na NA --wavelength NM"
-        )
     from . import image_jobs
-    from .compiling import announcing_compilation
 
-    with announcing_compilation():
-        return image_jobs.deconvolve(**arguments)
+    return image_jobs.deconvolve(**arguments)
 
 
 @main.command()

@@ -1,7 +1,8 @@
 """Explaining the pause while Numba compiles."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numba.core import event
@@ -20,7 +21,8 @@ class _Notice(event.Listener):
         pass
 
 
-def announcing_compilation() -> AbstractContextManager[object]:
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
     """Say once that Numba is compiling. It sends no such event for code that it loads from its cache."""
-    listening: AbstractContextManager[object] = event.install_listener("numba:compile", _Notice())
-    return listening
+    with event.install_listener("numba:compile", _Notice()):
+        yield

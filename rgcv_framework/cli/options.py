@@ -1,9 +1,9 @@
-"""The options that several commands share, and their meaning for the tasks."""
+"""The options that several commands share."""
 
 import ast
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,76 +12,16 @@ import click
 from ..contracts.errors import InputError
 from ..files.limits import MAX_PIXELS
 from .console import explain
+from .tuning import Tuning
 
 PATH = click.Path(path_type=Path, readable=False)
-_POSITIVE = click.FloatRange(min=0, min_open=True)
+POSITIVE = click.FloatRange(min=0, min_open=True)
 _TYPES = ("auto", "same", "uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+_MARKS = {"point": ".", "comma": ","}
 _WORDS = {"true": True, "false": False, "none": None}
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """Everything on the command line that bears on the selection, as plain values."""
-
-    family: str | None
-    family_options: dict[str, Any]
-    criterion: str | None
-    criterion_options: dict[str, Any]
-    noise: str | None
-    noise_options: dict[str, Any]
-    sigma: float | None
-    h: tuple[float, ...]
-    edf: float | None
-    bounds: tuple[tuple[float, float], ...]
-    step: int | None
-    replicates: int | None
-    tolerance: float | None
-    seed: int
-    workers: int | None
-
-    def keywords(self, default_family: str | None = None) -> dict[str, Any]:
-        """The arguments for a task. What the user left out stays at the task's default."""
-        given = {
-            "family": _plugin("family", self.family, self.family_options, default_family),
-            "criterion": _plugin("criterion", self.criterion, self.criterion_options),
-            "noise": _plugin("noise", self.noise, self.noise_options),
-            "sigma": self.sigma,
-            "h": self.h[0] if len(self.h) == 1 else self.h or None,
-            "edf": self.edf,
-            "bounds": self._bounds(),
-            "replicates": self.replicates,
-            "tolerance": self.tolerance,
-            "rng": self.seed,
-            "workers": self.workers,
-        }
-        return {key: value for key, value in given.items() if value is not None}
-
-    def _bounds(self) -> Any:
-        if self.step is None:
-            return self.bounds[0] if len(self.bounds) == 1 else self.bounds or None
-        if len(self.bounds) != 1 or not all(end.is_integer() for end in self.bounds[0]):
-            raise InputError("--step needs one --bounds LOW HIGH, in whole numbers")
-        low, high = map(int, self.bounds[0])
-        return range(low, high + 1, self.step)
-
-
-def _plugin(kind: str, name: str | None, options: dict[str, Any], default: str | None = None) -> Any:
-    from .. import registry
-
-    if not options and name in (None, "auto"):
-        return name
-    if not (name := name or default):
-        raise InputError(f"options for the {kind} need its name too: add --{kind} NAME")
-    try:
-        built = getattr(registry, kind)(name, **options)
-    except InputError:
-        raise
-    except (TypeError, ValueError, LookupError) as error:
-        raise InputError(f"the {kind} {name!r} cannot use the options {options}: {error}") from error
-    return built if options else name
 
 
 def _parse_pairs(
@@ -120,6 +60,13 @@ def _check_axes(context: click.Context, parameter: click.Parameter, given: str |
     return letters
 
 
+def _check_delimiter(context: click.Context, parameter: click.Parameter, given: str | None) -> str | None:
+    delimiter = "\t" if given in ("tab", r"\t") else given
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise click.BadParameter(f"it takes one character, or tab, not {given!r}.")
+    return delimiter
+
+
 def _pairs(flag: str, name: str, help: str) -> Decorator:
     return click.option(flag, name, multiple=True, metavar="KEY=VALUE", callback=_parse_pairs, help=help)
 
@@ -128,21 +75,40 @@ def _stacked(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda wrapped, add: add(wrapped), reversed(decorators), command)
 
 
-def _gather_settings(command: Command) -> Command:
+def _gather_tuning(command: Command) -> Command:
     @functools.wraps(command)
     def gathered(**arguments: Any) -> Any:
-        settings = Settings(**{field.name: arguments.pop(field.name) for field in fields(Settings)})
+        tuning = Tuning(**{field.name: arguments.pop(field.name) for field in fields(Tuning)})
         try:
-            return command(settings=settings, **arguments)
+            return command(tuning=tuning, **arguments)
         except (InputError, OSError, MemoryError):
             raise
         except Exception as error:  # a plugin need not check its options, and may fail only on using them
-            if given := settings.family_options | settings.criterion_options | settings.noise_options:
+            if given := tuning.family_options | tuning.criterion_options | tuning.noise_options:
                 raise InputError(f"the options {given} may be wrong: {explain(error)}") from error
             raise
 
     return gathered
 
+
+def image_arguments(ending: str) -> Decorator:
+    """The images, and where their results go."""
+    return _stacked(
+        click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE..."),
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(readable=False),
+            help=f"The file to write, or a folder for several. By default NAME_{ending}, or FOLDER/{ending}.",
+        ),
+    )
+
+
+force_option = click.option(
+    "--force",
+    is_flag=True,
+    help="Overwrite files that are not rgcv's results, are read-only, or are up to date.",
+)
 
 job_options = _stacked(
     click.option(
@@ -152,11 +118,7 @@ job_options = _stacked(
         callback=_check_report_name,
         help="Also write a report to open in a browser.",
     ),
-    click.option(
-        "--force",
-        is_flag=True,
-        help="Overwrite files that are not rgcv's results or are read-only, and redo images that are up to date.",
-    ),
+    force_option,
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."),
     click.option("--family", metavar="NAME", help="The smoother; `rgcv plugins` lists them."),
     _pairs("--option", "family_options", "An option of the family, such as kernel=biweight. Repeatable."),
@@ -167,16 +129,16 @@ job_options = _stacked(
     ),
     _pairs("--noise-option", "noise_options", "An option of the noise model, such as gain=2."),
     click.option(
-        "--sigma", type=_POSITIVE, metavar="S", help="The noise's known sd, in the file's own units."
+        "--sigma", type=POSITIVE, metavar="S", help="The noise's known sd, in the file's own units."
     ),
     click.option(
         "--h",
-        type=_POSITIVE,
+        type=POSITIVE,
         multiple=True,
         metavar="H",
         help="Fit at this h. Repeat it for several parameters.",
     ),
-    click.option("--edf", type=_POSITIVE, metavar="D", help="Fit with these degrees of freedom."),
+    click.option("--edf", type=POSITIVE, metavar="D", help="Fit with these degrees of freedom."),
     click.option(
         "--bounds",
         type=(float, float),
@@ -196,7 +158,7 @@ job_options = _stacked(
     click.option("--tolerance", type=float, metavar="T", help='The excess error that "reliable" allows.'),
     click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The random seed."),
     click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Threads; by default all cores."),
-    _gather_settings,
+    _gather_tuning,
 )
 
 reading_options = _stacked(
@@ -267,7 +229,12 @@ _band_and_table_options = _stacked(
         metavar="P",
         help="The band's level; by default 0.95.",
     ),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if ambiguous."),
+    click.option(
+        "--decimal",
+        type=click.Choice(list(_MARKS)),
+        callback=lambda context, parameter, name: _MARKS.get(name),
+        help="The decimal mark, if ambiguous.",
+    ),
     click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/03."),
     click.option(
         "--missing",
@@ -275,7 +242,12 @@ _band_and_table_options = _stacked(
         metavar="CODE",
         help="A cell that stands for a missing value, in place of any that the file suggests. Repeatable.",
     ),
-    click.option("--delimiter", metavar="CHARACTER", help="What separates cells, or tab; found by default."),
+    click.option(
+        "--delimiter",
+        metavar="CHARACTER",
+        callback=_check_delimiter,
+        help="What separates cells, or tab; found by default.",
+    ),
     click.option(
         "--encoding", metavar="NAME", help="For text that is not Unicode or Western, such as cp1251."
     ),
@@ -310,6 +282,6 @@ prediction_options = _stacked(
     click.option(
         "--observation", is_flag=True, help="Give the band for a new observation, as new_low and new_high."
     ),
-    click.option("--force", is_flag=True, help="Overwrite a file that is not one of rgcv's."),
+    force_option,
     _band_and_table_options,
 )

@@ -7,14 +7,12 @@ import pandas as pd
 
 from ..contracts.errors import InputError
 from ..files import tables
-from ..files.disk import check_targets
-from ..files.ownership import check_replaceable, write_result
-from ..files.tables import Table
+from ..files.ownership import check_results, write_result
+from ..files.tables import Dialect, Table, read_table
 from ..saved import CurveModel
 from ..settings import Settings, load
 from ..tasks.models.columns import level_text
 from . import console
-from .table_jobs import opened
 
 
 def predict(
@@ -24,11 +22,10 @@ def predict(
     level: float,
     observation: bool,
     force: bool,
-    **reading: Any,
+    **dialect: Any,
 ) -> None:
     output = tables.output_name(path, output, "predicted")
-    check_targets([path, model_path], [output])
-    check_replaceable(output, force)
+    check_results([path, model_path], [output], force)
     if isinstance(model := load(model_path), Settings):
         raise InputError(f"{model_path} holds settings for images; pass it to `rgcv denoise` with --use")
     levels = (
@@ -37,7 +34,7 @@ def predict(
         else {c.name: c for c in model.frame.columns if c.levels is not None}
     )
     with console.naming(path):
-        table = opened(path, model.columns, **reading)
+        table = read_table(path, Dialect(**dialect), model.columns)
         frame = pd.DataFrame(
             {
                 name: _column(table, name, levels[name].texts if name in levels else None)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..contracts.errors import InputError
-from .disk import read_bytes, write_whole
+from .disk import check_targets, read_bytes, write_whole
 from .limits import MAX_PIXELS
 
 #: In the head of every report.
@@ -76,6 +77,13 @@ def check_replaceable(path: Path, force: bool, max_pixels: int = MAX_PIXELS) -> 
     if not force:
         check_writable(path)
         check_ours(path, max_pixels)
+
+
+def check_results(inputs: Iterable[Path], targets: Sequence[Path], force: bool) -> None:
+    """Refuse, before any work, what `write_result` would, and what would overwrite an input."""
+    check_targets(inputs, targets)
+    for target in targets:
+        check_replaceable(target, force)
 
 
 def write_result(path: Path, data: bytes, force: bool, max_pixels: int = MAX_PIXELS) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import FigureBase
 from scipy.spatial import KDTree
 
@@ -15,7 +14,7 @@ from ..engine.selection import Selection
 from ..engine.study import Study
 from . import style
 from .planes import Plane, as_pixels
-from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
+from .style import END_NAMES, FIT, HIGH, LOW, caption, date_ticks, label, panels
 
 _LINE_POINTS = 2000
 _GRID_POINTS = 80
@@ -75,13 +74,6 @@ def fit_of(selection: Selection) -> Array:
     return selection.study.evaluator.fit(selection.h)
 
 
-def date_ticks(axes: Axes, x: Any) -> None:
-    if np.asarray(x).dtype.kind in "MO":
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-
-
 class CurveDisplay(Display):
     """Values along x, or along their index. Of several channels, the first."""
 
@@ -125,8 +117,8 @@ class CurveDisplay(Display):
         self._draw_data(axes)
         low, high = (end.ravel()[self._samples[self._thinned]] for end in self.plain.band())
         x = self._shown(self._x[self._thinned])
-        axes.fill_between(x, low, high, color=FIT, alpha=0.2, lw=0, label="95% band", zorder=2.1)
-        axes.plot(*self._line(self.plain, self.fit), color=FIT, lw=1.8, label="fit", zorder=2.2)
+        style.band(axes, x, low, high)
+        style.line(axes, *self._line(self.plain, self.fit))
         style.legend(axes)
 
     def draw_fit(self, figure: FigureBase) -> None:

@@ -11,8 +11,8 @@ from ..engine.study import Study
 from ..tasks.additive_selection import AdditiveSelection, Effect
 from ..tasks.models.columns import level_text
 from . import style
-from .displays import Display, date_ticks
-from .style import END_NAMES, FIT, HIGH, LOW, caption, label, panels
+from .displays import Display
+from .style import END_NAMES, FIT, HIGH, LOW, caption, date_ticks, label, panels
 
 _MOST_TERMS = 24
 _MOST_NAMED_LEVELS, _MOST_NAMED_LINES = 25, 8
@@ -95,19 +95,14 @@ class AdditiveDisplay(Display):
     def _draw_on_y(self, axes: Axes) -> None:
         model, grid = self.model, self._effect(self.model, 0).x
         # At an offset of 0, as predictions are.
-        y = model.data - model.study.offset
-        if model.model.response.link != "identity":
-            y = (
-                model.data
-                * model.model.response.mean(-model.study.offset)
-                / model.model.response.mean(np.zeros(1))
-            )
-            y = model.data if model.response == "binomial" else y
+        y, law, offset = model.data, model.model.response, model.study.offset
+        if law.link == "identity":
+            y = y - offset
+        elif model.response != "binomial":
+            y = y * law.mean(-offset) / law.mean(np.zeros(1))
         style.dots(axes, self.view.column(0).decode(np.asarray(model.design.x).ravel()), y, label="data")
-        axes.fill_between(
-            grid, *model.predict_band(grid), color=FIT, alpha=0.2, lw=0, label="95% band", zorder=2.1
-        )
-        axes.plot(grid, model.predict(grid), color=FIT, lw=1.8, label="fit", zorder=2.2)
+        style.band(axes, grid, *model.predict_band(grid))
+        style.line(axes, grid, model.predict(grid))
         axes.set(xlabel=self.x_name(0), ylabel=label(self.view.y_name))
         date_ticks(axes, grid)
         style.legend(axes)
@@ -155,8 +150,8 @@ class AdditiveDisplay(Display):
             x, residuals = map(np.asarray, self.model.partial_residuals(self.view.parts[term].name))
             shown = style.some(len(x), _MOST_DOTS)
             style.dots(axes, x[shown], residuals[shown])
-        axes.fill_between(effect.x, effect.low, effect.high, color=FIT, alpha=0.2, lw=0, zorder=2.1)
-        axes.plot(effect.x, effect.value, color=FIT, lw=1.8, zorder=2.2)
+        style.band(axes, effect.x, effect.low, effect.high)
+        style.line(axes, effect.x, effect.value)
         date_ticks(axes, effect.x)
 
     def _surface(self, model: AdditiveSelection, term: int) -> tuple[list[Any], Effect, list[Any]]:

@@ -38,15 +38,9 @@ _TEMPLATES = jinja2.Environment(
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "rgcv", "text.usetex": False}
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "PyWavelets")
 _SETTINGS = (
-    "task",
-    "family",
-    "family_options",
-    "criterion",
-    "criterion_options",
-    "noise",
-    "noise_parameters",
+    *("task", "family", "family_options", "criterion", "criterion_options", "noise", "noise_parameters"),
+    *("bounds", "step", "replicates", "tolerance", "seed", "shape", "missing"),
 )
-_SETTINGS_OF_RUN = ("bounds", "step", "replicates", "tolerance", "seed", "shape", "missing")
 
 
 def write_report(selection: Selection, path: str | PathLike[str], *, title: str | None = None) -> None:
@@ -128,9 +122,7 @@ def _verdict(summary: words.Summary) -> dict[str, Any]:
 
 
 def _settings(summary: words.Summary) -> dict[str, str]:
-    values = {
-        name.replace("_", " "): summary[name] for name in (*_SETTINGS, *_SETTINGS_OF_RUN) if name in summary
-    }
+    values = {name.replace("_", " "): summary[name] for name in _SETTINGS if name in summary}
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in values.items()

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import FigureBase
 
 from ..contracts.arrays import Array
@@ -40,6 +41,14 @@ def legend(axes: Axes) -> None:
     axes.legend(fontsize=8.5, framealpha=0.75, edgecolor="none")
 
 
+def band(axes: Axes, x: Any, low: Any, high: Any) -> None:
+    axes.fill_between(x, low, high, color=FIT, alpha=0.2, lw=0, label="95% band", zorder=2.1)
+
+
+def line(axes: Axes, x: Any, fit: Any) -> None:
+    axes.plot(x, fit, color=FIT, lw=1.8, label="fit", zorder=2.2)
+
+
 def some(count: int, most: int = _MOST_DOTS) -> Array:
     """At most `most` indices below `count`, in order. A fixed stride could lock on to a period."""
     if count <= most:
@@ -63,3 +72,10 @@ def dots(axes: Axes, x: Any, y: Array, **options: Any) -> None:
         rasterized=many,
         **options,
     )
+
+
+def date_ticks(axes: Axes, x: Any) -> None:
+    if np.asarray(x).dtype.kind in "MO":
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

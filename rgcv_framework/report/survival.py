@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from ..contracts.arrays import Array
 from ..engine.selection import Selection
+from .style import FIT, panels
 
 #: Peaks in noise standard deviations, and the spots' own standard deviation in pixels.
 PEAKS = np.array([1.0, 2.0, 3.0, 5.0, 8.0, 15.0, 30.0])
@@ -46,8 +47,8 @@ def surviving(selection: Selection) -> Array:
 
 
 def draw_survival(figure: FigureBase, shares: Array) -> None:
-    axes = figure.subplots()
-    axes.semilogx(PEAKS, 100 * shares, "o-")
+    (axes,) = panels(figure, 1)
+    axes.semilogx(PEAKS, 100 * shares, "o-", color=FIT)
     axes.set_xticks(PEAKS, [f"{peak:g}" for peak in PEAKS])
     axes.minorticks_off()
     axes.set(

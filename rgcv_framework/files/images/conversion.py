@@ -72,9 +72,8 @@ def as_array(picture: Picture) -> Picture:
 
 def as_photograph(picture: Picture, max_bits: int) -> Picture:
     """For a format that holds one plane of unsigned integers, in which black is low."""
-    if picture.axes not in ("YX", "YXS") or math.prod(picture.samples.shape[2:]) != COLOURS[
-        picture.colour
-    ] + len(picture.alpha):
+    samples = COLOURS[picture.colour] + len(picture.alpha)
+    if picture.axes not in ("YX", "YXS") or math.prod(picture.samples.shape[2:]) != samples:
         raise cannot_hold(picture, "slices, frames or separate channels")
     if picture.samples.dtype.kind != "u":
         raise cannot_hold(picture, f"{picture.samples.dtype.name} values")
