@@ -22,7 +22,7 @@ class Exponential:
             weights = np.exp(-np.abs(np.arange(-len(v), len(v) + 1)) / h)
             return convolve1d(v, weights / weights.sum(), axis=0, mode=self.mode)
 
-        return SimpleNamespace(bounds=(0.2, design.shape[0]), apply=apply)
+        return SimpleNamespace(bounds=(0.2, design.shape[0]), apply=apply, linear=True)
 
 
 class BIC:

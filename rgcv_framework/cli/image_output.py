@@ -79,9 +79,12 @@ class Output:
         if format == "JPEG" and error and _compression_error(data, ready) > MAX_ADDED_ERROR * error:
             data = images.encode(replace(ready, finest=True))
             if (share := _compression_error(data, ready) / error) > MAX_ADDED_ERROR:
-                notes.append(
-                    f"JPEG's compression adds {share:.0%} to the fit's squared error; -o NAME.png avoids that."
-                )
+                cost = f"{share:.0%} to the fit's squared error"
+                if self.dtype == "auto" and self.may_be_tiff:
+                    tiff = replace(self, suffix=".tif").write(source, fit, record)
+                    note = f"JPEG's compression would add {cost}, so the result is TIFF. --dtype same keeps JPEG."
+                    return Written(tiff.data, True, [note, *tiff.notes])
+                notes.append(f"JPEG's compression adds {cost}; -o NAME.png avoids that.")
         if self.suffix.startswith(".ome") and not ready.native["layout"].xml:
             notes.append("The input has no OME metadata, so the result is a plain TIFF.")
         notes += ready.notes[len(source.notes) :]

@@ -272,7 +272,12 @@ model_options = _stacked(
         metavar="NAME",
         help="gaussian, the default; or poisson, binomial, gamma, negative-binomial or robust.",
     ),
-    click.option("--save", type=PATH, metavar="FILE", help="Write the model too, for `rgcv predict`."),
+    click.option(
+        "--save",
+        type=PATH,
+        metavar="FILE",
+        help="Write the model too, for `rgcv predict`. A curve's or a surface's holds the data.",
+    ),
 )
 
 prediction_options = _stacked(

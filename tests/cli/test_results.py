@@ -265,6 +265,15 @@ def test_jpeg_is_compressed_less_where_the_fit_is_fine(rgcv_command, clean):
         assert ("JPEG's compression adds" in said) == (name == "fine")
 
 
+def test_a_jpeg_that_cannot_hold_its_fit_gives_a_tiff(rgcv_command, clean):
+    noisy = clean[..., None] + np.random.default_rng(0).normal(0, 5, (*clean.shape, 3))
+    Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save("a.jpg", quality=100, subsampling=0)
+    assert "JPEG's compression would add" in rgcv_command("denoise", "a.jpg", *FAST).stderr
+    expected = rgcv.denoise(np.asarray(Image.open("a.jpg")), "tikhonov", -1, replicates=0).fit
+    np.testing.assert_array_equal(Image.open("a_denoised.tif"), np.rint(expected))
+    assert "Wrote       a_denoised.jpg" in rgcv_command("denoise", "a.jpg", *FAST, "--dtype", "same").stderr
+
+
 def test_integers_too_large_for_float32_give_float64(rgcv_command, photons):
     np.save("a.npy", photons + np.int64(2**30))
     rgcv_command("denoise", "a.npy", *FAST, "--sigma", 0.55)
