@@ -17,7 +17,8 @@ nav:
   - Start here:
       - I have an image or a table: first-steps.md
       - I have a smoother: own-smoother.md
+      - I have several predictors: additive.md
       - I have a scikit-learn pipeline: sklearn.md
-  - Guide: [choosing.md, verdict.md, images.md, measuring.md, noise.md, curves.md, additive.md, inverse.md, large-data.md, plugins.md]
-  - Evidence: [method.md, calibration.md, benchmarks.md]
+  - Guide: [choosing.md, verdict.md, images.md, measuring.md, noise.md, curves.md, inverse.md, large-data.md, plugins.md]
+  - Evidence: [method.md, algorithms.md, calibration.md, benchmarks.md]
   - Reference: [api.md, cli.md, files.md, architecture.md]
