@@ -19,3 +19,8 @@ CHUNK = 2**15
 
 def chunks(length: int, size: int = CHUNK) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def channels_first(values: Array, channel_axis: int | None) -> Array:
+    """A view whose first axis is the channels', of which there may be just one."""
+    return values[None] if channel_axis is None else np.moveaxis(values, channel_axis, 0)

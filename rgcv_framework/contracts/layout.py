@@ -59,6 +59,13 @@ class Layout:
         """Whether this is a grid of two or more dimensions."""
         return self.x is None and len(self.axes) >= 2
 
+    def middle(self, side: int) -> tuple[slice, ...]:
+        """The middle of a grid, with at most this many samples along each of `axes`."""
+        return tuple(
+            slice(start := max(length - side, 0) // 2, start + side) if axis in self.axes else slice(None)
+            for axis, length in enumerate(self.shape)
+        )
+
     def generator(self, purpose: int = 0) -> np.random.Generator:
         """Random numbers that follow the user's `rng`, and are the same at every call with this `purpose`.
 

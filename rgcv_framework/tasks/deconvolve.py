@@ -1,5 +1,6 @@
 """Deblurring."""
 
+import functools
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -18,6 +19,7 @@ from ..engine.view import View
 from . import inputs
 from .options import Options, is_named, make_problem
 from .psf_checks import mended
+from .psf_noise import under_blurred_noise
 from .psf_width import rests_on_width, too_wide
 from .results import present
 
@@ -79,8 +81,10 @@ def deconvolve(
     first = linear if name == "tikhonov" else registry.family("richardson-lucy", psf=psf, boundary="periodic")
     problem = make_problem(image, first, None, weights, channel_axis, **options)
     is_dark = first is not linear and problem.design.is_image and _is_dark(problem)
-    if is_dark and is_named(options.get("noise"), "auto") and options.get("sigma") is None:
-        problem = _with_photon_noise(problem, psf)
+    blur = psf if psf.ndim == len(shape) else np.expand_dims(psf, channel_axis or 0)
+    reads_noise = is_named(options.get("noise"), "auto") and options.get("sigma") is None
+    if is_dark and reads_noise:
+        problem = _with_photon_noise(problem, blur)
     is_counted = problem.design.noise.name in PHOTON_NOISES
     is_open_to_choice = name == "auto"
     if is_open_to_choice:
@@ -93,16 +97,25 @@ def deconvolve(
         }
         chosen = registry.family(FAMILIES[name], psf=psf, boundary=boundary, **own.get(name, {}))
         problem = _with_family(problem, chosen)
-    study, reason = run(problem), REASONS[name]
+    study_of = functools.partial(_checked_study, blur) if reads_noise and name != "richardson-lucy" else run
+    study, reason = study_of(problem), REASONS[name]
     if is_open_to_choice and name == "patch" and _is_beaten(study, linear):
         name, reason = "tikhonov", "it explains this scene better than 'patch' does"
-        study = run(_with_family(problem, linear))
+        study = study_of(_with_family(problem, linear))
     if is_open_to_choice:
         notes = (Finding(Verdict.RELIABLE, f"The family {name!r} was picked, since {reason}."), *notes)
-    notes += too_wide(study.evaluator.part_problem, psf) or (
+    notes += too_wide(study.evaluator.part_problem, blur) or (
         rests_on_width(study) if name == "richardson-lucy" else ()
     )
     return present(study, View(task="deconvolve", findings=notes))
+
+
+def _checked_study(psf: Array, problem: Problem) -> Study:
+    """Under a noise that the image's spectrum does not refute, be it one that the engine has fallen back on."""
+    problem = under_blurred_noise(problem, psf) or problem
+    study = run(problem)
+    fell_back = study.problem.design.noise is not problem.design.noise
+    return run(other) if fell_back and (other := under_blurred_noise(study.problem, psf)) else study
 
 
 def _with_family(problem: Problem, family: Family) -> Problem:
@@ -146,7 +159,6 @@ def _with_photon_noise(problem: Problem, psf: Array) -> Problem:
     design = problem.design
     if design.weights is not None:
         return problem
-    psf = psf if psf.ndim == problem.y.ndim else np.expand_dims(psf, design.channel_axis or 0)
     model: Any = registry.noise("auto")
     noise = model.fit_blurred(problem.y, design, psf)
     if noise is None or (not design.noise.independent and noise.sigma < CORRELATED * design.noise.sigma):

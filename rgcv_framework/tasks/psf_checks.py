@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, channels_first
 from ..contracts.verdict import Finding, Verdict
 
 #: A shorter psf has no rim apart from its core.
@@ -26,7 +26,7 @@ def mended(psf: Array, channel_axis: int | None = None) -> tuple[Array, tuple[Fi
     """
     if not (psf.ndim and psf.size and np.isfinite(psf).all() and psf.max() > 0):
         return psf, ()  # The family says what is wrong with it.
-    planes = psf[None] if channel_axis is None else np.moveaxis(psf, channel_axis, 0)
+    planes = channels_first(psf, channel_axis)
     notes = []
     if _is_wrapped(planes.sum(axis=0)):
         planes = fft.fftshift(planes, axes=range(1, planes.ndim))

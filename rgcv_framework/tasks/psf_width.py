@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy import fft, ndimage, signal
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, channels_first
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
 from ..engine.study import Study
@@ -22,7 +22,7 @@ GROWTH = 1.5
 MIN_Z = 2.5
 #: The noise may be this much more powerful than it seems.
 NOISE_MARGIN = 1.15
-#: Below this share of the power, the window's leakage hides what the psf passes.
+#: Below this share of the power, the taper's leakage hides what the psf passes.
 LEAST_PASSED = 1e-6
 SHORTEST = 8
 #: A solution with this many times the image's variance consists of points.
@@ -30,15 +30,14 @@ POINTED = 5.0
 
 
 def too_wide(problem: Problem, psf: Array) -> tuple[Finding, ...]:
+    """The psf has y's axes."""
     design, noise = problem.design, problem.design.noise
     lengths = [design.shape[axis] for axis in design.axes]
     if design.weights is not None or not noise.independent or min(lengths) < SHORTEST:
         return ()
-    psf = psf if psf.ndim == problem.y.ndim else np.expand_dims(psf, design.channel_axis or 0)
     variance = np.broadcast_to(noise.variance() if noise.known else 0.0, design.shape)
     images, variances, psfs = (
-        each[None] if design.channel_axis is None else np.moveaxis(each, design.channel_axis, 0)
-        for each in (problem.y, variance, psf)
+        channels_first(each, design.channel_axis) for each in (problem.y, variance, psf)
     )
     if not any(map(_rises, images, variances, itertools.cycle(psfs))):
         return ()
@@ -64,22 +63,36 @@ def rests_on_width(study: Study) -> tuple[Finding, ...]:
     return (Finding(Verdict.UNCERTAIN, text),)
 
 
-def _rises(image: Array, variance: Array, psf: Array) -> bool:
-    window = math.prod(np.ix_(*(signal.windows.hann(length, sym=False) for length in image.shape)))
-    energy, psf = np.sum(np.square(window)), psf / psf.sum()
-    # Over its median, so that a pattern's few frequencies do not count.
-    power = np.abs(fft.fftn((image - np.sum(image * window) / np.sum(window)) * window)) ** 2
-    power /= energy * math.log(2)
-    circle = np.zeros(image.shape)
-    np.add.at(circle, np.ix_(*(np.arange(a) % b for a, b in zip(psf.shape, image.shape, strict=True))), psf)
-    passed = np.abs(fft.fftn(circle)) ** 2
-    for axis in range(image.ndim):
+def _taper(shape: tuple[int, ...]) -> Array:
+    """Hann's, with a sum of squares of 1."""
+    taper = math.prod(np.ix_(*(signal.windows.hann(length, sym=False) for length in shape)))
+    return np.asarray(taper / np.linalg.norm(taper))
+
+
+def periodogram(image: Array) -> Array:
+    """White noise has its variance at every frequency."""
+    taper = _taper(image.shape)
+    return np.asarray(np.abs(fft.fftn((image - np.average(image, weights=taper)) * taper)) ** 2)
+
+
+def passed_power(psf: Array, shape: tuple[int, ...]) -> Array:
+    """The share of each frequency's power that the blur leaves, as the `periodogram` sees it."""
+    circle = np.zeros(shape)
+    np.add.at(circle, np.ix_(*(np.arange(a) % b for a, b in zip(psf.shape, shape, strict=True))), psf)
+    passed: Array = np.abs(fft.fftn(circle / psf.sum())) ** 2
+    for axis in range(len(shape)):
         passed = ndimage.convolve1d(passed, np.array([1, 4, 1]) / 6, axis, mode="wrap")
+    return passed
+
+
+def _rises(image: Array, variance: Array, psf: Array) -> bool:
+    # Over its median, so that a pattern's few frequencies do not count.
+    power, passed = periodogram(image) / math.log(2), passed_power(psf, image.shape)
     order = np.argsort(_fineness(psf, image.shape), axis=None)
     power, passed = power.ravel()[order], passed.ravel()[order]
-    floor = max(np.sum(variance * window**2) / energy, np.median(power[len(power) // 2 :]))
+    floor = max(np.sum(variance * _taper(image.shape) ** 2), np.median(power[len(power) // 2 :]))
     scene = (power - NOISE_MARGIN * floor) / np.maximum(passed, LEAST_PASSED)
-    # The window ties each frequency to its neighbours, and every one comes twice.
+    # The taper ties each frequency to its neighbours, and every one comes twice.
     tied, least = 2 ** (image.ndim + 1), math.inf
     edges = (tied * MIN_Z**2 * GROWTH ** np.arange(2, math.log(len(scene), GROWTH))).astype(int)
     for start, stop in itertools.pairwise(edges[edges <= len(scene)]):

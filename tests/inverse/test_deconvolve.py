@@ -6,6 +6,7 @@ from scipy import ndimage
 from skimage import color, data
 
 import rgcv_framework as rgcv
+from rgcv_plugins.inverse.scene import Scene, SceneBlur
 from support import dense, design
 
 BINOMIAL = np.outer([1, 4, 6, 4, 1], [1, 2, 1])
@@ -131,3 +132,39 @@ def test_missing_pixels_are_filled_and_units_do_not_matter():
 def test_bad_point_spread_functions_are_refused(psf, options, message):
     with pytest.raises(rgcv.InputError, match=message):
         rgcv.deconvolve(np.random.default_rng(0).normal(size=(20, 20)), psf, **options)
+
+
+def grain(shape, widths, rng):
+    field = ndimage.gaussian_filter(rng.normal(size=shape), widths, mode="wrap")
+    return field / field.std()
+
+
+def test_an_open_solve_under_correlated_noise_agrees_with_dense_algebra():
+    shape, lags = (9, 8), np.outer([0.3, 1, 0.3], [0.4, 1, 0.4])
+    y, psf = np.random.default_rng(0).normal(size=shape), BINOMIAL / BINOMIAL.sum()
+    scene = Scene(design(shape), psf, 1, wraps=False, lags=lags)
+    K = dense(lambda x: blur(x, psf, "wrap")[scene.frame], tuple(scene.shape))
+    L = -dense(lambda x: ndimage.laplace(x, mode="wrap"), tuple(scene.shape))
+    precision = np.linalg.inv(dense(lambda e: ndimage.convolve(e, lags, mode="constant"), shape))
+    x = np.linalg.solve(K.T @ precision @ K + 0.1 * L, K.T @ precision @ y.ravel())
+    smoother = SceneBlur(design(shape), scene)
+    np.testing.assert_allclose(smoother.solve(y, 0.1), x.reshape(scene.shape)[scene.frame], atol=1e-6)
+    np.testing.assert_allclose(smoother.apply(y, 0.1).ravel(), K @ x, atol=1e-6)
+
+
+def test_the_default_allows_for_correlated_noise():
+    psf, rng = ndimage.gaussian_filter(np.pad([[1.0]], 5), 1.3), np.random.default_rng(0)
+    y, truth = cropped(color.rgb2gray(data.astronaut())[40:168, 160:288], psf, 0.0)
+    y += 0.04 * grain(y.shape, 0.7, rng)
+    default, linear = (rgcv.deconvolve(y, psf, family=name, replicates=0) for name in ("auto", "tikhonov"))
+    assert gain(default, y, truth) > gain(linear, y, truth) > 0
+
+
+def test_noise_that_the_psf_cannot_have_passed_is_not_magnified():
+    psf, rng = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5), np.random.default_rng(0)
+    y, truth = cropped(data.camera()[70:198, 170:298] * 1.0, psf, 2.0)
+    assert rgcv.deconvolve(y, psf, order=2, replicates=0).noise.name == "white"
+    y += 6 * grain(y.shape, (0, 3), rng)
+    selection = rgcv.deconvolve(y, psf, order=2, replicates=0)
+    assert selection.sigma == pytest.approx(np.hypot(2, 6), rel=0.25)
+    assert gain(selection, y, truth) > 0

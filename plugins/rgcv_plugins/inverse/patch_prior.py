@@ -16,6 +16,7 @@ from rgcv_framework import Design, InputError, WhiteNoise
 from rgcv_framework.contracts.arrays import Array
 
 from ..denoisers.patch import PatchSmoother
+from .colour import noise_lags
 from .convolution import Convolution, bridged
 from .scene import Scene, SceneBlur
 from .spectra import Spectra, centred, check_boundary, is_symmetric, least_window
@@ -54,16 +55,19 @@ class PatchPrior:
         # Along an axis that is shorter than the psf, the data cannot tell the frame from what lies beyond.
         is_thin = any(design.shape[axis] < psf.shape[axis] for axis in design.axes)
         can_reflect = design.weights is None and is_symmetric(psf, design)
-        if self.boundary == "reflect" or (self.boundary == "auto" and is_thin and can_reflect):
-            return Rounds(design, psf, Mirrored(design, psf), self.nonnegative)
-        return Rounds(design, psf, Torus(design, psf, wraps=self.boundary == "periodic"), self.nonnegative)
+        mirrors = self.boundary == "reflect" or (self.boundary == "auto" and is_thin and can_reflect)
+        lags, wraps = noise_lags(design), self.boundary == "periodic"
+        steps = Mirrored(design, psf, lags) if mirrors else Torus(design, psf, lags, wraps=wraps)
+        return Rounds(design, psf, lags, steps, self.nonnegative)
 
 
 class Torus:
     """The quadratic steps for a scene that goes on beyond the frame, or repeats. Their h is for full weight."""
 
-    def __init__(self, design: Design, psf: Array, *, wraps: bool) -> None:
-        self.solvers = [SceneBlur(design, Scene(design, psf, order, wraps=wraps)) for order in (0, 1)]
+    def __init__(self, design: Design, psf: Array, lags: Array | None, *, wraps: bool) -> None:
+        self.solvers = [
+            SceneBlur(design, Scene(design, psf, order, wraps=wraps, lags=lags)) for order in (0, 1)
+        ]
 
     def solve(self, v: Array, h: float, order: int) -> Array:
         return self.solvers[order].rough_scene(v, h * self.solvers[order].full_weight)
@@ -76,8 +80,8 @@ class Torus:
 class Mirrored:
     """The same for a scene that mirrors itself."""
 
-    def __init__(self, design: Design, psf: Array) -> None:
-        self.spectra = [Spectra.reflected(psf, design.shape, design.axes, order) for order in (0, 1)]
+    def __init__(self, design: Design, psf: Array, lags: Array | None) -> None:
+        self.spectra = [Spectra.reflected(psf, design.shape, design.axes, order, lags) for order in (0, 1)]
         self.blur = Convolution(psf, design, "reflect")
 
     def solve(self, v: Array, h: float, order: int) -> Array:
@@ -101,8 +105,10 @@ class Rounds:
     tail_bias = 0.05
     erases_texture = True
 
-    def __init__(self, design: Design, psf: Array, steps: Torus | Mirrored, nonnegative: bool) -> None:
-        self.design, self.psf, self.steps, self.nonnegative = design, psf, steps, nonnegative
+    def __init__(
+        self, design: Design, psf: Array, lags: Array | None, steps: Torus | Mirrored, nonnegative: bool
+    ) -> None:
+        self.design, self.psf, self.lags, self.steps, self.nonnegative = design, psf, lags, steps, nonnegative
         self.frame = tuple(map(slice, design.shape))
         variance = np.broadcast_to(design.noise.variance(), design.shape).mean(design.axes, keepdims=True)
         #: The noise's variance in each channel, at full weight.
@@ -119,17 +125,19 @@ class Rounds:
     def _linear_model(self, v: Array) -> tuple[float, float]:
         """The likeliest h for a penalty on slope, which suits natural scenes, and that solution's error over sigma."""
         axes = self.design.axes
-        lags = signal.fftconvolve(self.psf, np.flip(self.psf, axes), axes=axes)
+        twice = signal.fftconvolve(self.psf, np.flip(self.psf, axes), axes=axes)
         tapered = (v - v.mean(axes, keepdims=True)) / np.sqrt(self.variance)
         for axis in axes:
-            lags = (lags + np.flip(lags, axis)) / 2
             if v.shape[axis] >= SHORTEST_TAPERED:
                 taper = signal.windows.tukey(v.shape[axis])
                 np.moveaxis(tapered, axis, -1)[...] *= taper / np.sqrt(np.mean(taper**2))
-        spectra = Spectra.reflected(lags, v.shape, axes, 1)
-        passed, roughness = np.broadcast_arrays(np.maximum(spectra.transfer, 0.0), spectra.roughness, v)[:2]
+        spectra = Spectra.reflected(twice, v.shape, axes, 1, self.lags)
+        colour = 1.0 if spectra.colour is None else spectra.colour
+        passed, roughness, _ = np.broadcast_arrays(
+            np.maximum(spectra.transfer, 0.0) / colour, spectra.roughness, v
+        )
         varying = roughness > 0
-        powers = fft.dctn(tapered, axes=axes, norm="ortho")[varying] ** 2
+        powers = (fft.dctn(tapered, axes=axes, norm="ortho") ** 2 / colour)[varying]
         ratios = passed[varying] / roughness[varying]
 
         def slope(log_h: float) -> float:

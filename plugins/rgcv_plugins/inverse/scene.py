@@ -2,7 +2,7 @@
 
 The scene lies on a torus with a wide margin around the frame. Were all of it observed at full weight, the smoother
 would be a filter F. With weights W <= 1 and D^2 = I - W, the fit is F (W v + D u), where the stand-ins u for what
-was not observed solve (I - D F D) u = D F W v.
+was not observed solve (I - D F D) u = D F W v. Under correlated noise, I - F there is the data's precision.
 """
 
 import functools
@@ -34,7 +34,14 @@ class Scene:
     """The torus. The frame starts at its origin, so the margin along each axis is one slab at the end."""
 
     def __init__(
-        self, design: Design, psf: Array, order: int, *, wraps: bool, slack: int | None = None
+        self,
+        design: Design,
+        psf: Array,
+        order: int,
+        *,
+        wraps: bool,
+        slack: int | None = None,
+        lags: Array | None = None,
     ) -> None:
         self.psf, self.order, self.axes, self.threads = psf, order, design.axes, design.threads
         slack = slack or FIRST_SLACK.get(len(self.axes), VOLUME_SLACK)
@@ -47,7 +54,7 @@ class Scene:
             if self.shape[axis] - reached < length:
                 self.slack = min(self.slack, self.shape[axis] - reached)
         self.frame = tuple(map(slice, design.shape))
-        self.spectra = Spectra.on_torus(psf, self.shape, self.axes, order, half=True)
+        self.spectra = Spectra.on_torus(psf, self.shape, self.axes, order, lags, half=True)
 
     def filtered(self, values: Array, gains: Array) -> Array:
         spectrum = fft.rfftn(values, axes=self.axes, workers=self.threads)
@@ -75,13 +82,11 @@ class SceneBlur(IterativeSmoother):
         self._latest: tuple[float, Array, list[StripInverse]] | None = None
 
     def _prepared(self, h: float) -> tuple[Array, list[StripInverse]]:
-        """F's gains, and the exact inverse on each slab of the margin."""
+        """The gains of the stand-ins' F, and the exact inverse on each slab of the margin."""
         latest, scene = self._latest, self.scene
         if latest is None or latest[0] != h:
-            gains = scene.spectra.gains(h / self.full_weight)
-            losses = scene.spectra.roughness / (
-                scene.spectra.power * self.full_weight / h + scene.spectra.roughness
-            )
+            losses = scene.spectra.precisions(h / self.full_weight)
+            gains = scene.spectra.gains(h / self.full_weight) if scene.spectra.colour is None else 1 - losses
             margins = (axis for axis in scene.axes if scene.shape[axis] > self.design.shape[axis])
             strips = [
                 StripInverse(losses + FAINT, scene.shape, scene.axes, axis, self.design.shape[axis])
@@ -143,6 +148,8 @@ class SceneBlur(IterativeSmoother):
             MOST_STEPS,
         )
         stand_ins = start + change
+        if scene.spectra.colour is not None:
+            gains = scene.spectra.gains(h / self.full_weight)
         fit = scene.filtered(self._completed(known, stand_ins), gains)[scene.frame] + mean
         return Solution(stand_ins, fit, converged)
 

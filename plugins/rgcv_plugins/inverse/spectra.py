@@ -73,10 +73,19 @@ def centred(given: Any, design: Design) -> Array:
 
 
 class Spectra:
-    """The blur's transfer function and the penalty's eigenvalues, shaped to broadcast against a transform."""
+    """The blur's transfer function and the penalty's eigenvalues, shaped to broadcast against a transform.
+
+    Attributes:
+        colour: The noise's power at each frequency, over its mean. The misfit there is divided by it.
+    """
 
     def __init__(
-        self, transfer: Array, frequencies: Sequence[Array], axes: Sequence[int], order: int
+        self,
+        transfer: Array,
+        frequencies: Sequence[Array],
+        axes: Sequence[int],
+        order: int,
+        colour: Array | None,
     ) -> None:
         self.transfer, self.power = transfer, np.abs(transfer) ** 2
         lines = (
@@ -86,32 +95,56 @@ class Spectra:
             for axis, values in zip(axes, frequencies, strict=True)
         )
         self.roughness: Array = functools.reduce(np.add, lines) ** order
+        self.colour = colour
+        self._damping = self.roughness if colour is None else self.roughness * colour
 
     @classmethod
-    def reflected(cls, psf: Array, shape: Sequence[int], axes: Sequence[int], order: int) -> Self:
+    def reflected(
+        cls, psf: Array, shape: Sequence[int], axes: Sequence[int], order: int, lags: Array | None = None
+    ) -> Self:
+        """For `dctn`, which sees only the part of a filter that is even along each axis. `lags` are `noise_lags`."""
         frequencies = [np.pi * np.arange(shape[axis]) / shape[axis] for axis in axes]
-        for axis, values in zip(axes, frequencies, strict=True):
-            # The cosine sums of a symmetric filter are its Fourier transform at twice the length.
-            spectrum = fft.rfft(_wrapped(psf, axis, 2 * len(values)), axis=axis).real
-            psf = spectrum.take(np.arange(len(values)), axis)
-        return cls(psf, frequencies, axes, order)
+
+        def transform(values: Array) -> Array:
+            for axis in axes:
+                # Cosine sums are the real part of the Fourier transform at twice the length.
+                spectrum = fft.rfft(_wrapped(values, axis, 2 * shape[axis]), axis=axis).real
+                values = spectrum.take(np.arange(shape[axis]), axis)
+            return values
+
+        return cls(transform(psf), frequencies, axes, order, None if lags is None else transform(lags))
 
     @classmethod
     def on_torus(
-        cls, psf: Array, shape: Sequence[int], axes: Sequence[int], order: int, *, half: bool
+        cls,
+        psf: Array,
+        shape: Sequence[int],
+        axes: Sequence[int],
+        order: int,
+        lags: Array | None = None,
+        *,
+        half: bool,
     ) -> Self:
         """For `rfftn` if `half`, else for `fftn`."""
-        for axis in axes:
-            psf = _wrapped(psf, axis, shape[axis])
-        transfer = (fft.rfftn if half else fft.fftn)(psf, axes=axes)
+
+        def transform(values: Array) -> Array:
+            for axis in axes:
+                values = _wrapped(values, axis, shape[axis])
+            return np.asarray((fft.rfftn if half else fft.fftn)(values, axes=axes))
+
+        transfer = transform(psf)
         frequencies = [2 * np.pi * np.arange(transfer.shape[axis]) / shape[axis] for axis in axes]
-        return cls(transfer, frequencies, axes, order)
+        return cls(transfer, frequencies, axes, order, None if lags is None else transform(lags).real)
 
     def gains(self, h: float) -> Array:
-        return np.asarray(self.power / (self.power + h * self.roughness))
+        return np.asarray(self.power / (self.power + h * self._damping))
+
+    def precisions(self, h: float) -> Array:
+        """Of the data, under the prior that the penalty stands for. With white noise they are 1 less the gains."""
+        return np.asarray(self.roughness / (self.power / h + self._damping))
 
     def inverse(self, h: float) -> Array:
-        return np.asarray(self.transfer.conj() / (self.power + h * self.roughness))
+        return np.asarray(self.transfer.conj() / (self.power + h * self._damping))
 
 
 def default_bounds(spectra: Spectra) -> tuple[float, float]:

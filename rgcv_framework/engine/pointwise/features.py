@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from ...contracts.arrays import Array, Mask
+from ...contracts.arrays import Array, Mask, channels_first
 from ...contracts.errors import InputError
 from ..accuracy import Accuracy, check_level
 from ..problem import Problem
@@ -98,7 +98,7 @@ def measure(accuracy: Accuracy, labels: Array, level: float) -> Measurements:
     names, regions = np.unique(labels[inside].astype(np.int64), return_inverse=True)
 
     def sums(values: Array) -> Array:
-        channels = values[None] if axis is None else np.moveaxis(values, axis, 0)
+        channels = channels_first(values, axis)
         return np.transpose([np.bincount(regions, channel[inside], len(names)) for channel in channels])
 
     seen = np.ones(design.shape) if design.mask is None else design.mask
