@@ -24,3 +24,8 @@ def chunks(length: int, size: int = CHUNK) -> list[slice]:
 def channels_first(values: Array, channel_axis: int | None) -> Array:
     """A view whose first axis is the channels', of which there may be just one."""
     return values[None] if channel_axis is None else np.moveaxis(values, channel_axis, 0)
+
+
+def key_of(h: H) -> bytes:
+    """h as a key of a dict. `np.frombuffer` gives it back."""
+    return np.asarray(h, dtype=float).tobytes()

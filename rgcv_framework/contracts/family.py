@@ -67,7 +67,7 @@ class Traits:
         floors: For each parameter, the same for the lower default bound, or None.
         parameter_names: What the verdict calls each parameter.
         any_shape: On a grid it may be tried on parts of the data, though it has no `reach`.
-        least_window: For a nonlinear inverse problem on an image, h may be chosen on a window with sides of this
+        least_crop: For a nonlinear inverse problem on an image, h may be chosen on a crop with sides of this
             length or more.
         erases_texture: An inverse problem's solutions are smoother than the truth at every h, so that the choice
             should not rest on simulations from them alone.
@@ -89,7 +89,7 @@ class Traits:
     floors: Sequence[str | None] = ()
     parameter_names: Sequence[str] = ()
     any_shape: bool = False
-    least_window: int | None = None
+    least_crop: int | None = None
     erases_texture: bool = False
     first_h: float | None = None
     period: int = 1
@@ -108,7 +108,7 @@ def _is_trait(name: str, value: Any) -> bool:
             return isinstance(value, str)
         case "floors" | "parameter_names":
             return isinstance(value, list | tuple) and all(isinstance(item, str | None) for item in value)
-        case "period" | "least_window":
+        case "period" | "least_crop":
             return isinstance(value, Integral) and int(value) > 0
         case "first_h" | "perturbation":
             return isinstance(value, Real) and 0 < float(value) < np.inf

@@ -59,9 +59,6 @@ class Effects(Protocol):
     def effect(self, column: int, x: Array) -> Array:
         """That column's function at new values."""
 
-    def power(self, column: int) -> float:
-        """That effect's weighted sum of squares over the data."""
-
 
 class TermErrors(Protocol):
     """How noise of level 1 shows in the effects."""
@@ -69,10 +66,6 @@ class TermErrors(Protocol):
     @property
     def edf(self) -> Array:
         """Each column's degrees of freedom; the intercept takes one more."""
-
-    @property
-    def powers(self) -> Array:
-        """For each column, the expected weighted sum of squares of its effect's error."""
 
     def variance(self, columns: Sequence[int], x: Array) -> Array:
         """The mean squared error of the intercept plus these columns' effects.

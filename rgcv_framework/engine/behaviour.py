@@ -1,6 +1,7 @@
 """What a smoother has not declared about itself, found by trying it."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..contracts.arrays import Array, H
+from ..contracts.family import Traits
+from ..contracts.layout import Layout
 
+# Where in the range of log h a smoother is tried, and about how many samples of a large image it is tried on.
+TRIED_SHARES, TRIED_SAMPLES = (0.0, 0.2, 0.5, 0.8, 1.0), 2**14
 # Loose enough for a function that computes in single precision.
 LINEARITY_TOLERANCE = 1e-4
 # Relative to the noise. The longer meets a threshold's rare jumps, and the shorter shows the small ones of rounding.
@@ -25,6 +30,18 @@ class Behaviour(NamedTuple):
     linear: bool
     continuous: bool = True
     falling: bool = False
+
+
+def tried_points(log_bounds: Array) -> Array:
+    low, high = log_bounds.T
+    return np.array([high if share == 1 else low + share * (high - low) for share in TRIED_SHARES])
+
+
+def tried_part(layout: Layout) -> tuple[slice, ...] | None:
+    """The middle of a large image; None for a smaller one, which is tried whole."""
+    if layout.size <= 16 * TRIED_SAMPLES:
+        return None
+    return layout.middle(2 ** math.ceil(math.log2(TRIED_SAMPLES) / len(layout.axes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +76,13 @@ class Trial:
     def _power(self, v: Array) -> float:
         return self.inner(v, v)
 
-    def is_linear(self) -> bool:
+    def behaviour(self, declared: Traits, *, on_grid: bool) -> Behaviour:
+        linear = declared.linear is None and self._is_linear()
+        falling = np.ndim(self.hs[0]) == 0 and (declared.falling or self._is_falling(linear=linear))
+        large = on_grid and self.y.size >= TRIED_SAMPLES
+        return Behaviour(linear, linear or (large and self._is_continuous()), falling)
+
+    def _is_linear(self) -> bool:
         probe = self._probe
         for place in self._places:
             h = self.hs[place]
@@ -68,7 +91,7 @@ class Trial:
                 return False
         return True
 
-    def is_falling(self, *, linear: bool) -> bool:
+    def _is_falling(self, *, linear: bool) -> bool:
         """Whether the fit follows the data more as h grows.
 
         A linear smoother's residuals show that at no further cost. A short median's may be as large as a long one's.
@@ -83,7 +106,7 @@ class Trial:
         )
         return high > low
 
-    def is_continuous(self) -> bool:
+    def _is_continuous(self) -> bool:
         """Only for a large grid, on which even a short step meets some of the jumps that there are."""
 
         def gain(place: int, step: float) -> float:

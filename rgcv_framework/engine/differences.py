@@ -28,7 +28,7 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     problem, variance = judge.study.problem.plain, judge.sigma**2
     scale = judge.sigma / judge.noise.sigma
     count = int(np.clip(PROBE_VALUES // problem.design.size, 1, MOST_PROBES))
-    probes = scale * np.stack([problem.probe(index, Stream.CHECK) for index in range(count)])
+    probes = scale * problem.probes(range(count), Stream.CHECK)
     values = [fit.study.fit(fit.h) for fit in fits]
     responses = [
         fit.study.problem.responses(probes, value, fit.h) for fit, value in zip(fits, values, strict=True)
@@ -39,9 +39,7 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
 
     factors = Reference(problem).level_factors
     level_variance = np.mean((factors - 1) ** 2) if judge.noise.known else 2 / problem.n
-    partners = problem.weigh(
-        scale * np.stack([problem.probe(index, Stream.PARTNER) for index in range(count)])
-    )
+    partners = problem.weigh(scale * problem.probes(range(count), Stream.PARTNER))
     labels = tile_labels(problem).ravel()
 
     def noise_variance(difference: Array) -> float:

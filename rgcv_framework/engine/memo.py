@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts.arrays import Array, H
+from ..contracts.arrays import Array, H, key_of
 
 MOST_VALUES = 2**24
 
@@ -25,7 +25,7 @@ class Memo:
         return {"smoother": None, "calls": 0, "_room": 0, "_kept": {}}
 
     def product(self, apply: Callable[[Array, H], Array], v: Array, h: H) -> Array:
-        key = hashlib.sha256(np.ascontiguousarray(v).data).digest() + np.asarray(h, dtype=float).tobytes()
+        key = hashlib.sha256(np.ascontiguousarray(v).data).digest() + key_of(h)
         if key in self._kept:
             return self._kept[key].copy()
         self.calls += 1

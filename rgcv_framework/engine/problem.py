@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother, Traits
 from ..contracts.noise import Noise
-from .behaviour import Behaviour, Trial
+from .behaviour import Behaviour, Trial, tried_part, tried_points
 from .gaps import GapFiller
 from .memo import Memo
 from .mosaic import Mosaic
@@ -27,10 +26,12 @@ from .workers import Workers
 
 #: These remain true of a smoother when the engine fills its gaps for it.
 GAP_PROOF = ("apply_block", "path", "predict", "solve", "reach", "steps", "findings")
-#: Where in the range of log h a smoother is tried, and about how many samples of a large image it is tried on.
-TRIED_SHARES, TRIED_SAMPLES = (0.0, 0.2, 0.5, 0.8, 1.0), 2**14
 #: Relative to the noise, a finite difference that is long enough to count the jumps of a large image's fit.
 COARSE_PERTURBATION = 0.1
+
+
+def default_criterion(noise: Noise) -> Criterion:
+    return registry.criterion("cl" if noise.known else "gcv")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,7 +97,7 @@ class Problem:
     def under(self, noise: Noise) -> "Problem":
         """The same problem under another reading of the noise."""
         design = replace(self.given_design, noise=noise)
-        criterion = registry.criterion("cl" if noise.known else "gcv") if self.automatic else self.criterion
+        criterion = default_criterion(noise) if self.automatic else self.criterion
         return replace(
             self, design=design, smoother=self.bound_to(design), criterion=criterion, unweighted=None
         )
@@ -183,6 +184,13 @@ class Problem:
         h = self.scale.h(h)
         return list(h) if self.is_vector else list(h[:, 0].tolist())
 
+    def part(self, cut: Callable[[Array], Array]) -> "Problem":
+        """The same problem on the samples that `cut` takes from a grid, without a focus."""
+        y, whole = cut(self.y), self.design
+        weights, mask = (None if values is None else cut(values) for values in (whole.weights, whole.mask))
+        design = replace(whole, shape=y.shape, weights=weights, mask=mask, noise=whole.noise.transfer(y))
+        return replace(self, y=y, design=design, smoother=self.bound_to(design), focus=None)
+
     def on_mosaic(self, mosaic: Mosaic) -> "Problem":
         """For a y that is this mosaic: only the cores of its tiles count."""
         focus = mosaic.focus(self.design.shape) * (1.0 if self.design.mask is None else self.design.mask)
@@ -235,6 +243,10 @@ class Problem:
         if not self.design.is_grid and self.design.noise.is_white:
             probe = probe[self.ranks]
         return probe if self._probe_scales is None else probe * self._probe_scales
+
+    def probes(self, indices: Iterable[int], stream: Stream = Stream.PROBE) -> Array:
+        """A block of them."""
+        return np.stack([self.probe(index, stream) for index in indices])
 
     @functools.cached_property
     def ranks(self) -> Array:
@@ -378,39 +390,21 @@ class Problem:
         return on_columns and self.undeclared and not (self.capabilities.additive or self.capabilities.solve)
 
     def trial(self) -> Trial:
-        low, high = self.log_bounds.T
-        points = np.array([high if share == 1 else low + share * (high - low) for share in TRIED_SHARES])
         draw = functools.partial(self.probe, stream=Stream.CHECK)
-        return Trial(self.apply, self.y, draw, self.inner, self.hs(points))
+        return Trial(self.apply, self.y, draw, self.inner, self.hs(tried_points(self.log_bounds)))
 
     @functools.cached_property
     def behaviour(self) -> Behaviour:
         if self.found is not None:
             return self.found
-        declared = self.traits.linear
         if not self.undeclared:
-            return Behaviour(declared is not False, falling=self.traits.falling)
-        if self.tile_margin and self.traits.any_shape and self.design.size > 16 * TRIED_SAMPLES:
+            return Behaviour(self.traits.linear is not False, falling=self.traits.falling)
+        if self.tile_margin and self.traits.any_shape and (middle := tried_part(self.design)):
+            whole = replace(self, design=replace(self.design, weights=None, mask=None), tile_margin=0)
             # A function may yet be tied to the image's shape.
             with contextlib.suppress(ValueError, IndexError):
-                return self._middle().behaviour
-        trial = self.trial()
-        linear = declared is None and trial.is_linear()
-        large = self.design.is_grid and self.design.size >= TRIED_SAMPLES
-        falling = not self.is_vector and (self.traits.falling or trial.is_falling(linear=linear))
-        return Behaviour(linear, linear or (large and trial.is_continuous()), falling)
-
-    def _middle(self) -> "Problem":
-        """The middle of a large image, to try the smoother on."""
-        design = self.design
-        side = 2 ** math.ceil(math.log2(TRIED_SAMPLES) / len(design.axes))
-        window = tuple(
-            slice(start := max(length - side, 0) // 2, start + side) if axis in design.axes else slice(None)
-            for axis, length in enumerate(design.shape)
-        )
-        y = self.y[window].copy()
-        part = replace(design, shape=y.shape, weights=None, mask=None, noise=design.noise.transfer(y))
-        return replace(self, y=y, design=part, smoother=self.bound_to(part), focus=None, tile_margin=0)
+                return whole.part(lambda values: values[middle].copy()).behaviour
+        return self.trial().behaviour(self.traits, on_grid=self.design.is_grid)
 
     def examined(self) -> "Problem":
         """With the smoother's behaviour found once and for all, and the scale turned if a smaller h smooths more."""

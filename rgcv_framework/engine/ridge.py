@@ -8,6 +8,7 @@ from ..contracts.criterion import Terms
 from ..contracts.noise import WorkingNoise
 from ..contracts.reduced import Ridge
 from .problem import Problem
+from .terms import residual_variance
 
 # Fellner and Schall's steps end when no parameter's degrees of freedom change by more than this.
 EDF_TOLERANCE, MOST_STEPS = 0.02, 40
@@ -142,7 +143,7 @@ class Reduction:
             if np.all(np.abs(edf - before) < EDF_TOLERANCE * np.sqrt(1 + edf)):
                 break
             roughness = solver.penalties * (self.origin + self.shifts(h[None], solver)[1][0]) ** 2 @ shares
-            level = terms.rss / max(terms.n - terms.edf, 1.0)
+            level = residual_variance(terms)
             factors = np.maximum(level * edf, 0.0) / np.maximum(roughness, 1e-12 * level + 1e-300)
             h, before = np.clip(h * factors, low, high), edf
         return solver.h, terms

@@ -44,7 +44,7 @@ class ProbedTermErrors:
         responses, (traces, controlled, powers) = [], np.zeros((3, len(x)))
         for start in range(0, PROBES, size):
             indices = range(start, min(start + size, PROBES))
-            probes = np.stack([problem.probe(index, Stream.CHECK) for index in indices]) / design.noise.sigma
+            probes = problem.probes(indices, Stream.CHECK) / design.noise.sigma
             found = term_fits(probes, h)
             traces += np.einsum("bcn,bn->c", found.fits, probes * weights) / PROBES
             controlled += np.einsum("bcn,bn->c", found.controls, probes * weights) / PROBES
@@ -52,7 +52,6 @@ class ProbedTermErrors:
             responses.append([found.fits[:, column, rows] for column, rows in enumerate(kept)])
         factors = corrections.squared_bias_factor(traces, powers)
         self.edf = np.maximum(traces - controlled + found.control_traces, 0.0)
-        self.powers = factors * powers
         self.intercept_variance = 1 / weights.sum()
         self.curves = [
             make_interp_spline(

@@ -18,7 +18,7 @@ from ..contracts.errors import InputError
 from ..contracts.family import Family, Smoother
 from ..contracts.noise import Noise, WhiteNoise
 from ..engine.freedom import positive_values
-from ..engine.problem import Problem
+from ..engine.problem import Problem, default_criterion
 from ..engine.scale import Scale
 from ..engine.streams import Streams
 from ..engine.workers import Workers
@@ -140,7 +140,7 @@ def make_problem(
         design=design,
         family=family,
         smoother=smoother,
-        criterion=criterion or registry.criterion("cl" if noise.known else "gcv"),
+        criterion=criterion or default_criterion(noise),
         automatic=criterion is None,
         focus=focus,
         scale=scale,

@@ -157,18 +157,10 @@ class DirectEffects:
     def effect(self, column: int, x: Array) -> Array:
         return self.system.effect(column, self.coefficients, x)
 
-    def power(self, column: int) -> float:
-        own = self.system.parts[column]
-        return float(self.coefficients[own] @ self.system.gram[own, own] @ self.coefficients[own])
-
 
 class DirectErrors:
     def __init__(self, system: System, h: Array) -> None:
-        self.system, self._h, root = system, h, system.root(h)
-        self.edf = system.term_traces(root)
-        self.powers = np.array(
-            [np.vdot(root[own], system.gram[own, own] @ root[own]) for own in system.parts]
-        )
+        self.system, self._h, self.edf = system, h, system.edf(h)
 
     @functools.cached_property
     def _fitted(self) -> Fitted:

@@ -211,8 +211,7 @@ class IterativeEffects:
         self.smoother, self.columns, self.h = smoother, smoother.columns, h
         self.intercept = float(self.columns.mean(v))
         solution = smoother.backfit(v[None], h)
-        self.coefficients, self.smooth = solution.coefficients[:, 0], solution.smooth[0]
-        self.partials = v - solution.fits + self.smooth
+        self.coefficients, self.partials = solution.coefficients[:, 0], v - solution.fits + solution.smooth[0]
         #: Each column's place among the smooth terms, or among the others.
         self.places = {
             column: place
@@ -226,9 +225,3 @@ class IterativeEffects:
             return self.smoother.fixed.effect(place, self.coefficients, x)
         term, partial, h = self.smoother.terms[place], self.partials[place], float(self.h[place])
         return np.asarray(term.predict(partial, h, x) - self.columns.mean(term.smooth(partial[None], h)[0]))
-
-    def power(self, column: int) -> float:
-        place = self.places[column]
-        if column in self.columns.fixed:
-            return float(np.sum(self.coefficients[self.smoother.fixed.parts[place]] ** 2))
-        return float(self.columns.full_weights @ self.smooth[place] ** 2)

@@ -122,18 +122,10 @@ class MixedEffects:
     curves: Effects
     curve_terms: list[int]
 
-    def _source(self, term: int) -> tuple[Effects, int]:
-        return (
-            (self.curves, self.curve_terms.index(term)) if term in self.curve_terms else (self.others, term)
-        )
-
     def effect(self, column: int, x: Array) -> Array:
-        source, place = self._source(column)
-        return source.effect(place, x.ravel() if source is self.curves else x)
-
-    def power(self, column: int) -> float:
-        source, place = self._source(column)
-        return source.power(place)
+        if column in self.curve_terms:
+            return self.curves.effect(self.curve_terms.index(column), x.ravel())
+        return self.others.effect(column, x)
 
 
 @dataclass(eq=False)

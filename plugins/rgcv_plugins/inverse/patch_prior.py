@@ -19,7 +19,7 @@ from ..denoisers.patch import PatchSmoother
 from .colour import noise_lags
 from .convolution import Convolution, bridged
 from .scene import Scene, SceneBlur
-from .spectra import Spectra, centred, check_boundary, is_symmetric, least_window
+from .spectra import Spectra, centred, check_boundary, is_symmetric, least_crop
 
 #: The noise that the denoiser assumes in each round, relative to the error of the best linear solution.
 LEVELS = np.geomspace(1.6, 0.3, 8)
@@ -116,7 +116,7 @@ class Rounds:
         self.denoiser = PatchSmoother(
             replace(design, weights=None, mask=None, noise=WhiteNoise(shape=design.shape, sigma=1.0))
         )
-        self.least_window = least_window(psf, design)
+        self.least_crop = least_crop(psf, design)
         self._latest: tuple[Array, Callable[[float], Array]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

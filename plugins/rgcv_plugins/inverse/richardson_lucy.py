@@ -13,7 +13,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
 from .convolution import Convolution, bridged
-from .spectra import centred, check_boundary, least_window
+from .spectra import centred, check_boundary, least_crop
 
 #: Iterates are kept at numbers of iterations this far apart, and h blends three of them.
 RUNG = math.sqrt(2)
@@ -74,7 +74,7 @@ class Iterations:
     def __init__(self, design: Design, psf: Array, boundary: str, background: float | None) -> None:
         self.design, self.background = design, background
         self.blur = blur = Convolution(psf, design, boundary)
-        self.least_window = least_window(psf, design)
+        self.least_crop = least_crop(psf, design)
         self._latest: tuple[Array, float, tuple[Array, Array]] | None = None
         self.weights = (
             None if design.weights is None else (design.weights / design.weights.max()).astype(np.float32)

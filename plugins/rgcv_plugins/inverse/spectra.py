@@ -32,7 +32,7 @@ def check_boundary(boundary: str, psf: Array, design: Design) -> None:
         raise InputError("boundary='reflect' needs a psf that is symmetric along every axis; use 'open'")
 
 
-def least_window(psf: Array, design: Design) -> int:
+def least_crop(psf: Array, design: Design) -> int:
     """Twice the width over which the psf stays above a tenth of its peak."""
     offsets = np.abs(np.argwhere(psf > psf.max() / 10) - np.array(psf.shape) // 2)
     return 4 * (int(offsets[:, design.axes].max()) + 1)

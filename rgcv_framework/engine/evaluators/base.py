@@ -1,7 +1,7 @@
 """What every evaluator provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,9 +48,9 @@ class Evaluator(ABC):
         #: How many probes an inexact trace should rest on.
         self.trace_probes = self.rows if problem.one_probe else max(self.rows, FEWEST_TRACE_PROBES)
 
-    @abstractmethod
     def fit(self, h: H) -> Array:
         """A_h y."""
+        return self.problem.apply(self.problem.y, h)
 
     @abstractmethod
     def terms(self, h: H) -> Terms:
@@ -60,13 +60,13 @@ class Evaluator(ABC):
     def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
         """Every probe's terms at each h. Unless `budget.probe_nodes` is None, all calls use the same probes."""
 
-    @abstractmethod
     def variance_ratio(self, h: H) -> float:
         """Girard's v1 / v2 at h (equation 1.15). Zero where it is unknown, which is safe, or the pilot is y."""
+        return 0.0
 
-    @abstractmethod
     def edf(self, h: H) -> float | None:
         """tr A_h, whatever the focus; None if the estimate in `Terms.edf` is the best there is."""
+        return None
 
     @property
     def part_problem(self) -> Problem:
@@ -126,7 +126,7 @@ class Evaluator(ABC):
             return 0.0
         count = int(np.clip(SIMULATED_VALUES // problem.design.size, 1, MOST_SIMULATIONS))
         scale = np.sqrt(variance) / problem.design.noise.sigma
-        noises = scale * np.stack([problem.probe(index, Stream.CHECK) for index in range(count)])
+        noises = scale * problem.probes(range(count), Stream.CHECK)
         errors = problem.apply_block(fit(h) + noises, h) - fit(h)
         return problem.inner(errors, errors) / count / problem.n
 
@@ -146,6 +146,17 @@ class Evaluator(ABC):
     def findings(self, h: H) -> list[Finding]:
         """Doubts about the computation itself."""
         return []
+
+    def _unit_probes(self, indices: range, stream: Stream = Stream.PROBE) -> Array:
+        """Scaled to a noise level of 1."""
+        return self.problem.probes(indices, stream) / self.problem.design.noise.sigma
+
+    def _nearest(self, keys: Iterable[bytes], h: H) -> H:
+        """Of the values of h with these keys, the closest to this one."""
+        scale = self.problem.scale
+        known = scale.amount([np.frombuffer(key) for key in keys])
+        nearest = scale.h(known[np.argmin(np.abs(np.log(known / scale.amount(h))).sum(axis=1))])
+        return nearest if self.problem.is_vector else nearest[0].item()
 
     def _takes_data_pilot(self, edf: float) -> bool:
         return corrections.data_as_pilot(edf, known=self.problem.design.noise.known)
@@ -186,6 +197,12 @@ class Evaluator(ABC):
         else:
             raise self._lacks("the diagonal of the smoother")
         return replace(terms, loo_rss=problem.inner(errors, errors))
+
+    def _refuse_optional_terms(self) -> None:
+        if "leave-one-out" in self.problem.needs:
+            raise self._lacks("the diagonal of the smoother")
+        if "likelihood" in self.problem.needs:
+            raise self._lacks("a determinant")
 
     def _lacks(self, what: str) -> InputError:
         problem = self.problem

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...contracts.arrays import Array, H
+from ...contracts.arrays import Array, H, key_of
 from ...contracts.criterion import Terms
 from ...contracts.verdict import Finding
 from ..gain import UNREAD_LEVEL, gains_clearly
@@ -68,19 +68,15 @@ class FissionEvaluator(Evaluator):
     def release(self) -> None:
         self.__dict__ = self.__getstate__()
 
-    def _draws(self, count: int, stream: Stream) -> Array:
-        problem = self.problem
-        draws = np.stack([problem.probe(index, stream) for index in range(count)])
-        return np.asarray(draws / problem.design.noise.sigma)
-
     @functools.cached_property
     def _probes(self) -> Array:
-        return self._draws(self.copies, Stream.PROBE)
+        return self._unit_probes(range(self.copies))
 
     @functools.cached_property
     def _partners(self) -> Array:
         """As in `TiledEvaluator`. Short data have few tiles, which keep correlated noise whole, and more partners."""
-        return self.problem.weigh(self._draws(max(self.copies, TILES // self.tile_count), Stream.PARTNER))
+        count = max(self.copies, TILES // self.tile_count)
+        return self.problem.weigh(self._unit_probes(range(count), Stream.PARTNER))
 
     @functools.cached_property
     def _labels(self) -> Array:
@@ -100,9 +96,6 @@ class FissionEvaluator(Evaluator):
             for index, partner in enumerate(self._partners)
         ]
         return np.asarray(np.concatenate(sums) / math.sqrt(len(sums)))
-
-    def fit(self, h: H) -> Array:
-        return self.problem.apply(self.problem.y, h)
 
     def _fit_around(self, centre: Array, step: float, probes: Array, h: H) -> tuple[Terms, Array]:
         """The mean terms of `centre + step * probes`, and each one's response to its probe."""
@@ -144,9 +137,8 @@ class FissionEvaluator(Evaluator):
         return Node(terms, self._tile_sums(responses), self._tile_sums((self.fit(h) - self.problem.y)[None]))
 
     def _nodes_at(self, hs: Sequence[H]) -> list[Node]:
-        if lacking := self.problem.needs & {"leave-one-out", "likelihood"}:
-            raise self._lacks("a determinant" if "likelihood" in lacking else "the diagonal of the smoother")
-        keys = [np.asarray(h, dtype=float).tobytes() for h in hs]
+        self._refuse_optional_terms()
+        keys = [key_of(h) for h in hs]
         if new := {key: h for key, h in zip(keys, hs, strict=True) if key not in self.nodes}:
             self.nodes.update(zip(new, self._map(self._node, list(new.values())), strict=True))
         return [self.nodes[key] for key in keys]
@@ -197,14 +189,8 @@ class FissionEvaluator(Evaluator):
     def findings(self, h: H) -> list[Finding]:
         if not self._rough_variance:
             return []
-        problem = self.problem
-        amounts = problem.scale.amount([np.frombuffer(key) for key in self.nodes])
-        nearest = np.abs(np.log(amounts / problem.scale.amount(h))).sum(axis=1).argmin()
-        terms = list(self.nodes.values())[nearest].terms
-        return [] if gains_clearly(problem, terms, self._rough_variance) else [UNREAD_LEVEL]
-
-    def variance_ratio(self, h: H) -> float:
-        return 0.0
+        terms = self.terms(self._nearest(self.nodes, h))
+        return [] if gains_clearly(self.problem, terms, self._rough_variance) else [UNREAD_LEVEL]
 
     def edf(self, h: H) -> float | None:
         if self.problem.focus is None:

@@ -128,10 +128,7 @@ class KrylovEvaluator(Evaluator):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        if "leave-one-out" in problem.needs:
-            raise self._lacks("the diagonal of the smoother")
-        if "likelihood" in problem.needs:
-            raise self._lacks("a determinant")
+        self._refuse_optional_terms()
         self.data = Runs(problem, problem.y[None])
         self.scan = self._probe_runs(range(SCAN_PROBES))
         #: The largest h that some run could not serve.
@@ -144,8 +141,7 @@ class KrylovEvaluator(Evaluator):
         return problem.capabilities.standard_form is not None and problem.focus is None
 
     def _probe_runs(self, indices: range, pilot_fit: Array | None = None) -> Runs:
-        probes = np.stack([self.problem.probe(index) for index in indices]) / self.problem.design.noise.sigma
-        return Runs(self.problem, probes, pilot_fit)
+        return Runs(self.problem, self._unit_probes(indices), pilot_fit)
 
     def _reach(self, runs: Runs, errors: dict[float, float]) -> None:
         for h in sorted(errors, reverse=True):
@@ -160,12 +156,6 @@ class KrylovEvaluator(Evaluator):
         steps = self._steps_at[h] = len(self.data.alphas)
         dear = worse or steps > STEPS_FACTOR * self._steps_at.get(best, steps)
         return not (downwards and steps > FREE_STEPS and dear)
-
-    def fit(self, h: H) -> Array:
-        return self.problem.apply(self.problem.y, h)
-
-    def edf(self, h: H) -> None:
-        return None
 
     def terms(self, h: H) -> Terms:
         self._reach(self.data, {h: DATA_ERROR})

@@ -57,9 +57,7 @@ class PooledEvaluator(ProductsEvaluator):
         return {name: value for name, value in super().__getstate__().items() if name != "_pool"}
 
     def _weighed_probes(self, indices: range) -> Array:
-        problem = self.problem
-        probes = np.stack([problem.weigh(problem.probe(index)).ravel() for index in indices])
-        return np.asarray(probes / problem.design.noise.sigma)
+        return self.problem.weigh(self._unit_probes(indices)).reshape(len(indices), -1)
 
     @functools.cached_property
     def _pool(self) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...contracts.arrays import Array, H
+from ...contracts.arrays import Array, H, key_of
 from ...contracts.criterion import Terms
 from .. import girard
 from ..problem import Problem
@@ -74,7 +74,7 @@ class ProductsEvaluator(Evaluator):
 
     def _block(self, indices: range) -> Probes:
         problem, sigma = self.problem, self.problem.design.noise.sigma
-        vectors = np.stack([problem.probe(index) for index in indices]) / sigma
+        vectors = self._unit_probes(indices)
         step = problem.perturbation * sigma
         # Probes keep the data's units, in case the smoother has an absolute tolerance.
         path = problem.path(sigma * vectors if problem.linear else problem.y + step * vectors)
@@ -102,9 +102,6 @@ class ProductsEvaluator(Evaluator):
     def _scan_power(self) -> float:
         return float(self._sums(self._scan_block, self._scan_block.vectors)[:, 0].sum())
 
-    def fit(self, h: H) -> Array:
-        return self.problem.apply(self.problem.y, h)
-
     def _search_fit(self, h: H) -> Array:
         return np.asarray(self._fit_path(h)[0])
 
@@ -121,13 +118,13 @@ class ProductsEvaluator(Evaluator):
         return self.terms_at([h])[0]
 
     def terms_at(self, hs: Sequence[H]) -> list[Terms]:
-        new = [h for h in hs if _key(h) not in self.nodes]
+        new = [h for h in hs if key_of(h) not in self.nodes]
         if new:
             offered = self.problem.capabilities
             concurrent = self._concurrent(False) and not (offered.path or offered.path_block)
             nodes = self.problem.workers.map(self._node, new, "searching", concurrent=concurrent)
-            self.nodes.update(zip(map(_key, new), nodes, strict=True))
-        return [self.nodes[_key(h)].terms for h in hs]
+            self.nodes.update(zip(map(key_of, new), nodes, strict=True))
+        return [self.nodes[key_of(h)].terms for h in hs]
 
     def _node(self, h: H) -> Node:
         problem = self.problem
@@ -224,14 +221,12 @@ class ProductsEvaluator(Evaluator):
         mean_edf = self._mean_edf(edf, power)
         return ProbeTerms(edf[rows], cross[rows], power[rows], mean_edf, averaged, self._data_pilot(pilot))
 
-    def _extra_probes(self, count: int) -> Array:
-        return np.stack([self.problem.probe(index, Stream.CHECK) for index in range(count)])
-
     def variance_ratio(self, h: H) -> float:
         problem = self.problem
         if self.data_pilot or not (problem.linear and problem.scale.is_plain):
             return 0.0
-        probes = self._extra_probes(int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6)))
+        count = int(np.clip(RATIO_EDF / max(self._nearest_edf(h), 1.0), 1, 6))
+        probes = problem.probes(range(count), Stream.CHECK)
         path = problem.path(np.concatenate([probes, problem.apply_block(probes, h)]))
         low, high = problem.bounds.T if problem.is_vector else problem.bounds[0]
         derivatives = path(np.minimum(h * (1 + DERIVATIVE_STEP), high)) - path(
@@ -243,14 +238,11 @@ class ProductsEvaluator(Evaluator):
 
     def node(self, h: H) -> Node:
         self.terms_at([h])
-        return self.nodes[_key(h)]
+        return self.nodes[key_of(h)]
 
     def nearest_h(self, h: H) -> H:
         """The h closest to this one at which the terms are known already."""
-        scale = self.problem.scale
-        known = scale.amount([np.frombuffer(key) for key in self.nodes])
-        nearest = scale.h(known[np.argmin(np.abs(np.log(known / scale.amount(h))).sum(axis=1))])
-        return nearest if self.problem.is_vector else nearest[0].item()
+        return self._nearest(self.nodes, h)
 
     def _nearest_edf(self, h: H) -> float:
         return float(self.terms(self.nearest_h(h) if self.nodes else h).edf)
@@ -268,7 +260,3 @@ class ProductsEvaluator(Evaluator):
         unfocused = ProductsEvaluator(replace(problem, focus=None))
         unfocused.scan_probes = min(self.probe_count, max(BLOCK_VALUES // problem.design.size, 1), 50)
         return float(unfocused.terms(h).edf)
-
-
-def _key(h: H) -> bytes:
-    return np.asarray(h, dtype=float).tobytes()

@@ -74,9 +74,6 @@ class ReducedEvaluator(Evaluator):
     def release(self) -> None:
         self._solvers.clear()
 
-    def fit(self, h: H) -> Array:
-        return self.problem.apply(self.problem.y, h)
-
     def edf(self, h: H) -> float:
         return float(self._solver(h).trace + self.ridge.free)
 

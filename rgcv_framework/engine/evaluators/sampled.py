@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...contracts.arrays import Array, H
-from ...contracts.criterion import Terms
 from ..mosaic import Mosaic, shows_seams
 from ..problem import Problem
 from ..streams import Stream
 from ..terms import ProbeTerms
-from .base import Evaluator
 from .budget import COSTLY
+from .part import PartEvaluator
 from .products import Probes
 from .tiles import TiledEvaluator
 
@@ -63,21 +62,13 @@ class MosaicEvaluator(TiledEvaluator):
         return replace(probes, sampling=rng.standard_normal((self.rows, len(pieces))) @ pieces)
 
 
-class SampledEvaluator(Evaluator):
-    """For an image in memory: scales a mosaic's terms up to the whole, and smooths the whole only for the fit."""
-
-    budget = COSTLY
-    _provisional = True
+class SampledEvaluator(PartEvaluator):
+    """For an image in memory, whose part is a mosaic."""
 
     def __init__(self, problem: Problem, mosaic: Mosaic) -> None:
-        super().__init__(problem)
+        part = replace(problem.part(mosaic.cut), given_bounds=problem.bounds).on_mosaic(mosaic)
+        super().__init__(problem, MosaicEvaluator(part, mosaic))
         self.mosaic = mosaic
-        part = _cut_problem(problem, mosaic)
-        self.part = MosaicEvaluator(part, mosaic)
-        self.edf_scale = problem.probe_power / max(part.probe_power, 1e-300)
-        self.level_ratio = problem.design.noise.sigma / part.design.noise.sigma
-        self.rss_scale = self.edf_scale * self.level_ratio**2
-        self.share = part.n / problem.n
 
     @classmethod
     def plan(cls, problem: Problem) -> "SampledEvaluator | None":
@@ -92,12 +83,6 @@ class SampledEvaluator(Evaluator):
         evaluator = cls(problem, mosaic)
         return evaluator if evaluator.share and _runs_on(evaluator.part.problem) else None
 
-    def fit(self, h: H) -> Array:
-        return self.problem.apply(self.problem.y, h)
-
-    def release(self) -> None:
-        self.part.release()
-
     def revised(self, h: H, fit: Callable[[H], Array], *, noise_free: bool) -> Problem | None:
         problem = self.problem
         if noise_free:
@@ -109,42 +94,6 @@ class SampledEvaluator(Evaluator):
         if shows_seams(self.part.problem.inner(mismatch, mismatch), self.part.terms(self.part.nearest_h(h))):
             return replace(problem, tile_margin=MARGIN_GROWTH * problem.tile_margin)
         return None
-
-    def terms(self, h: H) -> Terms:
-        return self.terms_at([h])[0]
-
-    def terms_at(self, hs: Sequence[H]) -> list[Terms]:
-        return [
-            self._plain_terms(t.rss * self.rss_scale, t.edf * self.edf_scale) for t in self.part.terms_at(hs)
-        ]
-
-    def probe_terms(self, hs: Sequence[H], pilot: H) -> ProbeTerms:
-        probes, scale = self.part.probe_terms(hs, pilot), self.edf_scale
-        assert probes.mean_edf is not None and probes.sampling is not None
-        return replace(
-            probes,
-            edf=probes.edf * scale,
-            cross=probes.cross * scale * self.level_ratio,
-            power=probes.power * scale,
-            mean_edf=probes.mean_edf * scale,
-            sampling=probes.sampling * self.rss_scale,
-        )
-
-    def variance_ratio(self, h: H) -> float:
-        return 0.0
-
-    def edf(self, h: H) -> float | None:
-        return None
-
-
-def _cut_problem(problem: Problem, mosaic: Mosaic) -> Problem:
-    y, whole = mosaic.cut(problem.y), problem.design
-    weights, mask = (None if values is None else mosaic.cut(values) for values in (whole.weights, whole.mask))
-    design = replace(whole, shape=y.shape, weights=weights, mask=mask, noise=whole.noise.transfer(y))
-    part = replace(
-        problem, y=y, design=design, smoother=problem.bound_to(design), given_bounds=problem.bounds
-    )
-    return part.on_mosaic(mosaic)
 
 
 def _runs_on(part: Problem) -> bool:

@@ -37,9 +37,7 @@ class TiledEvaluator(ProductsEvaluator):
         return np.bincount(self.labels, values.ravel(), self.tile_count)
 
     def _partners(self, indices: range, vectors: Array) -> Array:
-        problem = self.problem
-        partners = np.stack([problem.probe(index, Stream.PARTNER) for index in indices])
-        return problem.weigh(partners / problem.design.noise.sigma)
+        return self.problem.weigh(self._unit_probes(indices, Stream.PARTNER))
 
     def _sums(self, probes: Probes, responses: Array) -> Array:
         by_tile = [self._tile_sums(product) for product in probes.partners * responses]

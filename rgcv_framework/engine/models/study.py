@@ -3,9 +3,7 @@
 import functools
 from dataclasses import dataclass, fields
 
-import numpy as np
-
-from ...contracts.arrays import Array, H
+from ...contracts.arrays import Array, H, key_of
 from ...contracts.verdict import Finding
 from ..study import Study
 from .scoring import Working
@@ -30,7 +28,7 @@ class ModelStudy(Study):
 
     def settled(self, h: H) -> tuple[Working, Array]:
         """The model at h, and its linear predictor. The latest is kept."""
-        if (key := np.asarray(h, dtype=float).tobytes()) not in self._settled:
+        if (key := key_of(h)) not in self._settled:
             working = self.working
             if not (working.is_linear or self.noise_free):
                 edf = float(self.outcome.terms(self.outcome.choice).edf)
