@@ -1,6 +1,5 @@
 """The pluggy host: finds plugins, survives the broken ones, and builds what users name."""
 
-import difflib
 import functools
 import inspect
 from dataclasses import dataclass, fields, is_dataclass
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import pluggy
 
 from .contracts.criterion import Criterion
-from .contracts.errors import InputError
+from .contracts.errors import InputError, suggestion
 from .contracts.family import Family
 from .contracts.hooks import PROJECT, Hooks, hookimpl
 from .contracts.noise import NoiseModel
@@ -89,10 +88,7 @@ class Registry:
                     raise InputError(f"the {kind} {name!r} {error}; its options are: {known}") from error
                 return entry.factory(**options)
         names = self.names(kind)
-        message = f"unknown {kind} {name!r}"
-        for close in difflib.get_close_matches(str(name), names, n=1):
-            message += f" (did you mean {close!r}?)"
-        message += f"; choose from {', '.join(names)}"
+        message = f"unknown {kind} {name!r}{suggestion(name, names)}; choose from {', '.join(names)}"
         if broken := sorted({entry.package for entry in self.entries if entry.fault}):
             message += f". `rgcv plugins` shows a fault in {', '.join(broken)}"
         raise InputError(message)
@@ -123,7 +119,7 @@ def _offers(plugin: object, package: str) -> list[Entry]:
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise TypeError(
-            "it is no family, criterion or noise model, and has no function marked @rgcv.hookimpl"
+            "it is no family, criterion, noise model or term, and has no function marked @rgcv.hookimpl"
         )
     return [
         _offer(kind, factory, package)
@@ -166,7 +162,7 @@ def registry() -> Registry:
 
 
 def register(plugin: object) -> None:
-    """Make a family, criterion or noise model (a class or an instance), or a module with hooks, known by name."""
+    """Make a family, criterion, noise model or term (a class or an instance), or a module with hooks, known."""
     registry().register(plugin)
 
 

@@ -17,7 +17,7 @@ from .contracts.noise import Noise, WhiteNoise
 from .engine.problem import Problem
 from .engine.selection import Selection
 from .files.disk import write_whole
-from .tasks.colour_filter import MosaicView
+from .tasks.colour_filter import ColourFilterView
 from .tasks.denoise import denoise
 from .tasks.inputs import real_array
 from .tasks.options import make_problem
@@ -53,7 +53,7 @@ class Settings:
             h=h,
             channel_axis=design.channel_axis,
             channels="joint" if design.joint_channels else "separate",
-            mosaic=isinstance(view, MosaicView),
+            mosaic=isinstance(view, ColourFilterView),
         )
 
     def options(self) -> dict[str, Any]:
@@ -72,10 +72,12 @@ class Settings:
             return np.asarray(denoise(values, **self.options()).fit)
         options = self.options()
         h, family = self.h, options.pop("family")
-        problem = make_problem(MosaicView().arranged(values) if self.mosaic else values, family, **options)
+        problem = make_problem(
+            ColourFilterView().arranged(values) if self.mosaic else values, family, **options
+        )
         solve = problem.capabilities.solve
         result = solve(problem.filled(problem.y), h) if solve else problem.apply(problem.y, h)
-        return MosaicView().output(result) if self.mosaic else np.asarray(result)
+        return ColourFilterView().output(result) if self.mosaic else np.asarray(result)
 
     def encoded(self) -> bytes:
         record = {

@@ -8,7 +8,7 @@ from .arrays import Array
 from .design import Design, Layout
 
 #: "groups" are labels of which a new table may hold others; those get the code -1. "any" goes by the column's type.
-Reading = Literal["any", "numbers", "labels", "groups"]
+ColumnKind = Literal["any", "numbers", "labels", "groups"]
 
 
 class Variable(NamedTuple):
@@ -28,7 +28,7 @@ class Variable(NamedTuple):
 class Argument(Protocol):
     """A column, or arithmetic on columns, as a formula gives it to a term."""
 
-    def variable(self, reading: Reading = "any") -> Variable:
+    def variable(self, read_as: ColumnKind = "any") -> Variable:
         """Put it into the design."""
 
 

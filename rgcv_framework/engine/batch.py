@@ -18,8 +18,8 @@ NODES = 97
 FALSE_ALARM = 1e-3
 #: Correlations between neighbours that are tried against none.
 CORRELATIONS = (0.3, 0.6)
-#: The variance is compared between this many stretches of x.
-STRETCHES = 5
+#: The variance is compared between this many sections of x.
+SECTIONS = 5
 MODES_PER_EDF = 4
 #: In standard deviations of residuals that include it, a value this large may be a gross outlier.
 OUTLYING = 4.8
@@ -112,7 +112,7 @@ class SpectralBatch:
     def _is_even(self, residuals: Array) -> Mask:
         """No outlier, and by Bartlett's test one level along x."""
         squares = residuals**2 + 1e-300
-        parts = np.array_split(squares, min(STRETCHES, squares.shape[1]), axis=1)
+        parts = np.array_split(squares, min(SECTIONS, squares.shape[1]), axis=1)
         pooled = squares.mean(axis=1)
         deviance = sum(part.shape[1] * np.log(pooled / part.mean(axis=1)) for part in parts)
         even = deviance < special.chdtri(len(parts) - 1, FALSE_ALARM)

@@ -1,4 +1,4 @@
-"""The degrees of freedom at any h, and the h that has given ones."""
+"""An h or degrees of freedom that a user gives, and the way from each to the other."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
 from .evaluators import Evaluator
 from .outcome import Outcome
+from .problem import Problem
 from .term_errors import term_errors
 
 # An end of the range only comes close to its limit, such as the 2 of a straight line.
@@ -27,6 +28,28 @@ def positive_values(given: Any, name: str) -> Array:
     if not np.all((values > 0) & np.isfinite(values)):
         raise InputError(f"{name} must be positive and finite, not {given!r}")
     return values
+
+
+def h_values(problem: Problem, h: H) -> Array:
+    """A user's h, with one value for each parameter; 0 and inf are allowed."""
+    count = len(problem.bounds)
+    try:
+        values = np.broadcast_to(np.asarray(h, dtype=float), (count,))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"h must be {'a number' if count == 1 else f'{count} numbers'}, not {h!r}"
+        ) from error
+    if not np.all(values >= 0):
+        raise InputError(f"h must be positive, not {h!r}")
+    return values
+
+
+def taken_h(problem: Problem, h: H) -> Array:
+    """The same as the smoother takes them, with the ends of the range for 0 and inf."""
+    values, (low, high) = h_values(problem, h), problem.h_bounds.T
+    values = np.where(values == 0, low, np.where(np.isinf(values), high, values))
+    problem.scale.check(values)
+    return values if problem.scale.integers is None else values.astype(int)
 
 
 def edf_at(evaluator: Evaluator, outcome: Outcome, log_h: Array) -> float:

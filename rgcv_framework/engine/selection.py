@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -14,11 +13,10 @@ from ..contracts.design import Design
 from ..contracts.errors import InputError
 from ..contracts.noise import Noise
 from ..contracts.verdict import Finding, Verdict
-from ..registry import options_of
 from . import girard
 from .accuracy import Accuracy, check_band, check_level, quantile
 from .diagnostics.findings import PROMISE, findings
-from .freedom import edf_at, log_h_with, positive_values
+from .freedom import edf_at, h_values, log_h_with, positive_values, taken_h
 from .outcome import Choices, Curve
 from .pointwise import features
 from .pointwise.prediction import Predictor
@@ -26,7 +24,7 @@ from .reference import Reference
 from .region import JointRegion
 from .search import whole_cells
 from .study import Study
-from .summary import plain
+from .summary import described, plain
 from .view import View
 
 if TYPE_CHECKING:
@@ -59,23 +57,6 @@ class Selection:
         if self.study.problem.is_vector:
             return values
         return values[0].item() if values.ndim == 1 else values[..., 0]
-
-    def _checked_h(self, h: H, *, ends: bool = False) -> Array:
-        count = len(self.log_h)
-        try:
-            values = np.broadcast_to(np.asarray(h, dtype=float), (count,))
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"h must be {'a number' if count == 1 else f'{count} numbers'}, not {h!r}"
-            ) from error
-        if not np.all(values >= 0):
-            raise InputError(f"h must be positive, not {h!r}")
-        if ends:
-            return values
-        scale, (low, high) = self.study.problem.scale, self.study.problem.h_bounds.T
-        values = np.where(values == 0, low, np.where(np.isinf(values), high, values))
-        scale.check(values)
-        return values if scale.integers is None else values.astype(int)
 
     @property
     def data(self) -> Array:
@@ -141,7 +122,7 @@ class Selection:
         if (h is None) == (edf is None):
             raise InputError("give either h or edf")
         if h is not None:
-            return self._shaped(self._checked_h(h))
+            return self._shaped(taken_h(self.study.problem, h))
         study = self.study
         return study.problem.h(log_h_with(study.evaluator, study.outcome, positive_values(edf, "edf")))
 
@@ -149,33 +130,14 @@ class Selection:
     def _predictor(self) -> Predictor:
         return Predictor(self._accuracy)
 
-    def _at_points(self, x: Any, derivative: int, function: Callable[[Array], Array]) -> Any:
-        """A function of finite points at the caller's, in the caller's form; NaN where a coordinate is missing."""
-        self._predictor.check(derivative)
-        positions, own = self.view.positions(x), self.design.x
-        point_shape = () if own is None else own.shape[1:]
-        if self.study.problem.capabilities.additive and own is not None and own.ndim == 1:
-            positions = positions.reshape(-1)
-        leading = positions.shape[: max(positions.ndim - len(point_shape), 0)]
-        if positions.shape[len(leading) :] != point_shape:
-            raise InputError(
-                f"each new point needs {point_shape[0]} coordinates, but x has shape {positions.shape}"
-            )
-        points = positions.reshape(-1, *point_shape)
-        known = np.isfinite(points).all(axis=tuple(range(1, points.ndim)))
-        gradient = (point_shape or (1,)) if derivative and self._predictor.has_columns else ()
-        values = np.full((len(points), *gradient), np.nan)
-        if known.any():
-            values[known] = function(points[known])
-        return self.view.predictions(values.reshape(leading + gradient), x)
-
     def predict(self, x: Any, derivative: int = 0) -> Any:
         """The fit, or a derivative of it, at new points. With several columns, the first is the gradient."""
-        return self._at_points(x, derivative, lambda points: self._predictor.values(points, derivative))
+        return self._predict_for(None, x, derivative)
 
-    def _predict_for(self, v: Array, x: Any, derivative: int) -> Any:
+    def _predict_for(self, v: Array | None, x: Any, derivative: int) -> Any:
         """What `predict` would give if the data were v."""
-        return self._at_points(x, derivative, lambda points: self._predictor.values(points, derivative, v))
+        values = functools.partial(self._predictor.values, derivative=derivative, v=v)
+        return self._predictor.at_given(x, self.view, derivative, values)
 
     def predict_band(
         self, x: Any, level: float = 0.95, derivative: int = 0, observation: bool = False
@@ -188,7 +150,10 @@ class Selection:
             errors += self._predictor.noise_variances(points) if observation else 0.0
             return girard.half_width(errors, level, self._accuracy.residual_freedom)
 
-        fit, half = self.predict(x, derivative), self._at_points(x, derivative, half_widths)
+        fit, half = (
+            self.predict(x, derivative),
+            self._predictor.at_given(x, self.view, derivative, half_widths),
+        )
         return Interval(fit - half, fit + half)
 
     @functools.cached_property
@@ -243,7 +208,7 @@ class Selection:
 
     def contains(self, h: H, level: float = 0.95) -> bool:
         """Whether h lies in the joint region for the best h; for one parameter, in the interval."""
-        values, (low, high) = self._checked_h(h, ends=True), self.interval(level)
+        values, (low, high) = h_values(self.study.problem, h), self.interval(level)
         if len(values) == 1:
             return bool(low <= values[0] <= high)
         with np.errstate(divide="ignore"):
@@ -357,23 +322,9 @@ class Selection:
             "sigma": self.sigma,
             "score": self.score,
             "risk": self.risk,
-            "family": problem.family.name,
-            "family_options": options_of(problem.family),
-            "criterion": "steady" if problem.steady else problem.criterion.name,
-            "criterion_options": options_of(problem.criterion),
-            "noise": self.noise.name,
-            "noise_parameters": self.noise.parameters(),
-            "shape": problem.design.shape,
+            **described(problem),
             "missing": problem.design.size - problem.observed - self.view.set_aside,
-            "bounds": problem.h_bounds,
-            "replicates": problem.replicates,
-            "tolerance": problem.tolerance,
-            "seed": problem.streams.seed,
         }
-        if problem.scale.integers is not None:
-            summary["step"] = problem.scale.integers.step
-        if problem.scale.falling:
-            summary["smoother"] = "smaller"
         if self.study.outcome.solution:
             summary["concerns"] = "solution"
         if problem.replicates > 1:

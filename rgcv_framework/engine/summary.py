@@ -5,8 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from ..registry import options_of
+from .problem import Problem
+
 # Larger arrays among the options, such as a point-spread function, are given by their shape.
 MOST_LISTED_VALUES = 100
+
+
+def described(problem: Problem) -> dict[str, Any]:
+    """What was fitted, and with which options."""
+    noise, scale = problem.given_design.noise, problem.scale
+    return {
+        "family": problem.family.name,
+        "family_options": options_of(problem.family),
+        "criterion": "steady" if problem.steady else problem.criterion.name,
+        "criterion_options": options_of(problem.criterion),
+        "noise": noise.name,
+        "noise_parameters": noise.parameters(),
+        "shape": problem.design.shape,
+        "bounds": problem.h_bounds,
+        "replicates": problem.replicates,
+        "tolerance": problem.tolerance,
+        "seed": problem.streams.seed,
+        **({} if scale.integers is None else {"step": scale.integers.step}),
+        **({"smoother": "smaller"} if scale.falling else {}),
+    }
 
 
 def plain(value: Any) -> Any:

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from ..engine.study import Study
-from ..tasks.additive_selection import AdditiveSelection, Effect
+from ..tasks.additive_selection import AdditiveSelection
 from ..tasks.models.columns import level_text
+from ..tasks.models.effects import Effect
 from . import style
 from .displays import Display
 from .style import END_NAMES, FIT, HIGH, LOW, caption, date_ticks, label, panels

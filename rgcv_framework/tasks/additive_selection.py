@@ -2,98 +2,34 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..contracts.arrays import Array, H
-from ..contracts.errors import InputError
-from ..contracts.reduced import Evidence, FittedTerms
+from ..contracts.reduced import FittedTerms
 from ..contracts.verdict import Finding, Verdict
-from ..engine import girard
 from ..engine.accuracy import check_level
+from ..engine.freedom import taken_h
 from ..engine.models.responses import Response
 from ..engine.models.scoring import Working
 from ..engine.models.significance import (
-    TermTest,
+    TermTests,
     least_likely_h,
-    null_evidence,
-    plain_edf,
     term_edf,
-    term_test,
 )
 from ..engine.models.study import ModelStudy
 from ..engine.models.term_sum import Point, TermSum, occupied
 from ..engine.ridge import Reduction
 from ..engine.selection import Interval, Selection
-from ..engine.study import ROUNDING
 from ..engine.summary import plain
 from ..engine.term_errors import fitted_terms, term_errors
-from .models.columns import Table
-from .models.fitted import STENCILS, AdditiveModel, stencil
+from .models.effects import Effect, TermEffect
+from .models.fitted import AdditiveModel
 from .models.frame import labelled
-from .models.summary import Summary, coefficients, deviances
+from .models.summary import Summary, Term, TermsByName, coefficients, deviances, term_table
 from .models.terms import with_splines
 from .models.view import TableView
-
-#: Along each column of a term that has one, two or three.
-GRID_POINTS = {1: 200, 2: 40, 3: 12}
-# A fit with more degrees of freedom is visibly curved, however weak the evidence for it; one with fewer is not.
-MOST_LINEAR_EDF, LEAST_CURVED_EDF = 3.0, 1.5
-# An effect must be this unlikely to arise from noise to count as present, and its bends to count as such.
-PRESENT, CURVED = 0.01, 0.05
-# A p-value that needs no second test; and an effect, on the link's scale, that changes the rows' weights markedly.
-DECISIVE, STRONG_EFFECT = 1e-6, 0.5
-
-
-class Term(NamedTuple):
-    """One term of an additive model. What does not apply, or was not estimated, is None.
-
-    Attributes:
-        kind: How it was modelled.
-        status: What the data show. A term is "smooth" if its bends are significant at the 5% level. If not, it is
-            "absent" unless its effect is significant at the 1% level, and then "linear" unless visibly curved.
-        edf: Its degrees of freedom, without the intercept's: 1 for a straight line.
-        h: For a tensor product, a list with one for each column; so are the interval's ends.
-        interval: The 95% interval for its h.
-        edf_interval: Its degrees of freedom at the two ends of that, the lesser first.
-        p_value: Of the test against no effect.
-    """
-
-    name: str
-    kind: Literal["smooth", "linear", "categorical", "random"]
-    family: str
-    status: Literal["smooth", "linear", "categorical", "random", "absent"]
-    edf: float
-    h: Any = None
-    interval: Interval | None = None
-    edf_interval: Interval | None = None
-    levels: list[Any] | None = None
-    p_value: float | None = None
-
-
-class Effect(NamedTuple):
-    """A term's function at x, centred on the data, with a band that includes the intercept's error.
-
-    For a function of several columns, x is a dict of them.
-    """
-
-    x: Any
-    value: Array
-    low: Array
-    high: Array
-
-
-class _Terms(dict[str, Term]):
-    """It also finds `s(age)` as `age`."""
-
-    view: TableView
-
-    def __missing__(self, key: str) -> Term:
-        try:
-            return list(self.values())[self.view.term(str(key))]
-        except InputError as error:
-            raise KeyError(str(error)) from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,36 +125,15 @@ class AdditiveSelection(Selection):
         return self.view.output(self.study.fit(np.atleast_1d(self._other_h(h, edf))))
 
     @functools.cached_property
-    def _tested(self) -> tuple[Working, Array]:
+    def _tests(self) -> TermTests:
         """Curves that are known only by their products are tested as splines."""
         problem, h = self._working.problem, self._h
         if not problem.capabilities.evidence:
             family = with_splines(problem.family, self._x[self._working.data.rows])
             problem = replace(problem, smoother=family.bind(problem.design), given_bounds=None, focus=None)
             h = Reduction(problem).likeliest()[0]
-        return replace(self._working, problem=problem), h
-
-    @functools.cached_property
-    def _evidence(self) -> list[Evidence]:
-        working, h = self._tested
-        assert working.problem.capabilities.evidence
-        return working.problem.capabilities.evidence(working.problem.y, h)
-
-    @functools.cached_property
-    def _tests(self) -> list[TermTest]:
-        problem = self._working.problem
-        variance = self.sigma**2 + ROUNDING**2 * problem.inner(problem.y, problem.y) + 1e-300
-        tests = [term_test(evidence, variance, self._freedom) for evidence in self._evidence]
-        working, h = self._tested
-        for term, (test, part) in enumerate(zip(tests, self.view.parts, strict=True)):
-            if not working.response.discrete or test.p_value < DECISIVE:
-                continue
-            # A strong effect takes the weight from the very rows that show it (Hauck and Donner 1977).
-            effect = self._fitted.effect(term, self._x[working.data.rows][:, list(part.columns)])
-            if np.abs(effect).max() > STRONG_EFFECT:
-                score = term_test(null_evidence(working, term, h, self.edf), variance, self._freedom)
-                tests[term] = score._replace(p_bend=test.p_bend)
-        return tests
+        working = replace(self._working, problem=problem)
+        return TermTests(working, h, self.view.parts, self._fitted, self.sigma**2, self._freedom)
 
     def _log_interval(self, level: float) -> tuple[Array, Array]:
         """Where nearly all replicates lie at a term's limit they show no width, and its likelihood gives that."""
@@ -228,7 +143,7 @@ class AdditiveSelection(Selection):
             return low, high
         bottom, top = problem.log_bounds.T
         for axis in np.flatnonzero((low >= top - 1e-6) & (np.bincount(owners)[owners] == 1)):
-            end = np.log(least_likely_h(self._evidence[owners[axis]], variance, level))
+            end = np.log(least_likely_h(self._tests.evidence[owners[axis]], variance, level))
             low[axis] = min(low[axis], end) if end > bottom[axis] else -np.inf
         return low, high
 
@@ -239,25 +154,13 @@ class AdditiveSelection(Selection):
         def edf(axis: int, end: Array) -> float:
             h, term = np.where(np.arange(len(owners)) == axis, end, self._h), owners[axis]
             if problem.capabilities.reduced:
-                return term_edf(self._evidence[term], h[owners == term])
+                return term_edf(self._tests.evidence[term], h[owners == term])
             return float(term_errors(problem, h).edf[term])
 
-        ends = [self._checked_h(end) for end in self.interval(level)[::-1]]
+        ends = [taken_h(problem, end) for end in self.interval(level)[::-1]]
         return Interval(
             *(self._shaped(np.array([edf(axis, end) for axis in range(len(end))])) for end in ends)
         )
-
-    def _status(self, term: int) -> Any:
-        part, test = self.view.parts[term], self._tests[term]
-        # One for a straight line, and more for any bends of the fit.
-        edf = self._fitted.edf[term] + 1 - (plainest := plain_edf(self._evidence[term]))
-        if part.kind == "smooth" and max(test.p_bend, test.p_value) < CURVED and edf > LEAST_CURVED_EDF:
-            return "smooth"
-        if test.p_value > PRESENT:
-            return "absent"
-        if part.kind != "smooth":
-            return part.kind
-        return "linear" if plainest and edf < MOST_LINEAR_EDF else "smooth"
 
     @functools.cached_property
     def terms(self) -> dict[str, Term]:
@@ -268,11 +171,11 @@ class AdditiveSelection(Selection):
             if estimated
             else []
         )
-        terms = _Terms()
+        terms = TermsByName()
         terms.view = self.view
         for index, part in enumerate(self.view.parts):
             edf, own = float(self._fitted.edf[index]), self._owners == index
-            term = Term(part.name, part.kind, part.family, self._status(index), edf)
+            term = Term(part.name, part.kind, part.family, self._tests.status(index), edf)
             if own.any():
                 term = term._replace(h=self._h[own].squeeze().tolist())
             if own.any() and spans:
@@ -283,7 +186,7 @@ class AdditiveSelection(Selection):
             column = self.view.column(part.columns[0])
             if column.levels is not None and len(self.view.shown(index)) == 1:
                 term = term._replace(levels=column.levels[column.fitted].tolist())
-            terms[part.name] = term._replace(p_value=self._tests[index].p_value)
+            terms[part.name] = term._replace(p_value=self._tests.results[index].p_value)
         return terms
 
     def rows_of(self, term: int) -> Array:
@@ -293,51 +196,13 @@ class AdditiveSelection(Selection):
             return np.asarray(rows[self._x[rows, part.columns[-1]] == part.held[-1]])
         return rows
 
-    def _grid(self, term: int) -> list[Array]:
-        shown, seen = self.view.shown(term), self._x[self.rows_of(term)]
-        sides = [
-            np.linspace(seen[:, c].min(), seen[:, c].max(), GRID_POINTS.get(len(shown), 2))
-            if self.view.column(c).levels is None
-            else np.unique(seen[:, c])
-            for c in shown
-        ]
-        return [side.ravel() for side in np.meshgrid(*sides, indexing="ij")]
-
     def effect(self, term: Any, x: Any = None, level: float = 0.95, derivative: int = 0) -> Effect:
         """One term, by name or position: at x, or by default across its range or at its levels.
 
         A curve also has the derivatives 1 and 2. A function of several columns takes x as a table of them.
         """
-        check_level(level)
         index = self.view.term(term)
-        part, shown = self.view.parts[index], self.view.shown(index)
-        columns = [self.view.column(variable) for variable in shown]
-        if derivative not in STENCILS or (derivative and (len(shown) > 1 or columns[0].levels is not None)):
-            raise InputError(
-                f"{part.name} has no derivative {derivative!r}; a curve of one column has 1 and 2"
-            )
-        if x is None:
-            own = self._grid(index)
-            decoded = {
-                column.name: column.decode(values) for column, values in zip(columns, own, strict=True)
-            }
-            x = decoded if len(shown) > 1 else decoded[columns[0].name]
-        else:
-            table = Table.of(x if len(shown) > 1 else {columns[0].name: x if np.ndim(x) else [x]})
-            places = range(len(shown)) if table.labels is None else [table.place(c.name) for c in columns]
-            own = [
-                column.encode(table.columns[table.place(at)])
-                for column, at in zip(columns, places, strict=True)
-            ]
-        points = np.zeros((len(own[0]), self._x.shape[1]))
-        points[:, shown], points[:, part.columns[len(shown) :]] = np.transpose(own), part.held
-        known, (values, half) = ~np.isnan(points).any(axis=1), np.full((2, len(points)), np.nan)
-        if known.any():
-            moved = stencil(points[known], shown[0], float(self._x[:, shown[0]].std()) or 1.0, derivative)
-            at, total = [Point(each, factor=factor) for each, factor in moved], self.model.sum
-            values[known] = total.values(at, Response(), index)
-            half[known] = girard.half_width(total.squared_errors(at, Response(), index), level, self._freedom)
-        return Effect(x, values, values - half, values + half)
+        return TermEffect(self.view, self.model, index, self._x, self.rows_of(index)).at(x, level, derivative)
 
     def partial_residuals(self, term: Any) -> tuple[Any, Array]:
         """In the fitted rows: the term's column, or a dict of several, and its effect plus the working residuals."""
@@ -345,12 +210,8 @@ class AdditiveSelection(Selection):
         residuals, rows = np.zeros(self.design.size), self.rows_of(index)
         eta = self.study.settled(self._h)[1][observed]
         residuals[observed] = y - eta if response.link == "identity" else response.working(y, eta, weights)[0]
-        x = {
-            self.view.x_names[c]: self.view.column(c).decode(self._x[rows, c]) for c in self.view.shown(index)
-        }
-        return x if len(x) > 1 else x.popitem()[1], self.model.sum.effect(index, self._x[rows]) + residuals[
-            rows
-        ]
+        x = self.view.decoded(index, self._x[rows][:, self.view.shown(index)].T)
+        return x, self.model.sum.effect(index, self._x[rows]) + residuals[rows]
 
     def effects(self, X: Any = None) -> Any:
         """One column for each term, at the data's rows or at those of X; a DataFrame if those are labelled."""
@@ -391,20 +252,6 @@ class AdditiveSelection(Selection):
 
     def summary(self) -> Summary:
         """Coefficients, standard errors and tests, degrees of freedom, and the deviance explained."""
-        import pandas
-
-        rows = [
-            (
-                term.kind,
-                term.edf,
-                *(term.edf_interval or (np.nan,) * 2),
-                test.statistic,
-                test.p_value,
-                term.status,
-            )
-            for term, test in zip(self.terms.values(), self._tests, strict=True)
-        ]
-        names = ["kind", "edf", "edf_low", "edf_high", "statistic", "p_value", "status"]
         columns = [self.view.column(variable) for variable in range(self._x.shape[1])]
         deviance, null_deviance = self._deviances
         return Summary(
@@ -412,7 +259,7 @@ class AdditiveSelection(Selection):
             link=self._working.response.link,
             n=self.study.problem.observed,
             coefficients=coefficients(self.model, self.view.parts, columns),
-            terms=pandas.DataFrame(rows, index=list(self.terms), columns=names),
+            terms=term_table(list(self.terms.values()), self._tests.results),
             edf=self.edf,
             deviance=deviance,
             null_deviance=null_deviance,
@@ -439,7 +286,7 @@ class AdditiveSelection(Selection):
         """The reasons, each with the best verdict that it allows; the worst first."""
         found = list(Selection(self.study.of_working(), self.log_h, self.view).findings)
         for term, part in enumerate(self.view.parts):
-            if (status := self._status(term)) == "absent":
+            if (status := self._tests.status(term)) == "absent":
                 text = f"The term {part.name} looks absent: its effect is no larger than noise would give."
                 found.append(Finding(Verdict.RELIABLE, text))
             elif status == "linear" and part.kind == "smooth":

@@ -18,7 +18,7 @@ PLANES_APART = Finding(
 )
 
 
-def is_mosaic(image: Array) -> bool:
+def has_colour_filter(image: Array) -> bool:
     """Whether the four pixels of each 2 x 2 square differ, always alike, by more than those of one plane do."""
     if image.ndim != 2 or min(image.shape) < SMALLEST_SIDE or image.dtype.kind not in "fiu":
         return False
@@ -42,7 +42,7 @@ def planes_order(shape: tuple[int, ...]) -> tuple[Array, ...]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class MosaicView(View):
+class ColourFilterView(View):
     """Interleaves the planes again."""
 
     def output(self, values: Array) -> Array:

@@ -12,7 +12,7 @@ from ..engine.problem import Problem
 from ..engine.selection import Selection
 from ..engine.study import run
 from ..engine.view import View
-from .colour_filter import PLANES_APART, MosaicView, is_mosaic, planes_order
+from .colour_filter import PLANES_APART, ColourFilterView, has_colour_filter, planes_order
 from .inputs import loss_weights, real_array, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
@@ -56,7 +56,7 @@ def denoise(
         or callable(family)
         or not (isinstance(noise, str) or getattr(noise, "independent", False))
     )
-    if not own_layout and isinstance(image, np.ndarray) and is_mosaic(np.ma.getdata(image)):
+    if not own_layout and isinstance(image, np.ndarray) and has_colour_filter(np.ma.getdata(image)):
         return _denoise_planes(image, family, options)
     return _denoised(
         make_problem(image, family, channel_axis=channel_axis, **options), grid_view(image, "denoise")
@@ -74,7 +74,7 @@ def _denoise_planes(image: Array, family: Any, options: Options) -> Selection:
     problem = make_problem(image[np.ix_(*order)], family, **options)
     if outliers := (noise := problem.design.noise).outliers:
         problem = problem.under(replace(noise, outliers=tuple(map(np.take, order, outliers))))
-    return _denoised(problem, MosaicView(task="denoise", findings=(PLANES_APART,)))
+    return _denoised(problem, ColourFilterView(task="denoise", findings=(PLANES_APART,)))
 
 
 def without_hot_pixels(image: Any, channel_axis: int | None) -> Array:

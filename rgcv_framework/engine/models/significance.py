@@ -1,18 +1,29 @@
 """Tests of an additive model's terms. They do not rest on the term's chosen h, which has seen the data."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ...contracts.arrays import Array
-from ...contracts.reduced import Evidence
+from ...contracts.reduced import Evidence, FittedTerms
+from ...contracts.terms import Part
+from ..study import ROUNDING
 from .scoring import MOST_STEPS, Working
 
 #: Directions with less information than this are those that other terms duplicate.
 LEAST_INFORMATION = 1e-7
 #: In deviance: the last step of a fit that is only tested against.
 NEAR_NULL = 0.01
+# A fit with more degrees of freedom is visibly curved, however weak the evidence for it; one with fewer is not.
+MOST_LINEAR_EDF, LEAST_CURVED_EDF = 3.0, 1.5
+# An effect must be this unlikely to arise from noise to count as present, and its bends to count as such.
+PRESENT, CURVED = 0.01, 0.05
+# A p-value that needs no second test; and an effect, on the link's scale, that changes the rows' weights markedly.
+DECISIVE, STRONG_EFFECT = 1e-6, 0.5
 
 
 class TermTest(NamedTuple):
@@ -21,6 +32,58 @@ class TermTest(NamedTuple):
     statistic: float
     p_value: float
     p_bend: float
+
+
+@dataclass(frozen=True, eq=False)
+class TermTests:
+    """Of a fitted model.
+
+    Attributes:
+        working: One whose smoother offers `evidence`, and `h` its parameters.
+        variance: The dispersion, and `freedom` the degrees of freedom behind it.
+    """
+
+    working: Working
+    h: Array
+    parts: Sequence[Part]
+    fitted: FittedTerms
+    variance: float
+    freedom: float
+
+    @functools.cached_property
+    def evidence(self) -> list[Evidence]:
+        problem = self.working.problem
+        assert problem.capabilities.evidence
+        return problem.capabilities.evidence(problem.y, self.h)
+
+    @functools.cached_property
+    def results(self) -> list[TermTest]:
+        working, problem = self.working, self.working.problem
+        assert problem.design.x is not None
+        x = problem.design.x.reshape(problem.design.size, -1)[working.data.rows]
+        variance = self.variance + ROUNDING**2 * problem.inner(problem.y, problem.y) + 1e-300
+        tests = [term_test(evidence, variance, self.freedom) for evidence in self.evidence]
+        for term, (test, part) in enumerate(zip(tests, self.parts, strict=True)):
+            if not working.response.discrete or test.p_value < DECISIVE:
+                continue
+            # A strong effect takes the weight from the very rows that show it (Hauck and Donner 1977).
+            if np.abs(self.fitted.effect(term, x[:, list(part.columns)])).max() > STRONG_EFFECT:
+                evidence = null_evidence(working, term, self.h, 1 + float(self.fitted.edf.sum()))
+                tests[term] = term_test(evidence, variance, self.freedom)._replace(p_bend=test.p_bend)
+        return tests
+
+    def status(self, term: int) -> Any:
+        """What the data show of it: "absent", "linear", or its kind."""
+        part, test = self.parts[term], self.results[term]
+        # One for a straight line, and more for any bends of the fit.
+        edf = self.fitted.edf[term] + 1 - (plainest := plain_edf(self.evidence[term]))
+        if part.kind == "smooth" and max(test.p_bend, test.p_value) < CURVED and edf > LEAST_CURVED_EDF:
+            return "smooth"
+        if test.p_value > PRESENT:
+            return "absent"
+        if part.kind != "smooth":
+            return part.kind
+        return "linear" if plainest and edf < MOST_LINEAR_EDF else "smooth"
 
 
 def term_test(evidence: Evidence, variance: float, freedom: float) -> TermTest:

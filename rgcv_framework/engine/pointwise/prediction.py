@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..accuracy import Accuracy
 from ..freedom import edf_at
 from ..streams import Stream
 from ..term_errors import term_errors
+from ..view import View
 from .band import local_squared_errors, sample_shares
 from .voids import Samples, Voids
 
@@ -19,6 +21,23 @@ from .voids import Samples, Voids
 PROBES = 64
 # A gradient is a central difference across this share of each column's spread.
 GRADIENT_STEP = 1e-4
+#: Central differences: for each order of derivative, the factor at each number of steps.
+STENCILS = {0: {0: 1.0}, 1: {-1: -0.5, 1: 0.5}, 2: {-1: 1.0, 0: -2.0, 1: 1.0}}
+
+
+def stencil(x: Array, column: int, spread: float, order: int) -> list[tuple[Array, float]]:
+    """Copies of x, and the factors with which values at them make a derivative along one column."""
+    step = GRADIENT_STEP * spread
+    moves = np.eye(x.shape[1])[column] * step
+    return [(x + steps * moves, factor / step**order) for steps, factor in STENCILS[order].items()]
+
+
+def _gradient(function: Callable[[Array], Array], table: Array, spreads: Array) -> Array:
+    """At each row, from a single call."""
+    columns = [stencil(table, column, max(spread, 1e-100), 1) for column, spread in enumerate(spreads)]
+    values = function(np.vstack([x for column in columns for x, _ in column]))
+    factors = [[factor for _, factor in column] for column in columns]
+    return np.asarray(np.einsum("cs,csm->mc", factors, values.reshape(len(columns), -1, len(table))))
 
 
 class Predictor:
@@ -43,6 +62,26 @@ class Predictor:
         if derivative not in range(4):
             raise InputError(f"derivative must be 0, 1, 2 or 3, not {derivative!r}")
 
+    def at_given(self, x: Any, view: View, derivative: int, function: Callable[[Array], Array]) -> Any:
+        """A function of finite points at the caller's, in the caller's form; NaN where a coordinate is missing."""
+        self.check(derivative)
+        positions, own = view.positions(x), self.design.x
+        point_shape = () if own is None else own.shape[1:]
+        if self.offered.additive and own is not None and own.ndim == 1:
+            positions = positions.reshape(-1)
+        leading = positions.shape[: max(positions.ndim - len(point_shape), 0)]
+        if positions.shape[len(leading) :] != point_shape:
+            raise InputError(
+                f"each new point needs {point_shape[0]} coordinates, but x has shape {positions.shape}"
+            )
+        points = positions.reshape(-1, *point_shape)
+        known = np.isfinite(points).all(axis=tuple(range(1, points.ndim)))
+        gradient = (point_shape or (1,)) if derivative and self.has_columns else ()
+        values = np.full((len(points), *gradient), np.nan)
+        if known.any():
+            values[known] = function(points[known])
+        return view.predictions(values.reshape(leading + gradient), x)
+
     def values(self, points: Array, derivative: int, v: Array | None = None) -> Array:
         """Of the fit to y, or to other data v."""
         return self._respond(self._own if v is None else self._function(v), points, derivative)
@@ -61,11 +100,9 @@ class Predictor:
     def _respond(self, function: Callable[[Array, int], Array], points: Array, derivative: int) -> Array:
         if not (derivative and self.has_columns):
             return function(points, derivative)
-        table = points.reshape(len(points), -1)
-        steps = GRADIENT_STEP * np.maximum(np.std(self._x, axis=0), 1e-100)
-        shifted = table + np.multiply.outer([1, -1], np.diag(steps))[:, :, None]
-        ahead, behind = function(shifted.reshape(-1, len(steps)), 0).reshape(2, len(steps), -1)
-        return np.asarray((ahead - behind).T / (2 * steps))
+        return _gradient(
+            lambda table: function(table, 0), points.reshape(len(points), -1), self._x.std(axis=0)
+        )
 
     @functools.cached_property
     def _x(self) -> Array:
@@ -193,11 +230,13 @@ class Predictor:
         effects = self.offered.additive.effects(self.problem.y, self.h)
 
         def term(column: int, points: Array) -> Array:
-            x, step = points[:, 0], GRADIENT_STEP * max(self._x[:, column].std(), 1e-100)
-            if not derivative:
-                return effects.effect(column, x)
-            return np.asarray(
-                (effects.effect(column, x + step) - effects.effect(column, x - step)) / (2 * step)
+            def effect(x: Array) -> Array:
+                return effects.effect(column, x[:, 0])
+
+            return (
+                _gradient(effect, points, self._x[:, [column]].std(axis=0))[:, 0]
+                if derivative
+                else effect(points)
             )
 
         def of_term(column: int) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from ...contracts.arrays import Array
-from .evidence import GREATEST_RATIO, LEAST_RATIO, Hypothesis, Observed
+from .evidence import GREATEST_RATIO, LEAST_RATIO, Hypothesis, ModalData
 
 CHAINS, STEPS = 400, 120
 #: At these early steps the likelier half of the chains replaces the other, so that none stays on a plateau.
@@ -23,10 +23,10 @@ LOWEST, HIGHEST = np.array([LEAST_RATIO, -1.0, 0.0]), np.array([GREATEST_RATIO, 
 GROUP_WIDTH = 0.25
 
 
-def decaying(observed: Observed) -> tuple[Hypothesis, float]:
+def decaying(data: ModalData) -> tuple[Hypothesis, float]:
     """And the share of the last mode's coefficient that is signal."""
-    modes, penalised, rng = observed.modes, observed.penalised, observed.rng
-    sizes, squares = modes.halving[penalised], observed.coefficients[penalised] ** 2
+    modes, penalised, rng = data.modes, data.penalised, data.rng
+    sizes, squares = modes.halving[penalised], data.coefficients[penalised] ** 2
     passed = 1 / np.sum(modes.unknowns[:, penalised] ** 2, axis=0)
     # Equal modes come in no order, and so share a rank.
     ranks = np.searchsorted(-sizes, -sizes * (1 + 1e-9)) + 1.0
@@ -40,10 +40,10 @@ def decaying(observed: Observed) -> tuple[Hypothesis, float]:
 
     def misfit(points: Array) -> tuple[Array, Array]:
         loudness = 1 + np.exp(log_ratios(points, group_logs))
-        return np.log(loudness) @ counts, (1 / loudness) @ powers + observed.rest
+        return np.log(loudness) @ counts, (1 / loudness) @ powers + data.rest
 
     def log_likelihood(points: Array) -> Array:
-        return observed.log_likelihood(*misfit(points))
+        return data.log_likelihood(*misfit(points))
 
     points = _sample(log_likelihood, rng)
     kept = np.ones((CHAINS, len(penalised)))
@@ -51,8 +51,8 @@ def decaying(observed: Observed) -> tuple[Hypothesis, float]:
 
     def draw(count: int) -> Array:
         chains = np.resize(rng.permutation(CHAINS), count)
-        variances = observed.variances(misfit(points[chains])[1])
-        return np.asarray(observed.drawn(observed.coefficients, kept[chains], variances) @ modes.unknowns.T)
+        variances = data.variances(misfit(points[chains])[1])
+        return np.asarray(data.drawn(data.coefficients, kept[chains], variances) @ modes.unknowns.T)
 
     return Hypothesis(_log_evidence(log_likelihood, points, rng), draw), float(kept[:, -1].mean())
 

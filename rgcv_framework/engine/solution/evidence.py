@@ -23,7 +23,7 @@ class Hypothesis(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ModalData:
     """The data's coefficients, and the sum of the squares that the modes leave."""
 
     modes: SolutionModes

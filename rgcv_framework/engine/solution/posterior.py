@@ -12,7 +12,7 @@ from ..problem import Problem
 from ..streams import Stream, even_shares
 from . import shapes
 from .decay import decaying
-from .evidence import Hypothesis, Observed
+from .evidence import Hypothesis, ModalData
 from .walks import STEP, continued, smoothest_plausible, solutions_for, walk
 
 DRAWS = 400
@@ -35,21 +35,21 @@ def posterior_losses(problem: Problem, outcome: Outcome, log_bounds: Array) -> S
     start = smoothest_plausible(problem, outcome, log_bounds[1])
     if not (modes := solution_modes(float(outcome.terms(np.array([start])).edf))):
         return None
-    observed = Observed.of(problem, modes, problem.streams.generator(Stream.SOLUTION))
-    decay, last_share = decaying(observed)
+    data = ModalData.of(problem, modes, problem.streams.generator(Stream.SOLUTION))
+    decay, last_share = decaying(data)
     if last_share > MOST_SIGNAL and not modes.is_complete:
         return None
-    kinds = [[decay], shapes.curves(observed) if observed.penalised.any() else []]
+    kinds = [[decay], shapes.curves(data) if data.penalised.any() else []]
     nodes = np.linspace(log_bounds[0], log_bounds[1], int(np.ptp(log_bounds) / NODE_STEP) + 5)
     if problem.capabilities.spectral:
-        solutions = (observed.coefficients / (1 + np.exp(nodes)[:, None] / modes.halving)) @ modes.unknowns.T
-        return SolutionLosses.of(nodes, _distances(_truths(observed, kinds), solutions))
+        solutions = (data.coefficients / (1 + np.exp(nodes)[:, None] / modes.halving)) @ modes.unknowns.T
+        return SolutionLosses.of(nodes, _distances(_truths(data, kinds), solutions))
     path = solutions_for(problem, problem.y)
     solution = functools.cache(lambda at: path(math.exp(at)).ravel())
     if modes.nonnegative:
         ladder = [*np.arange(start, log_bounds[0], -4 * STEP), log_bounds[0]]
-        kinds.append(list(shapes.supports(observed, map(solution, ladder))))
-    truths = _truths(observed, kinds)
+        kinds.append(list(shapes.supports(data, map(solution, ladder))))
+    truths = _truths(data, kinds)
     walked, logs = walk(
         lambda at: np.sum((truths - solution(at)) ** 2, axis=1), start, log_bounds, LONGEST_PLATEAU
     )
@@ -57,15 +57,15 @@ def posterior_losses(problem: Problem, outcome: Outcome, log_bounds: Array) -> S
     return SolutionLosses.of(nodes, np.exp(np.minimum(rises, math.log(np.finfo(float).max) / 2)))
 
 
-def _truths(observed: Observed, kinds: list[list[Hypothesis]]) -> Array:
+def _truths(data: ModalData, kinds: list[list[Hypothesis]]) -> Array:
     """Beforehand each kind is as likely as any other, and so is each of a kind."""
     logs = [TEMPER * each.log_evidence - math.log(len(kind)) for kind in kinds for each in kind]
     hypotheses = [each for kind in kinds for each in kind]
-    picks = np.searchsorted(np.cumsum(special.softmax(logs)), even_shares(observed.rng, DRAWS))
-    truths = np.empty((DRAWS, len(observed.modes.unknowns)))
+    picks = np.searchsorted(np.cumsum(special.softmax(logs)), even_shares(data.rng, DRAWS))
+    truths = np.empty((DRAWS, len(data.modes.unknowns)))
     for pick in np.unique(picks):
         truths[picks == pick] = hypotheses[pick].draw(int(np.sum(picks == pick)))
-    return np.maximum(truths, 0.0) if observed.modes.nonnegative else truths
+    return np.maximum(truths, 0.0) if data.modes.nonnegative else truths
 
 
 def _distances(first: Array, second: Array) -> Array:

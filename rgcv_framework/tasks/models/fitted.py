@@ -12,19 +12,9 @@ from ...engine import girard
 from ...engine.accuracy import check_band
 from ...engine.models.responses import Response
 from ...engine.models.term_sum import Point, TermSum
-from ...engine.pointwise.prediction import GRADIENT_STEP
+from ...engine.pointwise.prediction import stencil
 from ...engine.selection import Interval
 from .frame import Frame
-
-#: Central differences: for each order of derivative, the factor at each number of steps.
-STENCILS = {0: {0: 1.0}, 1: {-1: -0.5, 1: 0.5}, 2: {-1: 1.0, 0: -2.0, 1: 1.0}}
-
-
-def stencil(x: Array, column: int, spread: float, order: int) -> list[tuple[Array, float]]:
-    """Copies of x, and the factors with which values at them make a derivative along one column."""
-    step = GRADIENT_STEP * spread
-    moves = np.eye(x.shape[1])[column] * step
-    return [(x + steps * moves, factor / step**order) for steps, factor in STENCILS[order].items()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

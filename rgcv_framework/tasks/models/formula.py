@@ -4,7 +4,6 @@ Neither evaluates anything while it parses. Formulaic's model matrices, which do
 """
 
 import ast
-import difflib
 import itertools
 import keyword
 import math
@@ -12,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...contracts.errors import InputError
+from ...contracts.errors import InputError, suggestion
 from .expressions import FUNCTIONS, OPERATORS, Expression, evaluated, leaves
 
 EXAMPLE = "y ~ dose + s(age) + re(subject)"
@@ -91,9 +90,7 @@ class _Parser:
     def _known(self, name: str) -> str:
         if name in self.names:
             return name
-        close = "".join(
-            f" (did you mean {each!r}?)" for each in difflib.get_close_matches(name, self.names, 1)
-        )
+        close = suggestion(name, self.names)
         raise InputError(
             f"there is no column {name!r}{close}; the columns are {', '.join(map(repr, self.names))}"
         )

@@ -1,13 +1,12 @@
 """y as users hold it, checked against the support of its law."""
 
-import difflib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import registry
 from ...contracts.arrays import Array
-from ...contracts.errors import InputError
+from ...contracts.errors import InputError, suggestion
 from ...contracts.verdict import Finding, Verdict
 from ...engine.models.responses import RESPONSES, Binomial, Gamma, Poisson, Response
 from ..axes import row_values
@@ -35,10 +34,9 @@ def refuse_law_as_family(family: Any) -> None:
 def named_response(name: Any) -> Response:
     if isinstance(name, str) and name.lower() in RESPONSES:
         return RESPONSES[name.lower()]()
-    close = "".join(
-        f" (did you mean {each!r}?)" for each in difflib.get_close_matches(str(name), RESPONSES, 1)
+    raise InputError(
+        f"unknown response {name!r}{suggestion(name, RESPONSES)}; choose from {', '.join(RESPONSES)}"
     )
-    raise InputError(f"unknown response {name!r}{close}; choose from {', '.join(RESPONSES)}")
 
 
 def left_side(table: Table, operands: list[Operand], weights: Any, response: Response) -> tuple[Any, Any]:

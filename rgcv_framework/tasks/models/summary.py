@@ -1,19 +1,61 @@
-"""The table of results that an additive model is reported with."""
+"""The terms and the table of results that an additive model is reported with."""
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ...contracts.arrays import Array
+from ...contracts.errors import InputError
 from ...contracts.terms import Part
 from ...engine import girard
 from ...engine.models.scoring import LONGEST_STEP, MOST_STEPS, Observed
+from ...engine.models.significance import TermTest
+from ...engine.selection import Interval
 from .columns import Column
 from .fitted import AdditiveModel
+from .view import TableView
+
+
+class Term(NamedTuple):
+    """One term of an additive model. What does not apply, or was not estimated, is None.
+
+    Attributes:
+        kind: How it was modelled.
+        status: What the data show. A term is "smooth" if its bends are significant at the 5% level. If not, it is
+            "absent" unless its effect is significant at the 1% level, and then "linear" unless visibly curved.
+        edf: Its degrees of freedom, without the intercept's: 1 for a straight line.
+        h: For a tensor product, a list with one for each column; so are the interval's ends.
+        interval: The 95% interval for its h.
+        edf_interval: Its degrees of freedom at the two ends of that, the lesser first.
+        p_value: Of the test against no effect.
+    """
+
+    name: str
+    kind: Literal["smooth", "linear", "categorical", "random"]
+    family: str
+    status: Literal["smooth", "linear", "categorical", "random", "absent"]
+    edf: float
+    h: Any = None
+    interval: Interval | None = None
+    edf_interval: Interval | None = None
+    levels: list[Any] | None = None
+    p_value: float | None = None
+
+
+class TermsByName(dict[str, Term]):
+    """It also finds `s(age)` as `age`."""
+
+    view: TableView
+
+    def __missing__(self, key: str) -> Term:
+        try:
+            return list(self.values())[self.view.term(str(key))]
+        except InputError as error:
+            raise KeyError(str(error)) from None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -58,6 +100,24 @@ class Summary:
                 f"The smoothing is {self.verdict}.",
             ]
         )
+
+
+def term_table(terms: Sequence[Term], tests: Sequence[TermTest]) -> Any:
+    import pandas
+
+    rows = [
+        (
+            term.kind,
+            term.edf,
+            *(term.edf_interval or (np.nan,) * 2),
+            test.statistic,
+            test.p_value,
+            term.status,
+        )
+        for term, test in zip(terms, tests, strict=True)
+    ]
+    names = ["kind", "edf", "edf_low", "edf_high", "statistic", "p_value", "status"]
+    return pandas.DataFrame(rows, index=[term.name for term in terms], columns=names)
 
 
 def coefficients(model: AdditiveModel, parts: Sequence[Part], columns: Sequence[Column]) -> Any:

@@ -9,13 +9,12 @@ import numpy as np
 from ... import registry
 from ...contracts.arrays import Array, Mask
 from ...contracts.errors import InputError
-from ...contracts.terms import Correlation, Part, Reading, Variable
+from ...contracts.terms import ColumnKind, Correlation, Part, Variable
 from .. import inputs
 from .columns import Column, Table, holds_categories
 from .expressions import Expression, evaluated, leaves
 from .formula import Call, Formula, Operand
 from .frame import Frame
-from .response import refuse_law_as_family
 
 # With fewer distinct values, a column gets a spline whatever the common family: that can do with three.
 FEWEST_FOR_ANY_FAMILY = 8
@@ -84,19 +83,19 @@ class _Reader:
             raise InputError(f"{operand.text} is not a finite number in {bad} of the rows")
         return values
 
-    def variable(self, operand: Operand, reading: Reading) -> Variable:
+    def variable(self, operand: Operand, read_as: ColumnKind) -> Variable:
         operation, name = operand.expression[:2]
-        if operation == "column" and reading != "numbers" and (reading != "any" or self.is_label(name)):
+        if operation == "column" and read_as != "numbers" and (read_as != "any" or self.is_label(name)):
             operand = operand._replace(expression=["labels", name])
-        elif reading in ("labels", "groups") and operation != "labels":
+        elif read_as in ("labels", "groups") and operation != "labels":
             raise InputError(f"{operand.text} must be a column of labels")
-        elif reading == "numbers" and operation == "labels":
+        elif read_as == "numbers" and operation == "labels":
             raise InputError(f"C({name}) is a category, where numbers are needed")
         values, leaf = self.values(operand), tuple(operand.expression)
         if operand not in self.variables:
             self.variables.append(operand)
         levels = self.columns[leaf].texts if leaf[0] == "labels" else None
-        if levels and reading != "groups":
+        if levels and read_as != "groups":
             self.closed.add(leaf)
         return Variable(operand.text, self.variables.index(operand), values[self.used], levels)
 
@@ -136,8 +135,8 @@ class _Argument:
     reader: _Reader
     operand: Operand
 
-    def variable(self, reading: Reading = "any") -> Variable:
-        return self.reader.variable(self.operand, reading)
+    def variable(self, read_as: ColumnKind = "any") -> Variable:
+        return self.reader.variable(self.operand, read_as)
 
 
 def from_formula(table: Table, formula: Formula, counted: Mask) -> Model:
@@ -175,7 +174,7 @@ def errors_along(name: str, column: int) -> Correlation:
     """What `ar(name)` would be, for this column of the design."""
 
     class Known:
-        def variable(self, reading: Reading = "any") -> Variable:
+        def variable(self, read_as: ColumnKind = "any") -> Variable:
             return Variable(name, column, np.empty(0))
 
     errors: Correlation = registry.registry().build("term", "ar", {}).parts([Known()])[0]
@@ -232,7 +231,6 @@ def with_splines(family: Any, x: Array) -> Any:
 
 def _read_family(family: Any, table: Table) -> tuple[Any, dict[int, Any], bool]:
     """The common family, the terms that were chosen for single columns, and whether to solve directly."""
-    refuse_law_as_family(family)
     direct = True
     if getattr(family, "name", family) == "backfitting":
         given = registry.options_of(registry.family(family) if isinstance(family, str) else family)

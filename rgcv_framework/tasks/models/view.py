@@ -1,6 +1,6 @@
 """An additive model's columns and terms, by the names that its user knows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,12 @@ class TableView(PointsView):
         """The columns that a term is shown as a function of."""
         part = self.parts[term]
         return part.columns[: len(part.columns) - len(part.held)]
+
+    def decoded(self, term: int, values: Iterable[Array]) -> Any:
+        """Those columns as the user holds them: the one, or a dict of several."""
+        columns = map(self.column, self.shown(term))
+        x = {column.name: column.decode(own) for column, own in zip(columns, values, strict=True)}
+        return x if len(x) > 1 else x.popitem()[1]
 
     def term(self, key: Any) -> int:
         """From its name or its position, or from the one column that no other term is a function of."""
