@@ -6,7 +6,7 @@ from scipy import optimize, sparse
 from scipy.sparse import linalg
 
 import rgcv_framework as rgcv
-from rgcv_plugins.grids import gaps
+from rgcv_plugins.grids import tikhonov_weighted
 from support import design
 
 
@@ -38,7 +38,7 @@ def holed(shape, seed=0):
 @pytest.fixture(params=["factorised", "iterative"])
 def solver(request, monkeypatch):
     if request.param == "iterative":
-        monkeypatch.setattr(gaps, "FACTORED_SIZE", {})
+        monkeypatch.setattr(tikhonov_weighted, "FACTORED_SIZE", {})
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_the_choice_matches_dense_algebra(monkeypatch):
     y, _ = surface(24)
     expected = best_cl(y, np.isfinite(y) * 1.0, 0.2)
     assert rgcv.select(y, "tikhonov", sigma=0.2).h == pytest.approx(expected, rel=2e-3)
-    monkeypatch.setattr(gaps, "DENSE_SIZE", 0)
+    monkeypatch.setattr(tikhonov_weighted, "DENSE_SIZE", 0)
     iterative = rgcv.select(y, "tikhonov", sigma=0.2)
     assert iterative.h == pytest.approx(expected, abs=iterative.sd)
 
@@ -118,8 +118,8 @@ def test_gaps_are_filled_and_units_do_not_matter():
 
 
 def test_a_solve_that_does_not_converge_is_reported(monkeypatch):
-    monkeypatch.setattr(gaps, "FACTORED_SIZE", {})
-    monkeypatch.setattr(gaps, "MOST_STEPS", 2)
+    monkeypatch.setattr(tikhonov_weighted, "FACTORED_SIZE", {})
+    monkeypatch.setattr(tikhonov_weighted, "MOST_STEPS", 2)
     with pytest.warns(UserWarning, match="did not converge"):
         selection = rgcv.select(surface(64)[0], "tikhonov", sigma=0.2, replicates=20)
     assert selection.verdict == "unreliable"

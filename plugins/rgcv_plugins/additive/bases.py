@@ -12,9 +12,9 @@ from rgcv_framework.contracts.terms import Expansion, Functions
 from ..curves.periodic import PeriodicSpace
 from ..curves.spline_modes import spline_modes
 from ..curves.spline_space import SplineSpace
+from ..solvers.rows import Rows, as_matrix
 from .functions import Product, Splines, Storable
 from .metric import Metric
-from .rows import Rows, as_matrix
 
 
 class Basis:

@@ -11,8 +11,7 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.reduced import Effects, Evidence, Ridge, TermErrors
 from rgcv_framework.contracts.terms import Whitening
 
-from ..curves.spline_solvers import LEAST_BEND
-from ..solvers.bounds import h_at_edf
+from ..solvers.bounds import END_FREEDOM, h_at_edf
 from ..threads import in_threads
 from .bases import ModalBasis
 from .collinearity import collinearity
@@ -52,7 +51,7 @@ class DirectSmoother(SumOfTerms):
         halving = np.divide(1, penalties, where=penalties > 0, out=np.zeros(penalties.shape))
         if isinstance(basis, ModalBasis):
             halving = 1 / basis.all_penalties[basis.free :, None]
-        low, high = shrinkage / penalties.max(axis=0), halving.sum(axis=0) / LEAST_BEND
+        low, high = shrinkage / penalties.max(axis=0), halving.sum(axis=0) / END_FREEDOM
         if cap is not None:
             gram = system.gram[own, own]
 

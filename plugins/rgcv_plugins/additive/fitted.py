@@ -9,9 +9,9 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
+from ..solvers.rows import as_matrix
 from .bases import ModalBasis
 from .functions import Storable, restored
-from .rows import as_matrix
 from .system import System
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from rgcv_framework.contracts.arrays import Array
 
 from ..curves.bspline import SplineBasis
+from ..solvers.rows import Rows, scattered
 from ..surfaces.sites import kernel, planes
-from .rows import Rows, scattered
 
 
 @dataclass(frozen=True, eq=False)

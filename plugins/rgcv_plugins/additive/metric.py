@@ -10,7 +10,7 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.terms import Whitening
 
 from ..curves.samples import precisions
-from .rows import Rows
+from ..solvers.rows import Rows
 
 #: With more pairs of functions than this, sums by cell take more memory than a sparse product.
 MOST_CELLS = 250_000

@@ -24,7 +24,7 @@ KEPT_VALUES = 2**23
 Explained = Callable[[Sequence[Array]], Array | float]
 
 
-class Solver(NamedTuple):
+class SketchedSystem(NamedTuple):
     """The sketched terms at one h.
 
     Attributes:
@@ -74,23 +74,23 @@ class Sketches:
         # The data and the probes ask for each h in turn.
         self.at = remembered(self._solver, 1)
 
-    def _solver(self, *h: float) -> Solver:
+    def _solver(self, *h: float) -> SketchedSystem:
         sketches = [sketcher.at(value) for sketcher, value in zip(self.sketchers, h, strict=True)]
         sizes = [len(sketch) for sketch in sketches]
         rough = [index for index, size in enumerate(sizes) if not size]
         if len(rough) == 1 and self.only_mean:
             if explained := self._beside_rough(sketches, rough[0], h[rough[0]]):
-                return Solver(sizes, explained, after=rough[0])
+                return SketchedSystem(sizes, explained, after=rough[0])
         elif any(sizes) and (explained := self._beside_sketch(sketches, sizes.index(max(sizes)))):
-            return Solver(sizes, explained, swept=rough)
-        return Solver([0] * len(h), lambda _: 0.0, swept=range(len(h)))
+            return SketchedSystem(sizes, explained, swept=rough)
+        return SketchedSystem([0] * len(h), lambda _: 0.0, swept=range(len(h)))
 
     def moments(self, residuals: Array, sizes: Sequence[int] | None = None) -> list[Array]:
         """For each term, the products of this many of its polynomials, or of all, with each row."""
         weighted = (residuals * self.weights).T
         return [basis[: sizes[i] if sizes else None] @ weighted for i, basis in enumerate(self.bases)]
 
-    def left(self, solver: Solver, block: Array) -> Array:
+    def left(self, solver: SketchedSystem, block: Array) -> Array:
         """What the fixed terms and those of a solver with no `after` leave of a block."""
         residuals = self.unexplained(block)
         if any(solver.sizes):

@@ -10,10 +10,10 @@ from scipy import linalg
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.reduced import Evidence, Ridge
 
+from ..solvers.rows import as_matrix
 from ..threads import in_threads
 from .bases import Basis
 from .columns import Columns
-from .rows import as_matrix
 
 #: Unpenalised directions with less power than this duplicate others, and are dropped.
 ALIASED = 1e-11

@@ -9,7 +9,7 @@ import numpy as np
 
 import rgcv_framework as rgcv
 from rgcv_framework import InputError
-from rgcv_framework.contracts.terms import Argument, Part, Reading, Variable
+from rgcv_framework.contracts.terms import Argument, ColumnKind, Part, Variable
 
 from ..curves.spline import Spline
 from .functions import Levels, Line
@@ -25,10 +25,10 @@ def _plain(variable: Variable) -> Part:
     )
 
 
-def _by(given: Any, reading: Reading = "any") -> Variable:
+def _by(given: Any, read_as: ColumnKind = "any") -> Variable:
     if not hasattr(given, "variable"):
         raise InputError(f"by takes the name of a column, without quotes, not {given!r}")
-    variable: Variable = given.variable(reading)
+    variable: Variable = given.variable(read_as)
     return variable
 
 

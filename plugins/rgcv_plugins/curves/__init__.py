@@ -1,4 +1,4 @@
-"""Smoothers for curves, and the noise along them."""
+"""Smoothers for curves."""
 
 from rgcv_framework import hookimpl
 

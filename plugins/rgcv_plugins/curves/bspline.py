@@ -5,6 +5,8 @@ from scipy import interpolate, linalg, sparse
 
 from rgcv_framework.contracts.arrays import Array, chunks
 
+from ..solvers.rows import Rows
+
 #: The recurrence holds a dozen vectors, which at this length stay in the processor's cache.
 CHUNK = 8192
 #: Cells of the table that finds a point's knot interval without a search.
@@ -105,7 +107,7 @@ class SplineBasis:
 
     def matrix(self, x: Array, derivative: int = 0) -> sparse.csr_array:
         """The design matrix, `(len(x), size)`, of the splines or of a derivative up to the third."""
-        return banded_rows(*self.local(x, derivative), self.size)
+        return Rows(*self.local(x, derivative), self.size).matrix()
 
     def unresolved(self, x: Array, derivative: int = 0) -> Array:
         """The prior's variance that the basis leaves out, at h = 1: between the knots, and beyond them.
@@ -164,13 +166,3 @@ def _integrate(rates: Array, steps: Array) -> Array:
     increments, middle = (rates.T * steps).T, len(steps) // 2
     before = -np.cumsum(increments[:middle][::-1], axis=0)[::-1]
     return np.concatenate([before, np.zeros_like(increments[:1]), np.cumsum(increments[middle:], axis=0)])
-
-
-def banded_rows(first: Array, values: Array, width: int) -> sparse.csr_array:
-    """The matrix whose row i holds the four `values[i]` from column `first[i]` on."""
-    columns = np.empty(values.shape, dtype=np.int32)
-    for part in chunks(len(first)):
-        for k in range(4):
-            np.add(first[part], k, out=columns[part, k])
-    starts = np.arange(0, values.size + 1, 4, dtype=np.int32)
-    return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(first), width))

@@ -13,7 +13,7 @@ from rgcv_framework.contracts.arrays import Array
 
 from ..grids.kernels import KERNELS, kernel_shape
 from .local_nodes import condensed, every_value
-from .local_weights import LocalRule, Rows
+from .local_weights import LocalFits, LocalRule
 from .samples import Pooled, checked_derivative, neighbourhoods
 from .window import STEP_FINDING
 
@@ -180,7 +180,7 @@ class _Bandwidth:
         starts, stops = neighbourhoods(values, values[::stride], self.rule.kernel.radius * self.h)
         return stride * int(np.sum(stops - starts))
 
-    def _rows(self, targets: Array) -> Rows:
+    def _rows(self, targets: Array) -> LocalFits:
         rows = self.rule.rows(self.nodes.places, self.nodes.masses, targets, self.h)
         if self.density is None:
             return rows

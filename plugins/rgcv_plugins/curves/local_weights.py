@@ -17,7 +17,7 @@ CHUNK_PAIRS = 2**15
 DENSE_SHARE = 0.1
 
 
-class Rows(NamedTuple):
+class LocalFits(NamedTuple):
     """The fits at some targets, each a weighted sum over a run of sources.
 
     Attributes:
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     own: Array
     inflation: Array
 
-    def scaled(self, scales: Array) -> "Rows":
+    def scaled(self, scales: Array) -> "LocalFits":
         entries = self.entries * np.repeat(scales, np.diff(self.ends))
         return self._replace(entries=entries, own=self.own * scales)
 
@@ -61,7 +61,7 @@ class LocalRule:
     kernel: KernelShape
     degree: int | None
 
-    def rows(self, sources: Array, masses: Array, targets: Array, h: float) -> Rows:
+    def rows(self, sources: Array, masses: Array, targets: Array, h: float) -> LocalFits:
         from .local_kernels import fill_offsets, fit_polynomials, limit_lobes
 
         starts, stops = neighbourhoods(sources, targets, self.kernel.radius * h)
@@ -82,4 +82,4 @@ class LocalRule:
                 found, heights, masses, starts[part], runs, self.degree, own[part], inflation[part]
             )
         peak = float(self.kernel.weights(np.zeros(1))[0])
-        return Rows(entries, starts, ends, (len(targets), len(sources)), peak * own, inflation)
+        return LocalFits(entries, starts, ends, (len(targets), len(sources)), peak * own, inflation)

@@ -9,7 +9,7 @@ from rgcv_framework import Design, Finding, Verdict
 from rgcv_framework.contracts.arrays import Array
 
 from .samples import distinct, positions, precisions
-from .spline_growth import KNOTS_PER_EDF, knots_wanted
+from .spline_growth import is_cramped, next_knots
 from .spline_solvers import SpectralSpline
 from .spline_space import SplineSpace
 
@@ -57,17 +57,11 @@ class PeriodicSpline(SpectralSpline):
         return super().posterior_variance(h, self.wrapped(x), derivative)
 
     def grow(self, y: Array, h: float) -> "PeriodicSpline | None":
-        space = self.space
-        if space.complete or space.asked >= MOST_KNOTS:
-            return None
-        wanted = knots_wanted(space, self.trace(h), y, (y - self.apply(y, self.bounds[0])).ravel())
-        if wanted <= len(space.basis.knots):
-            return None
-        knots = min(max(wanted, 2 * space.asked), MOST_KNOTS)
-        return PeriodicSpline(PeriodicSpace(space.given, knots, space.period))
+        knots = next_knots(self, y, h, MOST_KNOTS)
+        return PeriodicSpline(PeriodicSpace(self.space.given, knots, self.space.period)) if knots else None
 
     def findings(self, h: float) -> list[Finding]:
-        if self.space.complete or KNOTS_PER_EDF * self.trace(h) <= max(self.space.asked, MOST_KNOTS):
+        if not is_cramped(self, h, MOST_KNOTS):
             return []
         text = f"The periodic spline's {self.space.asked} knots limit the fit. Is the period a shorter one?"
         return [Finding(Verdict.UNRELIABLE, text)]

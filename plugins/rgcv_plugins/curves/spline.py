@@ -10,7 +10,7 @@ from rgcv_framework.contracts.arrays import Array
 from .periodic import PeriodicSpace, PeriodicSpline
 from .samples import distinct, positions, precisions
 from .spline_banded import BandedSpline
-from .spline_growth import KNOTS_PER_EDF, knots_wanted
+from .spline_growth import is_cramped, next_knots
 from .spline_solvers import SpectralSpline, SplineSmoother
 from .spline_space import SplineSpace
 
@@ -54,19 +54,13 @@ class Spline:
 
 class _Growing(SplineSmoother):
     def grow(self, y: Array, h: float) -> SplineSmoother | None:
-        space = self.space
-        if space.complete or space.asked >= MOST_KNOTS:
-            return None
-        residuals = (y - self.apply(y, self.bounds[0])).ravel()
-        wanted = knots_wanted(space, self.trace(h), y, residuals)
-        if wanted <= len(space.basis.knots):
-            return None
-        return _spline(space.design, space.values, min(max(wanted, 2 * space.asked), MOST_KNOTS))
+        knots = next_knots(self, y, h, MOST_KNOTS)
+        return _spline(self.space.design, self.space.values, knots) if knots else None
 
     def findings(self, h: float) -> list[Finding]:
-        space = self.space
-        if space.complete or space.asked < MOST_KNOTS or KNOTS_PER_EDF * self.trace(h) <= space.asked:
+        if not is_cramped(self, h, MOST_KNOTS):
             return []
+        space = self.space
         text = (
             f"The spline's {space.asked} knots limit the fit. Smooth shorter stretches, "
             f"or ask for more with family('spline', knots={len(space.values)})."

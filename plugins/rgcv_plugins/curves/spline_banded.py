@@ -7,7 +7,8 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from .spline_solvers import LEAST_BEND, SplineSmoother
+from ..solvers.bounds import END_FREEDOM
+from .spline_solvers import SplineSmoother
 from .spline_space import SplineSpace
 
 #: The unpenalised fit is taken at this share of the smallest h that matters, found knot by knot.
@@ -23,7 +24,7 @@ class BandedSpline(SplineSmoother):
     def __init__(self, space: SplineSpace) -> None:
         super().__init__(space)
         # Even with all the weight at the ends and the middle, the bends take at most this / 192 h.
-        self._high = float(space.grams.sum()) * space.span**3 / 192 / LEAST_BEND
+        self._high = float(space.grams.sum()) * space.span**3 / 192 / END_FREEDOM
         # The rotations work best on weights near 1.
         self._weight = float(space.grams.max())
         scales = np.sqrt(np.einsum("ijj->ij", space.grams))

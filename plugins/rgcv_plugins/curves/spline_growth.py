@@ -7,10 +7,26 @@ import numpy as np
 from rgcv_framework import Residuals
 from rgcv_framework.contracts.arrays import Array, chunks
 
+from .spline_solvers import SplineSmoother
 from .spline_space import SplineSpace
 
 #: With this many knots for each degree of freedom, fits across the whole interval for h are as if exact.
 KNOTS_PER_EDF = 4
+
+
+def next_knots(spline: SplineSmoother, y: Array, h: float, most: int) -> int:
+    """How many knots the next basis should have; 0 if this one will do, or can grow no further."""
+    space = spline.space
+    if space.complete or space.asked >= most:
+        return 0
+    wanted = knots_wanted(space, spline.trace(h), y, (y - spline.apply(y, spline.bounds[0])).ravel())
+    return 0 if wanted <= len(space.basis.knots) else min(max(wanted, 2 * space.asked), most)
+
+
+def is_cramped(spline: SplineSmoother, h: float, most: int) -> bool:
+    """Whether a basis that can grow no further limits the fit."""
+    space = spline.space
+    return not space.complete and most <= space.asked < KNOTS_PER_EDF * spline.trace(h)
 
 
 def knots_wanted(space: SplineSpace, edf: float, y: Array, residuals: Array) -> int:

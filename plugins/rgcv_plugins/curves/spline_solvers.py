@@ -7,14 +7,12 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 
-from ..solvers.bounds import h_at_edf
-from .bspline import banded_rows
+from ..solvers.bounds import END_FREEDOM, h_at_edf
+from ..solvers.rows import Rows
 from .samples import MOST_USED, checked_derivative
 from .spline_modes import spline_modes
 from .spline_space import SplineSpace
 
-#: At the upper bound of h, the degrees of freedom beyond those of a straight line.
-LEAST_BEND = 1e-3
 #: Between knots closer than this share of the range, derivatives are lost to rounding.
 NEAR_TIE = 1e-6
 
@@ -73,7 +71,7 @@ class SplineSmoother(ABC):
             # Beyond the ends the slope is theirs; just within, near ties there no longer cancel its digits.
             points = np.clip(points, space.basis.knots[0] + NEAR_TIE, space.basis.knots[-1] - NEAR_TIE)
         intervals, local = space.basis.local(points, derivative)
-        apart = banded_rows(4 * intervals, local, 4 * (space.basis.size - 3))
+        apart = Rows(4 * intervals, local, 4 * (space.basis.size - 3)).matrix()
         within = np.einsum("ij,ij->i", apart @ self._covariances(h).reshape(-1, 4), local)
         return np.asarray(
             np.maximum(within, 0) / space.span ** (2 * derivative) + space.unresolved(x, derivative) / h
@@ -109,8 +107,8 @@ class SpectralSpline(SplineSmoother):
     @cached_property
     def bounds(self) -> tuple[float, float]:
         if not len(self.halving):
-            return self.space.span**3, self.space.span**3 / LEAST_BEND
-        high = float(self.halving.sum()) / LEAST_BEND
+            return self.space.span**3, self.space.span**3 / END_FREEDOM
+        high = float(self.halving.sum()) / END_FREEDOM
         return self._near_interpolation(len(self.group_sizes), 1e-12 * float(self.halving[-1]), high), high
 
     def gains(self, h: float) -> Array:

@@ -6,7 +6,8 @@ from scipy import sparse
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import CHUNK, Array, chunks
 
-from .bspline import SplineBasis, banded_rows, place_knots
+from ..solvers.rows import Rows
+from .bspline import SplineBasis, place_knots
 from .samples import distinct, positions, precisions
 
 #: h has the units of weight times x^3, which must stay well within floating point.
@@ -43,7 +44,7 @@ class SplineSpace:
         placed = self.scaled(place_knots(self.values, knots))
         self.basis = SplineBasis(placed[np.append(True, np.diff(placed) > FINEST_GAP)])
         self.x, (self.intervals, self.local) = x, self.basis.local(self.scaled(x))
-        self.matrix = banded_rows(self.intervals, self.local, self.basis.size)
+        self.matrix = Rows(self.intervals, self.local, self.basis.size).matrix()
         self._transposed = self.matrix.T
         self.grams = np.zeros((self.basis.size - 3, 4, 4))
         for part in self._pieces():
@@ -58,7 +59,7 @@ class SplineSpace:
 
     def _apart(self, part: slice) -> sparse.csr_array:
         """These rows of B, with four columns of its own for each knot interval."""
-        return banded_rows(4 * self.intervals[part], self.local[part], 4 * (self.basis.size - 3))
+        return Rows(4 * self.intervals[part], self.local[part], 4 * (self.basis.size - 3)).matrix()
 
     def scaled(self, x: Array) -> Array:
         return (x - self.centre) / self.span

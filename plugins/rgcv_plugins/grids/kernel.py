@@ -37,7 +37,7 @@ class Kernel:
 
     def bind(self, design: Design) -> Smoother:
         shape = kernel_shape(self.kernel)
-        convolution = (Convolution if shape.continuous else BoxConvolution)(
+        convolution = (KernelFilter if shape.continuous else BoxFilter)(
             GridBasis(design, self.boundary), shape
         )
         if self.per_axis:
@@ -48,10 +48,10 @@ class Kernel:
             return convolution
         if not shape.positive:
             raise InputError(f"the {self.kernel} kernel has negative lobes, so it cannot take weights")
-        return WeightedConvolution(convolution, design.weights)
+        return WeightedMean(convolution, design.weights)
 
 
-class Convolution(GridFilter):
+class KernelFilter(GridFilter):
     def __init__(self, basis: GridBasis, shape: KernelShape) -> None:
         # At the lower bound a sample's neighbours have next to no weight.
         low = 0.25 if shape.transform else 2.02 if shape.continuous else 1.0
@@ -85,19 +85,19 @@ class Convolution(GridFilter):
         return np.asarray(spectrum[self.basis.cycles[index]] / spectrum[0])
 
 
-class BoxConvolution(Convolution):
+class BoxFilter(KernelFilter):
     def steps(self, low: float, high: float) -> Array:
         return np.arange(2 * math.floor(low / 2), high + 1e-9, 2.0)
 
 
-class WeightedConvolution:
+class WeightedMean:
     """A local weighted mean. The engine fills the gaps, and what it fills in gets the least weight."""
 
     linear = True
     thread_safe = True
     limit = GridFilter.limit
 
-    def __init__(self, convolution: Convolution, weights: Array) -> None:
+    def __init__(self, convolution: KernelFilter, weights: Array) -> None:
         self.convolution = convolution
         self.weights = np.maximum(weights, weights[weights > 0].min())
         self.weight_coefficients = convolution.analyze(self.weights)

@@ -34,6 +34,6 @@ class Tikhonov:
         complete = TikhonovFilter(GridBasis(design, self.boundary), self.order)
         if design.weights is None:
             return complete.per_axis() if self.per_axis else complete
-        from .gaps import with_weights
+        from .tikhonov_weighted import with_weights
 
         return with_weights(complete, design, design.weights, self.per_axis)

@@ -14,8 +14,9 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
 from rgcv_framework.contracts.modes import SolutionModes
 
+from ..solvers.bounds import END_FREEDOM
 from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot, factorised
-from ..solvers.ridge import END_FREEDOM, RESOLUTION, DenseShrinker, ridge_modes
+from ..solvers.ridge import RESOLUTION, DenseShrinker, ridge_modes
 from .leading import LEADING_MODES, leading_modes, solution_modes
 from .maps import LinearMap
 from .nonnegative import NonNegative
@@ -77,7 +78,7 @@ class Operator:
             )
         if not iterates:
             return Factorised(design, operator, penalty, weights)
-        return (Penalised if penalty else Standard)(design, operator, penalty, weights, balance)
+        return (GeneralForm if penalty else IdentityPenalty)(design, operator, penalty, weights, balance)
 
     def _iterates(self, operator: LinearMap, penalty: LinearMap | None) -> bool:
         rows, unknowns = operator.shape
@@ -120,7 +121,7 @@ class Factorised(DenseShrinker):
         return solution_modes(self.operator, self.modes, self.directions, self.weights)
 
 
-class Penalised(IterativeSmoother):
+class GeneralForm(IterativeSmoother):
     """Conjugate gradients on the normal equations."""
 
     advice = (
@@ -187,7 +188,7 @@ class Penalised(IterativeSmoother):
         return leading_modes(self.operator, self.design, least, LEADING_MODES)
 
 
-class Standard(Penalised):
+class IdentityPenalty(GeneralForm):
     """With the identity as penalty, the engine can run its own Krylov method."""
 
     limit = "zero"

@@ -10,7 +10,7 @@ from scipy import fft
 from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 
-from ..solvers.ridge import END_FREEDOM
+from ..solvers.bounds import END_FREEDOM
 
 #: The lower default bound of h, which suits noise of about 1e-6 of the picture's contrast.
 LEAST_H = 1e-10

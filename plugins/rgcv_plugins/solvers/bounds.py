@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 from scipy import optimize
 
+#: At a default bound of h, the degrees of freedom that are left to gain or to lose.
+END_FREEDOM = 1e-3
+
 
 def h_at_edf(
     trace: Callable[[float], float], edf: float, low: float, high: float, precision: float = 1e-6

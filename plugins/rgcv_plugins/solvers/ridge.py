@@ -7,12 +7,10 @@ from scipy import linalg
 
 from rgcv_framework.contracts.arrays import Array
 
-from .bounds import h_at_edf
+from .bounds import END_FREEDOM, h_at_edf
 
 #: Singular values below this share of the largest have too few correct digits to be used.
 RESOLUTION = 1e-13
-#: At a default bound of h, the degrees of freedom that are left to gain or to lose.
-END_FREEDOM = 1e-3
 
 
 class Modes(NamedTuple):

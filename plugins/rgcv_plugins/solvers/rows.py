@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.arrays import Array, chunks
 
 
 class Rows(NamedTuple):
@@ -26,8 +26,9 @@ class Rows(NamedTuple):
 
     def columns(self) -> Array:
         columns = np.empty(self.local.shape, dtype=np.int32)
-        for offset in range(self.width):
-            np.add(self.first, offset, out=columns[:, offset])
+        for part in chunks(len(columns)):
+            for offset in range(self.width):
+                np.add(self.first[part], offset, out=columns[part, offset])
         return columns
 
     def matrix(self) -> sparse.csr_array:
@@ -57,7 +58,7 @@ class Rows(NamedTuple):
 
 def scattered(columns: Array, values: Array, size: int) -> sparse.csr_array:
     """The matrix whose row i holds `values[i]` in `columns[i]`."""
-    ends = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
+    ends = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
     return sparse.csr_array((values.ravel(), columns.ravel(), ends), shape=(len(values), size))
 
 

@@ -13,7 +13,8 @@ from scipy import linalg
 from rgcv_framework import Design, Finding, InputError, Residuals, Verdict
 from rgcv_framework.contracts.arrays import Array
 
-from ..solvers.ridge import END_FREEDOM, Shrinker
+from ..solvers.bounds import END_FREEDOM
+from ..solvers.ridge import Shrinker
 from ..threads import in_threads
 from .sites import Sites, kernel, pieces, planes
 
