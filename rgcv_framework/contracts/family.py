@@ -61,7 +61,7 @@ class Traits:
         thread_safe: The engine may call it from several threads without being asked to.
         costly: A product is dear, as with an iterative solve, so large data get few probes and few nodes.
         smooth_in_h: False if A_h is a step function of h, so that nothing may be interpolated.
-        falling: A smaller h smooths more. The engine finds that out, unless it has no need to try the smoother.
+        falling: For one parameter, a smaller h smooths more. The engine finds that out if it tries the smoother.
         limit: What the fit has become at the upper default bound, such as "a straight line".
             A choice there is then an answer, not a failed search.
         floors: For each parameter, the same for the lower default bound, or None.

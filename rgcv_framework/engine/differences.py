@@ -10,6 +10,7 @@ from .evaluators import tile_labels
 from .reference import Reference
 from .selection import Selection
 from .streams import Stream
+from .study import Study
 
 # How many probe values pass through each smoother.
 PROBE_VALUES = 2**18
@@ -29,9 +30,11 @@ def risk_differences(fits: Sequence[Selection]) -> tuple[Array, Array]:
     scale = judge.sigma / judge.noise.sigma
     count = int(np.clip(PROBE_VALUES // problem.design.size, 1, MOST_PROBES))
     probes = scale * problem.probes(range(count), Stream.CHECK)
-    values = [fit.study.fit(fit.h) for fit in fits]
+    hs = [fit.study.problem.h(fit.log_h) for fit in fits]
+    # A model's own `fit` includes its offset, which the problem's y has lost.
+    values = [Study.fit(fit.study, h) for fit, h in zip(fits, hs, strict=True)]
     responses = [
-        fit.study.problem.responses(probes, value, fit.h) for fit, value in zip(fits, values, strict=True)
+        fit.study.problem.responses(probes, value, h) for fit, value, h in zip(fits, values, hs, strict=True)
     ]
     traces = np.array([problem.inner(probes, response) for response in responses])
     traces *= variance * problem.probe_power / max(problem.inner(probes, probes), 1e-300)

@@ -398,7 +398,9 @@ class Problem:
         if self.found is not None:
             return self.found
         if not self.undeclared:
-            return Behaviour(self.traits.linear is not False, falling=self.traits.falling)
+            return Behaviour(
+                self.traits.linear is not False, falling=self.traits.falling and not self.is_vector
+            )
         if self.tile_margin and self.traits.any_shape and (middle := tried_part(self.design)):
             whole = replace(self, design=replace(self.design, weights=None, mask=None), tile_margin=0)
             # A function may yet be tied to the image's shape.

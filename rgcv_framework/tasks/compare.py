@@ -7,6 +7,7 @@ import numpy as np
 
 from ..contracts.errors import InputError
 from ..engine.differences import risk_differences
+from ..engine.models.study import ModelStudy
 from ..engine.selection import Selection
 
 
@@ -50,6 +51,12 @@ def compare(selections: Iterable[Selection] | Mapping[str, Selection]) -> Rankin
     fits = list(given) if isinstance(given, Iterable) else []
     if not fits or not all(isinstance(fit, Selection) for fit in fits):
         raise InputError("compare takes a list of the Selections that rgcv's tasks return")
+    models = [fit.study.working for fit in fits if isinstance(fit.study, ModelStudy)]
+    if len(fits) > 1 and any(working.errors or not working.is_linear for working in models):
+        raise InputError(
+            "compare ranks by squared error under one noise model, which models with a response other than "
+            "'gaussian', or with correlated errors, do not share; use the tests in their summary()"
+        )
     first, *others = problems = [fit.study.problem.plain for fit in fits]
     for other in others:
         if not (

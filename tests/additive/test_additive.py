@@ -265,3 +265,17 @@ def test_a_robust_fit_that_ignores_a_step_says_so():
     assert stepped.verdict == "unreliable" and "step" in stepped.reasons[0]
     spoilt = y + 3 * g.choice([-1, 0, 1], 300, p=[0.05, 0.9, 0.05])
     assert rgcv.smooth(x, spoilt, response="robust").verdict != "unreliable"
+
+
+def test_compare_allows_for_an_offset_and_says_why_it_refuses_counts():
+    rng = np.random.default_rng(0)
+    x, offset = rng.random(200), 3 * rng.normal(size=200)
+    y = np.sin(6 * x) + 0.3 * rng.normal(size=200)
+
+    def fits(y, **options):
+        return [rgcv.additive({"x": x}, y, formula=f"~ {term}", **options) for term in ("s(x)", "x")]
+
+    plain, shifted = rgcv.compare(fits(y)), rgcv.compare(fits(y + offset, offset=offset))
+    assert shifted[1].difference == pytest.approx(plain[1].difference, rel=1e-3)
+    with pytest.raises(rgcv.InputError, match="response other than"):
+        rgcv.compare(fits(rng.poisson(np.exp(y)), response="poisson", replicates=0))

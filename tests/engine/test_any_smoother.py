@@ -265,3 +265,20 @@ def test_a_function_of_integers_is_pointed_to_a_range():
         rgcv.select(y, ndimage.median_filter, bounds=(1, 80))
     with pytest.raises(TypeError, match="len"):
         rgcv.select(y, lambda v, h: v * len(h), bounds=(1, 80))
+
+
+def test_several_falling_parameters_keep_an_interval_each():
+    class Sharpness:
+        name, linear, falling, bounds = "sharpness", True, True, [(0.1, 2.0)] * 2
+
+        def bind(self, design):
+            return self
+
+        def apply(self, v, h):
+            return ndimage.gaussian_filter(v, 1 / h)
+
+    y = np.sin(np.arange(20) / 2)[:, None] + np.random.default_rng(0).normal(0, 0.3, (20, 20))
+    chosen = rgcv.select(y, Sharpness(), sigma=0.3, replicates=20)
+    low, high = chosen.interval()
+    assert np.shape(low) == (2,)
+    assert np.all((low <= chosen.h) & (chosen.h <= high))
