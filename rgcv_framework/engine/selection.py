@@ -322,8 +322,7 @@ class Selection:
             "sigma": self.sigma,
             "score": self.score,
             "risk": self.risk,
-            **described(problem),
-            "missing": problem.design.size - problem.observed - self.view.set_aside,
+            **described(problem, self.view.set_aside),
         }
         if self.study.outcome.solution:
             summary["concerns"] = "solution"

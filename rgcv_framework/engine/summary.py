@@ -12,7 +12,7 @@ from .problem import Problem
 MOST_LISTED_VALUES = 100
 
 
-def described(problem: Problem) -> dict[str, Any]:
+def described(problem: Problem, set_aside: int) -> dict[str, Any]:
     """What was fitted, and with which options."""
     noise, scale = problem.given_design.noise, problem.scale
     return {
@@ -23,6 +23,7 @@ def described(problem: Problem) -> dict[str, Any]:
         "noise": noise.name,
         "noise_parameters": noise.parameters(),
         "shape": problem.design.shape,
+        "missing": problem.design.size - problem.observed - set_aside,
         "bounds": problem.h_bounds,
         "replicates": problem.replicates,
         "tolerance": problem.tolerance,
