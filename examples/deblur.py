@@ -19,14 +19,11 @@ selection = rgcv.deconvolve(blurred, psf)
 print(selection, *selection.reasons, sep="\n")
 
 figure, axes = plt.subplots(1, 3, figsize=(12, 4.4), layout="constrained")
-for axis, (name, image) in zip(
-    axes, {"Blurred": blurred, "Solution": selection.solution}.items(), strict=False
-):
+pictures = {"Blurred": blurred, "Solution": selection.solution, "Truth": truth}
+for axis, (name, image) in zip(axes, pictures.items(), strict=True):
     axis.imshow(image, cmap="gray", vmin=0, vmax=1)
-    axis.set_title(f"{name}: {-10 * np.log10(np.mean((image - truth) ** 2)):.1f} dB")
-axes[2].imshow(truth, cmap="gray", vmin=0, vmax=1)
-axes[2].set_title("Truth")
-for axis in axes:
+    error = np.mean((image - truth) ** 2)
+    axis.set_title(f"{name}: {-10 * np.log10(error):.1f} dB" if error else name)
     axis.set_axis_off()
 Path("out").mkdir(exist_ok=True)
 figure.savefig("out/deblur.png", dpi=100)

@@ -1,5 +1,7 @@
 """Which columns to use, where the user has not named them."""
 
+import re
+
 import numpy as np
 
 from ..contracts.errors import InputError
@@ -8,6 +10,8 @@ from ..files.tables.cells import name_key
 
 #: A column of text with fewer rows than this for each level is taken for names or remarks.
 _ROWS_PER_LEVEL = 2
+#: The columns that a run adds, with a tab after each name.
+_ADDED = re.compile(r"([^\t]*)fit(_\d+|)\t\1fit_low\2\t\1fit_high\2\t(?:effect_[^\t]*\t)*")
 
 
 def smooth_columns(
@@ -52,8 +56,10 @@ def predictors(table: Table, taken: list[int | None], labels: list[int]) -> list
     """Every other column, except those that can explain nothing or everything."""
     chosen: list[int] = []
     unused: list[int] = []
+    if earlier := [column for column in _earlier_results(table.names) if column not in taken]:
+        table.notes.append(f"Not used, being an earlier fit: {table.listing(earlier)}.")
     for column in table.usable():
-        if column not in taken:
+        if column not in (*taken, *earlier):
             present = [text for text in table.categories(column) if text is not None]
             levels = len(set(present))
             is_remark = table.kind(column) == "text" and levels * _ROWS_PER_LEVEL > len(present)
@@ -61,3 +67,10 @@ def predictors(table: Table, taken: list[int | None], labels: list[int]) -> list
     if unused:
         table.notes.append(f"Not used, being constant or mere names: {table.listing(unused)}.")
     return chosen
+
+
+def _earlier_results(names: list[str]) -> list[int]:
+    """As predictors, these would hand the model its own response."""
+    header = "".join(f"{name}\t" for name in names)
+    spans = ((header.count("\t", 0, end) for end in run.span()) for run in _ADDED.finditer(header))
+    return [column for span in spans for column in range(*span)]

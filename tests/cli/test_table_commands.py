@@ -162,3 +162,10 @@ def test_a_model_of_a_table_without_names_can_be_applied(rgcv_command, frame):
     rgcv_command("smooth", "t.txt", "--replicates", 0, "--save", "model.json")
     rgcv_command("predict", "model.json", "t.txt")
     np.testing.assert_allclose(np.loadtxt("t_predicted.txt")[:, 2], np.loadtxt("t_fit.txt")[:, 2], rtol=1e-5)
+
+
+def test_an_earlier_fit_is_no_predictor(rgcv_command, frame):
+    frame.rename(columns={"b": "effect_size"}).to_csv("t.csv", index=False)
+    for name in ("t.csv", "t_fit.csv", "t_fit_fit.csv"):
+        said = rgcv_command("additive", name, "-y", "Value", "--replicates", 0).stderr
+        assert "on 'a', 'effect_size', 'site'." in said
