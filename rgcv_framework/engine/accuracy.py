@@ -168,10 +168,17 @@ class Accuracy:
 
     @functools.cached_property
     def kept_noise(self) -> float:
-        """The noise that is expected beyond the assumed level, which a nonlinear smoother keeps as detail."""
-        if not self.reference.known or self.problem.linear:
+        """The noise that is expected beyond the assumed level, which a nonlinear smoother keeps as detail.
+
+        Under GCV it is what hidden correlation puts at the fit's scales. The factors span all scales from the
+        finest, where GCV reads the level, and the fit's variance grows by about their root.
+        """
+        if self.reference.known and self.problem.linear:
             return 0.0
         factors = self.problem.design.noise.level_factors(self.problem.streams.generator(Stream.LEVELS), 101)
+        if not self.reference.known:
+            hidden = not self.problem.holds_cycle
+            return hidden * max(float(np.expm1(np.mean(np.log(factors)) / 2)), 0.0) * self.best_risk
         return max(float(np.mean(factors)) - 1, 0.0) * self.outcome.variance
 
     @functools.cached_property
