@@ -53,10 +53,13 @@ def along_curve(x: Array, y: Array, roots: Array) -> Mask:
         return found
     width = min(WINDOW, len(y) // 4 | 1)
     levels = np.maximum(ndimage.median_filter(np.append(steps, steps[-1]), 2 * width + 1), typical)
-    heights = np.abs(y - ndimage.median_filter(y, width, mode="mirror"))
+    medians = ndimage.median_filter(y, width, mode="mirror")
+    heights = np.abs(y - medians)
     scores = heights * roots / levels
     runs, _ = ndimage.label(scores > GROSS_Z / 2)
-    gross = apart_from_tail(scores)
+    # A signal that jumps several times may as well jump there and back.
+    jumps = np.abs(np.diff(medians)) * roots[1:] / levels[1:]
+    gross = apart_from_tail(scores) & (scores > 2 * np.partition(jumps, -3)[-3])
     spans = ndimage.find_objects(runs)
     for (run,) in (spans[number - 1] for number in np.unique(runs[gross])):
         edges = [(run.start, -1), (run.stop - 1, 1)]
@@ -68,4 +71,4 @@ def along_curve(x: Array, y: Array, roots: Array) -> Mask:
             and (len(inner) == 2 or heights[at] > END_LEAP * abs(y[at + side] - y[at + 2 * side]))
             for at, side in inner
         )
-    return found & gross
+    return np.asarray(found & gross)
