@@ -19,12 +19,6 @@ def spectrum(coefficients: Array, frequencies: Array) -> Array:
     return np.asarray(np.abs(1 - coefficients @ waves) ** -2)
 
 
-def yule_walker(covariances: Array) -> tuple[Array, float]:
-    """The coefficients and the innovations' variance, for these covariances at lags from 0."""
-    coefficients = np.linalg.lstsq(linalg.toeplitz(covariances[:-1]), covariances[1:])[0]
-    return coefficients, float(max(covariances[0] - coefficients @ covariances[1:], 1e-12 * covariances[0]))
-
-
 @dataclass(frozen=True, eq=False)
 class Autoregression:
     """With these correlations from each sample of `series` to the next in x; in other shapes, to the next value."""
@@ -35,8 +29,11 @@ class Autoregression:
     @cached_property
     def _filter(self) -> tuple[float, Array, int]:
         """The gain and the recursion that give a variance of 1, and how many steps they take to settle."""
-        coefficients, variance = yule_walker(self.correlations)
-        recursion = np.append(1, -coefficients)
+        coefficients = np.linalg.lstsq(linalg.toeplitz(self.correlations[:-1]), self.correlations[1:])[0]
+        variance, recursion = (
+            max(1 - coefficients @ self.correlations[1:], 1e-12),
+            np.append(1, -coefficients),
+        )
         return math.sqrt(variance), recursion, math.ceil(6 / max(1 - np.abs(np.roots(recursion)).max(), 1e-4))
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

@@ -8,34 +8,40 @@ from scipy import ndimage, special
 
 from rgcv_framework import Finding, Verdict
 
-from .samples import NEGLIGIBLE_POWER, Series
+from .samples import Series
 
 #: An event stands this many standard deviations out of the noise, and out of the steps around it.
 MIN_Z = 5.0
 NEIGHBOURS = np.r_[-6:0, 1:7]
-#: A step across a gap this many times the usual may be a mere slope; and random x seldom leaves the second kind.
+#: Gaps in x count up to the first multiple of the usual one, and random x seldom leaves the second.
 WIDE_GAP, OUTAGE = 3.0, 10.0
 #: Jumps mislead GCV once their squares add up to this share of the noise's.
 MISLEADING = 0.1
 
 
-def without_jumps(series: Series, variance: float) -> Series | None:
-    """The series with its jumps closed; None if it has none that matter beside noise of this variance."""
-    steps, x = np.diff(series.y), series.x
-    at = np.flatnonzero(np.abs(steps) > MIN_Z * np.sqrt(2 * variance))
+def without_jumps(series: Series, variance: float) -> tuple[Series, int]:
+    """The series with its jumps closed, and their number; none, unless they matter beside noise of this variance.
+
+    Steps are judged by the median of others, which holds even where every fifth is a jump.
+    """
+    y, x, sizes = series.y, series.x, np.abs(series.steps())
+    sample, limit = sizes[:: len(sizes) // 4096 + 1], MIN_Z / special.ndtri(0.75)
     # At an end, a jump cannot be told from an outlier.
-    at = at[(at > 1) & (at < len(steps) - 2)]
+    at = np.flatnonzero(sizes[2:-2] > limit * np.median(np.append(sample[sample > 0], 1))) + 2
     around = np.abs(at[:, None] + NEIGHBOURS)
-    around = np.where(around < len(steps), around, 2 * len(steps) - 2 - around)
-    sizes = np.abs(steps[at]) * np.sqrt(2) / np.hypot(1 / series.roots[at], 1 / series.roots[at + 1])
-    lone = steps[at] ** 2 > MIN_Z**2 * np.mean(steps[around] ** 2, axis=1)
-    near = x[at + 1] - x[at] < WIDE_GAP * np.mean(x[around + 1] - x[around], axis=1)
-    real = lone & near & (sizes > MIN_Z * np.sqrt(2 * variance))
-    if np.sum(sizes[real] ** 2) <= MISLEADING * len(series) * variance:
-        return None
-    rises = np.zeros(len(series))
-    rises[at[real] + 1] = steps[at[real]] - np.mean(steps[around[real]], axis=1)
-    return replace(series, y=series.y - np.cumsum(rises))
+    around = np.minimum(around, 2 * len(sizes) - 2 - around)
+    steps, others = y[at + 1] - y[at], y[around + 1] - y[around]
+    levels = y[at[:, None] + np.arange(-2, 4)] / steps[:, None]
+    real = levels[:, 3:].min(axis=1) - levels[:, :3].max(axis=1) > 0.5
+    real &= sizes[at] > limit * np.median(sizes[around], axis=1)
+    # A step across a wide gap may be a mere slope.
+    real &= np.sum(x[around + 1] - x[around], axis=1) > 3 * (x[at + 1] - x[at]) * abs(
+        others.sum(axis=1) / steps
+    )
+    if np.sum(sizes[at[real]] ** 2) <= MISLEADING * len(y) * variance:
+        return series, 0
+    rises = np.bincount(at + 1, real * (steps - np.median(others, axis=1)), len(y))
+    return replace(series, y=y - np.cumsum(rises)), int(real.sum())
 
 
 def outlier_findings(series: Series, variance: float) -> tuple[Finding, ...]:
@@ -66,43 +72,20 @@ def outlier_findings(series: Series, variance: float) -> tuple[Finding, ...]:
     return (Finding(Verdict.UNRELIABLE if share > 0.5 else Verdict.UNCERTAIN, text),)
 
 
-def _without_outages(series: Series) -> Series:
-    """The stretches of a record joined end to end: across an outage, even a smooth signal leaps."""
-    gaps, steps = np.diff(series.x), np.diff(series.y)
-    usual = ndimage.median_filter(gaps, len(NEIGHBOURS) + 1, mode="mirror")
-    outage = (gaps > OUTAGE * usual) & (usual > 0)
-    x, y = (np.append(0, np.cumsum(np.where(outage, *pair))) for pair in ((usual, gaps), (0, steps)))
-    return replace(series, x=x, y=y)
-
-
-def stays_eventful(closed: Series) -> bool:
-    """Whether a series whose jumps were closed still has events, or a step too large for normal noise."""
-    sizes = np.abs(closed.steps())
-    spread = np.median(sizes) / special.ndtri(0.75)
-    return bool(sizes.max() > -special.ndtri(0.025 / len(sizes)) * spread) or is_eventful(closed)
-
-
 def is_eventful(series: Series) -> bool:
     """Whether the series behaves as rough signal does and stationary noise does not.
 
-    Signal moves further across wider gaps in x. Steps give its bends heavy tails. And the power of peaks and
-    chirps comes and goes, whereas in normal noise each cell of a spectrogram, over its frequency's mean, has
-    a mean square of 2.
+    Signal moves further across wider gaps in x. And its steps and peaks give its bends heavy tails.
     """
-    part = _without_outages(series.part(slice(4096)))
-    steps, x, gaps = part.steps(), part.x[1:], np.diff(part.x)
-    covariance = np.cov(np.abs(steps), np.minimum(gaps, WIDE_GAP * np.median(gaps)))
-    if covariance[0, 1] > (0.1 + 2 / math.sqrt(len(x))) * math.sqrt(covariance.diagonal().prod()):
+    part = series.part(slice(4096))
+    gaps, steps = np.diff(part.x), part.steps()
+    usual = ndimage.median_filter(gaps, len(NEIGHBOURS) + 1, mode="mirror")
+    # Across an outage, even a smooth signal leaps.
+    kept = (gaps <= OUTAGE * usual) | (usual == 0)
+    covariance = np.cov(np.abs(steps[kept]), np.minimum(gaps, WIDE_GAP * np.median(gaps))[kept])
+    if covariance[0, 1] > (0.1 + 2 / math.sqrt(len(gaps))) * math.sqrt(covariance.diagonal().prod()):
         return True
-    means, roots = (v[: len(v) // 4 * 4].reshape(-1, 4).mean(axis=1) for v in (part.y, part.roots))
+    joined = np.cumsum(np.diff(part.y) * kept)
+    means, roots = (v[: len(v) // 4 * 4].reshape(-1, 4).mean(axis=1) for v in (joined, part.roots[1:]))
     bends = np.diff(means, 2) * np.minimum(roots[2:], roots[:-2])
-    if np.mean(bends**4) > (4 + 3 * math.sqrt(24 / len(bends))) * np.mean(bends**2) ** 2:
-        return True
-    for length in (length for length in (32, 64) if 4 * length <= len(x)):
-        rows = np.arange(0, len(x) - length + 1, length // 2)[:, None] + np.arange(length)
-        turns = (x[rows] - x[rows[:, :1]]) / (np.ptp(x[rows], axis=1, keepdims=True) + 1e-300)
-        waves = np.exp(2j * np.pi * turns[..., None] * np.arange(2, length // 4 + 1))
-        cells = np.abs(np.einsum("ij,ijk->ik", steps[rows] * np.sin(np.pi * turns) ** 2, waves)) ** 2
-        if np.mean((cells / (cells.mean(axis=0) + NEGLIGIBLE_POWER)) ** 2) > 2.5 + 3 / math.sqrt(cells.size):
-            return True
-    return False
+    return bool(np.mean(bends**4) > (4 + 3 * math.sqrt(24 / len(bends))) * np.mean(bends**2) ** 2)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from rgcv_framework import Design, WhiteNoise
-from rgcv_framework.contracts.arrays import Array, Mask
+from rgcv_framework.contracts.arrays import Array
 
 from ...curves.spline_solvers import SpectralSpline
 from ...curves.spline_space import SplineSpace
@@ -28,16 +28,10 @@ class Periodogram:
         ratios = frequencies * BAND_RATIO / WIDEST_BAND
         positions = np.where(ratios < 1, np.log(ratios), ratios - 1)
         _, bands = np.unique((positions - positions.min()) // BAND_RATIO, return_inverse=True)
-        self.counts, self.size = np.bincount(bands), len(bands)
+        self.counts, self.size, self.length = np.bincount(bands), len(bands), len(series)
         self.frequencies: Array = np.bincount(bands, frequencies) / self.counts
         self.powers: Array = np.bincount(bands, squares) / self.counts + NEGLIGIBLE_POWER
         self.finest = self.frequencies > np.pi / 2
-
-    def leakage(self, cycles: Mask) -> Array:
-        """The most that cycles in these bands can leak to the others, from the ends of the series."""
-        centres, energies = self.frequencies[cycles, None], (self.powers * self.counts)[cycles]
-        distances = np.abs(self.frequencies**2 - centres**2) + cycles
-        return np.asarray(8 * (np.sqrt(energies) @ (2 * centres / self.size / distances)) ** 2 * ~cycles)
 
 
 def simplest(series: Series) -> tuple[Periodogram, bool]:

@@ -54,6 +54,9 @@ class LocalPower:
         if deviances[0] - deviances[best] < math.log(count):
             return None
         levels = _walk(self.powers, ratios[best] * scatters[best, 0])
+        # A walk flattens a level that rises towards an end, where too low a level would do most harm.
+        for end in (levels, levels[::-1]):
+            end[0] = max(end[0], end[1] * np.min(end[1:-1][:2] / end[2:4]))
         profile = np.interp(np.arange(count), self.centres, levels)
         return np.asarray(profile / profile.mean())
 
