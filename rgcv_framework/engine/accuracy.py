@@ -15,6 +15,8 @@ from .study import Study
 
 # The unbiased risk estimate is used once it is this many of its standard errors above zero.
 RISK_SIGNIFICANCE = 5.0
+# Draws of the best fit's loss for each replicate.
+LUCKS = 4
 
 
 def check_level(level: float, name: str = "level") -> None:
@@ -29,7 +31,8 @@ def check_band(level: float, derivative: int, observation: bool) -> None:
 
 
 def quantile(values: Array, shares: float | list[float]) -> Array:
-    return np.asarray(np.quantile(values, shares, axis=0))
+    """Such that one more draw falls below it with just that chance."""
+    return np.asarray(np.quantile(values, shares, axis=0, method="weibull"))
 
 
 class Accuracy:
@@ -57,6 +60,15 @@ class Accuracy:
         """The degrees of freedom behind the noise's variance."""
         return np.inf if self.reference.known else max(self.problem.n - float(self.terms.edf), 1.0)
 
+    @functools.cached_property
+    def _fit(self) -> Array:
+        return self.study.fit(self.problem.h(self.log_h))
+
+    @property
+    def chance_worse(self) -> float:
+        """That the fit is further from the truth than the data are, where there are truths to tell."""
+        return self.outcome.truths.chance_worse(self._fit) if self.outcome.truths else 0.0
+
     def require_replicates(self) -> None:
         if self.problem.replicates < 2:
             raise InputError("accuracy is estimated from replicates; select again with replicates=200")
@@ -80,11 +92,15 @@ class Accuracy:
         """Of the error in log h: Theorem 5.1, plus a one-probe criterion's error."""
         self.require_replicates()
         outcome, needs = self.outcome, self.problem.needs
-        rand, aug = (np.atleast_2d(np.cov(kind, rowvar=False)) for kind in outcome.replicates)
-        total = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
-        total = total + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0)
-        scales = [corrections.resistant_scale(choices) for choices in outcome.replicates.aug.T]
-        return np.asarray(total * np.outer(scales, scales))
+        rand, aug = (
+            np.atleast_2d(np.cov(corrections.without_strays(kind), rowvar=False))
+            for kind in outcome.replicates
+        )
+        if outcome.truths:
+            total = np.atleast_2d(np.mean((outcome.truths.best - outcome.pilot) ** 2))
+        else:
+            total = girard.debiased(corrections.ordered_covariance(rand, aug), aug, self.study.variance_ratio)
+        return np.asarray(total + (aug if "augmented probe" in needs else rand if "probe" in needs else 0.0))
 
     @functools.cached_property
     def offset(self) -> float:
@@ -120,8 +136,11 @@ class Accuracy:
 
     @functools.cached_property
     def regret(self) -> float:
-        """Equation 7.5, plus the offset, plus the tail of surplus fits that medians miss."""
+        """Equation 7.5, plus the offset and the tail of surplus fits that medians miss; or the mean over the truths."""
         rand, aug = self._regrets
+        if truths := self.outcome.truths:
+            lost = np.maximum(truths.losses(self._fit) - truths.least, 0.0)
+            return float(np.mean(lost)) / self.study.plain.scale
         regret = girard.debiased(min(rand, aug), aug, self.study.variance_ratio) + self.offset
         if self._risk_is_measured or self.study.noise_free:
             return regret
@@ -212,14 +231,19 @@ class Accuracy:
         )
         if self._risk_is_measured:
             return float(quantile(losses, level) / self.best_risk)
-        # The risk rests on the choice's own degrees of freedom, so each replicate is judged by its own.
+        # A choice that has chased noise inflates the risk, so a smoother replicate is judged by its own.
+        # A rougher one is not: no best fit loses more than the pilot does.
         edf = self._replicate_edf()
+        luck = even_shares(self.problem.streams.generator(Stream.LEVELS, 2), LUCKS * len(edf))
         shares = losses / self._variance_risk(edf) + corrections.surplus_freedom(self.terms.edf, edf)
-        luck = even_shares(self.problem.streams.generator(Stream.LEVELS, 2), len(edf))
-        return float(quantile(shares / corrections.lucky_loss(edf, luck), level))
+        shares = shares / corrections.lucky_loss(edf, luck.reshape(LUCKS, -1))
+        if truths := outcome.truths:
+            own = np.maximum(truths.losses(self._fit) / truths.least - 1, 0.0)
+            shares = np.where(truths.replaced, np.resize(own, shares.shape), shares)
+        return float(quantile(shares.ravel(), level))
 
     def _replicate_edf(self) -> Array:
-        """`Terms.edf` at each augmented choice, from its change along each parameter."""
+        """`Terms.edf` at each augmented choice, from its change along each parameter; but no more than the pilot's."""
         outcome = self.outcome
         edf = np.full(len(outcome.replicates.aug), float(self.centre_terms.edf))
         for curve, centre, choices in zip(
@@ -227,4 +251,6 @@ class Accuracy:
         ):
             nodes = np.log(curve.h)
             edf += np.interp(choices, nodes, curve.edf) - np.interp(centre, nodes, curve.edf)
-        return np.asarray(np.maximum(edf, self.problem.n / self.problem.design.size))
+        return np.asarray(
+            np.maximum(np.minimum(edf, self.pilot_terms.edf), self.problem.n / self.problem.design.size)
+        )

@@ -15,6 +15,8 @@ RISK_SHORTFALL = (-0.1, 0.25)
 TILT_RANGE = 0.5
 # The weight of a fit's surplus degrees of freedom in its excess. Set by simulation so that the 98% bound holds.
 SURPLUS_WEIGHT = 0.5
+# A normal law has this share beyond one standard deviation on each side.
+ONE_SD = float(special.ndtr(-1))
 # From this many degrees of freedom on, the data are a steady enough pilot.
 DATA_PILOT_EDF = 100
 
@@ -73,8 +75,11 @@ def tail_factors(bias: float, shares: Array) -> Array:
 
 
 def cliff_factors(inflation: float, shares: Array) -> Array:
-    """Factors on the noise's power, where GCV has counted a cliff as noise: by `inflation`, or more where h acts."""
-    return np.asarray(inflation ** (-3 * shares))
+    """Factors on the noise's power, where GCV has counted a cliff as noise: by `inflation`, or more where h acts.
+
+    A third are 1, since loud patches may as well be uneven noise.
+    """
+    return np.asarray(inflation ** -np.maximum(6 * shares - 2, 0.0))
 
 
 def gcv_bias(terms: Terms, variance: float, level_factors: Array, normals: Array) -> Array:
@@ -103,17 +108,14 @@ def ordered_covariance(rand: Array, aug: Array) -> Array:
     return np.asarray(aug - (vectors * np.maximum(values, 0)) @ vectors.T * scales * scales[:, None])
 
 
-def resistant_scale(choices: Array) -> float:
-    """What turns the sd of these replicates into half the shortest interval that holds as many as one sd would.
+def without_strays(choices: Array) -> Array:
+    """Replicates `(B, k)`, winsorised on the rough side at twice the spread of the smooth side.
 
-    The few that run far along a flat criterion swamp a variance, and the best h is seldom among them. Where most
-    are tied, as at an end of the range or on the steps of an integer h, the variance is all there is.
+    A few run far along a flat criterion and would swamp a variance, though the best h is seldom among them.
+    Those within one standard deviation's share of the median stay, as where most lie at the smoothest fit.
     """
-    distinct = np.unique(choices.round(9))
-    if 2 * len(distinct) <= max(len(choices), 8):
-        return 1.0
-    held = round(special.erf(0.5**0.5) * (len(distinct) + 1))
-    return float(np.min(distinct[held:] - distinct[:-held]) / 2 / choices.std(ddof=1))
+    low, median, high = np.quantile(choices, [ONE_SD, 0.5, 1 - ONE_SD], axis=0)
+    return np.asarray(np.maximum(choices, np.minimum(low, median - 2 * (high - median))))
 
 
 def regret_at_limits(from_median: float, rises: Array, moves: Array) -> float:

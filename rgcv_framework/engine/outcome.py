@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..contracts.arrays import Array
+from ..contracts.arrays import Array, Mask
 from ..contracts.criterion import Terms
 
 # In degrees of freedom below those at the lower bound.
 USED_UP = 0.3
+# A fit is worse than the data if it has this many times their squared error.
+WORSE = 1.05
 
 
 class Choices(NamedTuple):
@@ -82,6 +84,37 @@ def _least(nodes: Array, rows: Array) -> Array:
     return np.asarray(nodes[at] + np.where(at == inner, offsets, 0.0) * (nodes[1] - nodes[0]))
 
 
+class Truths(NamedTuple):
+    """Draws of the truth at the observed `rows`, whose squared errors count by `weights`.
+
+    Attributes:
+        data_losses: The loss of the data themselves against each draw.
+        best: Each draw's best log h, `(draws, 1)`, and `least` the loss there.
+        replaced: Which of the augmented replicates are such draws, `(B,)`.
+    """
+
+    rows: Array
+    weights: Array
+    values: Array
+    data_losses: Array
+    best: Array = np.empty((0, 1))
+    least: Array = np.empty(0)
+    replaced: Mask = np.empty(0, dtype=bool)
+
+    def losses(self, fits: Array) -> Array:
+        """One row for each draw; and one column for each fit, if there are several."""
+        # About the mean draw, so that a strong signal cancels no digits.
+        mean, roots = self.values.mean(axis=0), np.sqrt(self.weights)
+        draws, fits = (self.values - mean) * roots, (fits[..., self.rows] - mean) * roots
+        return np.asarray(
+            np.add.outer(np.sum(draws**2, axis=1), np.sum(fits**2, axis=-1)) - 2 * draws @ fits.T
+        )
+
+    def chance_worse(self, fit: Array) -> float:
+        """That this fit is further from the truth than the data are."""
+        return float(np.mean(self.losses(fit) > WORSE * self.data_losses))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcome:
     """Everything is in log h, with k parameters and B replicates. An end of the range is its bound exactly.
@@ -93,13 +126,16 @@ class Outcome:
         pilot: The fit from which the noise level and the risk are read: the steady choice, or else the centre.
         variance: The noise's mean variance.
         replicates: The replicates' minimisers, `(B, k)`.
-        rises: The estimated loss at each of those, less that at the centre, `(B,)`.
+        rises: What the centre loses to each of those, `(B,)`: for the randomized kind as the criterion rises, and
+            for the augmented kind as the replicate's own loss falls.
         terms: The best estimate of the terms at a log h among the replicates.
         curves: One for each parameter.
         blind: The terms where GCV is least, for checking a given noise level; None if not looked for.
         collapse: If GCV has collapsed, the part of the range that the centre and the replicates were kept from.
         solution: If the choice, the centre and the replicates concern an inverse problem's solution, its losses.
         best_fit: In that case, the reference criterion's own minimiser, on which the fit's risk rests.
+        truths: With few samples, draws of the truth.
+        overruled: The steady choice, if it has given way to theirs.
     """
 
     choice: Array
@@ -116,6 +152,8 @@ class Outcome:
     collapse: Collapse | None = None
     solution: SolutionLosses | None = None
     best_fit: Array | None = None
+    truths: Truths | None = None
+    overruled: Array | None = None
 
     def plausible_best(self, low: Array) -> Array:
         """The augmented choices, for intervals and regions; `low` is the lower bound.

@@ -37,9 +37,7 @@ class EvenedNoise(Noise):
         return self.uneven.texture(shape, rng)
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
-        # The user's loss stresses other places than the weighted one, and their best h is somewhat different.
-        spread = min(float(np.std(np.log(self.uneven.variance()))), 1.0) / 2
-        return np.asarray(self.uneven.level_factors(rng, count) * np.exp(spread * rng.standard_normal(count)))
+        return self.uneven.level_factors(rng, count)
 
 
 def weighted(problem: Problem) -> Problem:

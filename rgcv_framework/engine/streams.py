@@ -21,6 +21,8 @@ class Stream(IntEnum):
     MULTIPLIERS = 4
     SAMPLE = 5
     CHECK = 6
+    ROWS = 7
+    TRUTHS = 8
     SOLUTION = 20
 
 

@@ -8,6 +8,7 @@ from ..contracts.arrays import Array, H
 from .diagnostics.residuals import ResidualCheck, check_residuals
 from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import Evaluator, pick_evaluator
+from .few_samples import has_few_samples, with_truths
 from .freedom import log_h_with
 from .gain import gains_surely, hides_misfit
 from .outcome import Choices, Outcome
@@ -126,6 +127,8 @@ def _search(problem: Problem) -> Study:
             # The best solution may lie beyond the part of the range that held the best fit.
             evaluator.problem = problem = whole_range
             outcome, ratio = for_solution(evaluator, outcome, problem.log_bounds[0]), 0.0
+        elif has_few_samples(problem):
+            outcome = with_truths(evaluator, outcome)
         study = Study(problem, evaluator, outcome, ratio)
         if problem.is_regression and problem.linear and problem.may_collapse and not level:
             study = replace(

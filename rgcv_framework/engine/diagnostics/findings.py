@@ -91,6 +91,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         )
         return
     excess = accuracy.excess(PROMISE)
+    is_steady = problem.steady and np.array_equal(accuracy.log_h, accuracy.outcome.pilot)
     cost = _percent(excess) + (f" ({10 * np.log10(1 + excess):.2f} dB)" if problem.design.is_image else "")
     error = "The solution's squared error" if accuracy.outcome.solution else "The squared error"
     if accuracy.outcome.solution and (excess > UNDETERMINED or not accuracy.outcome.solution.settled):
@@ -100,7 +101,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
             "may have many times the least error. Compare `detailed()` with `parsimonious()`, or bring in what you "
             "know of the unknown.",
         )
-    elif (likely := accuracy.excess(0.5)) > max(MANY_TIMES * problem.tolerance, 1.0):
+    elif not is_steady and (likely := accuracy.excess(0.5)) > max(MANY_TIMES * problem.tolerance, 1.0):
         yield Finding(
             UNRELIABLE,
             f"{error} is probably {1 + likely:.2g} times what the best amount of smoothing would give, or "

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ...contracts.verdict import Finding, Verdict
 from ..accuracy import Accuracy
+from ..evaluators.base import READABLE_T
+from ..few_samples import MOST_CHANCE
 from ..gain import UNREAD_LEVEL, gains_surely
 
 #: The stated error is promised to within a factor 2, and so its square to within this.
@@ -21,6 +23,16 @@ def _may_gain_nothing(accuracy: Accuracy) -> bool:
         and (problem.is_regression or problem.needs_fission)
         and not gains_surely(problem, accuracy.terms, accuracy.outcome.variance)
     )
+
+
+def _may_be_signal(accuracy: Accuracy) -> bool:
+    """Whether what GCV took for noise may be mostly signal."""
+    if accuracy.outcome.truths:
+        return accuracy.chance_worse > MOST_CHANCE
+    terms = accuracy.pilot_terms
+    # Where the samples crowd, even a rough fit removes some modes whole, and those show the noise.
+    removes_modes = terms.penalised_rss is not None and terms.rss > terms.penalised_rss / 2
+    return bool(accuracy.problem.may_collapse and terms.t > READABLE_T and not removes_modes)
 
 
 def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Finding]:
@@ -63,6 +75,18 @@ def about_removed(accuracy: Accuracy, x_names: Sequence[str]) -> Iterator[Findin
         yield Finding(
             Verdict.UNRELIABLE,
             "The fit's estimated error is about the data's own, so smoothing may have gained nothing here.",
+        )
+    elif not failed and _may_be_signal(accuracy):
+        yield Finding(
+            Verdict.UNRELIABLE,
+            "Too few residuals are left to tell noise from signal, so the fit may well be further from the truth "
+            "than the data are. Give sigma if you know it.",
+        )
+    if (smoother := accuracy.outcome.overruled) is not None:
+        yield Finding(
+            Verdict.UNCERTAIN,
+            f"A smoother fit (h = {accuracy.problem.h(smoother):.3g}) in louder noise suits these few samples too, "
+            "but may well erase signal. So less was removed. Give sigma if you know it.",
         )
     if accuracy.study.unread_level:
         yield UNREAD_LEVEL

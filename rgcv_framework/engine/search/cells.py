@@ -5,18 +5,6 @@ import numpy as np
 from ...contracts.arrays import Array
 from ..evaluators import Evaluator
 from ..outcome import Outcome
-from ..reference import Reference
-from ..terms import Leg
-
-
-def own_falls(reference: Reference, leg: Leg, centre: Array, choices: Array, variance: float) -> Array:
-    """How far each augmented replicate's loss falls from the centre to its own choice.
-
-    For a parabola that is as far as the criterion rises. Here the loss is jagged, and falls where that is flat.
-    """
-    losses = reference.loss(reference.augmented(leg.probed.terms, leg.probes, variance), variance)
-    at_centre, *own = np.abs(np.append(centre, choices)[:, None] - leg.probed.nodes).argmin(axis=1)
-    return np.asarray(np.maximum(losses[:, at_centre] - losses[np.arange(len(own)), own], 0.0))
 
 
 def whole_cells(evaluator: Evaluator, outcome: Outcome, low: Array, high: Array) -> tuple[Array, Array]:

@@ -51,17 +51,18 @@ def minimisers(nodes: Array, values: Array, smooth: bool = True) -> Array:
 
 
 def values_at(nodes: Array, values: Array, points: Array, smooth: bool = True) -> Array:
-    """One function, known at the nodes, at other points within their span."""
+    """One function or one for each point, known at the nodes, at these points within their span."""
+    values, rows = np.broadcast_to(values, (len(points), len(nodes))), np.arange(len(points))
     if not smooth or len(nodes) < 3:
-        return np.asarray(values[np.clip(np.searchsorted(nodes, points + 1e-12) - 1, 0, len(nodes) - 1)])
+        return np.asarray(
+            values[rows, np.clip(np.searchsorted(nodes, points + 1e-12) - 1, 0, len(nodes) - 1)]
+        )
     nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, points)
-    coefficients, scales, finite = _polynomials(
-        nodes, np.broadcast_to(values, (len(points), len(nodes))), nearest
-    )
+    coefficients, scales, finite = _polynomials(nodes, values, nearest)
     fitted = np.polynomial.polynomial.polyval(
         (points - nodes[nearest]) / scales, coefficients.T, tensor=False
     )
-    return np.where(finite, fitted, values[nearest])
+    return np.where(finite, fitted, values[rows, nearest])
 
 
 def near_minimum(scores: Array, margin: float) -> Mask:

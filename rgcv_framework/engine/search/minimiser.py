@@ -10,7 +10,7 @@ from ...contracts.criterion import Terms
 from ...contracts.errors import InputError
 from ..evaluators import Evaluator
 from ..reference import Reference
-from ..terms import Path, stack_terms
+from ..terms import Leg, Path, stack_terms
 from .interpolation import minimisers, values_at
 
 # In error units. Replicates rarely choose an h whose score is further above the least.
@@ -102,6 +102,18 @@ class Minimiser(ABC):
         for path, at in zip(paths, nodes, strict=True):
             scores = values_at(path.nodes, score(path.terms), np.append(self.least(path), at), self.smooth)
             total += np.maximum(scores[1:] - scores[0], 0.0)
+        return total
+
+    def falls(self, legs: Sequence[Leg], losses: Sequence[Array], nodes: Sequence[Array]) -> Array:
+        """How far each replicate's own loss, a row on each leg, falls from the centre to its own nodes.
+
+        For a parabola that is as far as the criterion rises. But a loss also falls where the criterion is flat.
+        """
+        total = np.zeros(len(nodes[0]))
+        for leg, rows, own in zip(legs, losses, nodes, strict=True):
+            centre = np.full(len(own), np.clip(self.least(leg.final), *leg.probed.nodes[[0, -1]]))
+            before, after = (values_at(leg.probed.nodes, rows, at, self.smooth) for at in (centre, own))
+            total += np.maximum(before - after, 0.0)
         return total
 
     @staticmethod

@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...contracts.arrays import Array
+from ...contracts.criterion import Terms
 from ..evaluators import Evaluator
 from ..outcome import Choices, Collapse, Curve, Outcome, Rival
+from ..sandwich import Sandwich
 from ..steady import COLLAPSE, predicts_better
 from ..terms import Leg, Path, take
 from .bisection import Bisection
-from .cells import own_falls
 from .interpolation import local_minima
 from .minimiser import FIRST_MARGIN
 from .newton import Newton
@@ -99,7 +100,7 @@ class Search:
     def _outcome(self, count: int, *, waits: bool) -> Outcome:
         minimiser, reference, parameters = self.minimiser, self.reference, len(self.minimiser.centre)
         minimiser.approach_choice()
-        legs, nodes = self._replicate() if parameters and (count or waits) else ([], [])
+        legs, augmented, nodes = self._replicate() if parameters and (count or waits) else ([], [], [])
         improved = [leg.final for leg in legs if leg.probes.mean_edf is not None]
         centre, terms = minimiser.settle(improved)
         pilot = self._pilot_or(centre)
@@ -116,10 +117,10 @@ class Search:
         if legs and count:
             loss = functools.partial(reference.loss, variance=variance)
             replicates = Choices(*(minimiser.join([leg.probed for leg in legs], kind) for kind in nodes))
-            rises = Choices(*(minimiser.rises(loss, [leg.final for leg in legs], kind) for kind in nodes))
-            if self.problem.on_nodes and parameters == 1:
-                rises = rises._replace(aug=own_falls(reference, legs[0], centre, nodes[1][0], variance))
-            rises = rises._replace(aug=rises.aug / reference.rise_units)
+            falls = minimiser.falls(legs, [loss(terms) for terms in augmented], nodes[1])
+            rises = Choices(
+                minimiser.rises(loss, [leg.final for leg in legs], nodes[0]), falls / reference.rise_units
+            )
         curves = (minimiser.curve(axis) for axis in range(parameters))
         tried = minimiser.visited.terms(minimiser.visited.points())
         return Outcome(
@@ -143,25 +144,31 @@ class Search:
         terms = self.reference.for_criterion(leg.probed.terms, leg.probes, self.minimiser.variance)
         return replace(leg.probed, terms=terms)
 
-    def _replicate(self) -> tuple[list[Leg], list[list[Array]]]:
-        """The legs, and for each kind of replicate and each leg, the node at which every replicate is least."""
+    def _replicate(self) -> tuple[list[Leg], list[Terms], list[list[Array]]]:
+        """The legs, their augmented terms, and for each kind and leg, the node at which every replicate is least."""
         minimiser, reference, margin = self.minimiser, self.reference, FIRST_MARGIN
-        probing = self.evaluator.probing(self.problem.h(self._pilot_or(minimiser.centre)))
+        pilot, variance = self._pilot_or(minimiser.centre), minimiser.variance
+        probing = self.evaluator.probing(self.problem.h(pilot))
+        sandwich = Sandwich(self.evaluator, pilot, variance) if Sandwich.suits(self.problem) else None
         paths, spans = minimiser.paths(margin)
         while True:
             legs = probing.along(paths, spans)
-            kinds = reference.randomized, functools.partial(reference.augmented, variance=minimiser.variance)
+            randomized = [reference.randomized(leg.probed.terms, leg.probes) for leg in legs]
+            augmented = [reference.augmented(leg.probed.terms, leg.probes, variance) for leg in legs]
+            if sandwich:
+                parts = map(Path.part, paths, spans)
+                augmented = list(map(sandwich.added, augmented, [leg.probed.nodes for leg in legs], parts))
             nodes = [
-                [minimiser.least(leg.probed, kind(leg.probed.terms, leg.probes)) for leg in legs]
-                for kind in kinds
+                [minimiser.least(leg.probed, terms) for leg, terms in zip(legs, kind, strict=True)]
+                for kind in (randomized, augmented)
             ]
             crowded = [self._crowded(leg.probed, at) for leg, *at in zip(legs, *nodes, strict=True)]
             if not np.any(crowded) or self.evaluator.is_spent:
-                return legs, nodes
+                return legs, augmented, nodes
             covered = _covered(paths, spans)
             while _covered(paths, spans) == covered:
                 if margin > WIDEST_MARGIN:
-                    return legs, nodes
+                    return legs, augmented, nodes
                 margin *= MARGIN_GROWTH
                 paths, wider = minimiser.paths(margin)
                 spans = list(map(_widened, legs, crowded, paths, wider))
