@@ -13,12 +13,6 @@ from rgcv_framework.contracts.arrays import Array
 from .samples import Series
 
 
-def spectrum(coefficients: Array, frequencies: Array) -> Array:
-    """The power at these radians per sample, for innovations of variance 1, and for each row of coefficients."""
-    waves = np.exp(-1j * np.outer(np.arange(1, coefficients.shape[-1] + 1), frequencies))
-    return np.asarray(np.abs(1 - coefficients @ waves) ** -2)
-
-
 @dataclass(frozen=True, eq=False)
 class Autoregression:
     """With these correlations from each sample of `series` to the next in x; in other shapes, to the next value."""

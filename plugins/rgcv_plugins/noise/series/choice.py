@@ -9,85 +9,101 @@ from scipy import special
 from rgcv_framework.contracts.arrays import Array
 
 from ..fitted import SHARES
-from .accounts import CORRELATED, INDEPENDENT, Correlated, FirstOrder, Mixed, Textured
+from .forms import AR1, AR2, ARMA, CORRELATED, INDEPENDENT, PLAIN, TEXTURED, TEXTURED_AR1
 from .periodogram import Periodogram
-from .whittle import Account
+from .whittle import SLOPES, Account, scan
 
-#: The chances of `FirstOrder`'s starts in a series that cannot tell them apart.
+#: The chances of `AR1`'s starts in a series that cannot tell them apart.
 PRIOR = np.array([0.4, 0, 0.3, 0.2, 0.05, 0.04, 0.01, 0, 0])
 #: Odds that are clear; and a multiple of the data's error that is as ruinous as any.
 CLEAR, RUINOUS = 10.0, 100.0
+#: Noise whose spectrum rises to this many times that at both ends would take cycles away.
+RESONANCE = 3.0
 
 
 class Choice:
-    """The `chances` of the accounts, the likeliest `white` one, and the `correlated` one if it is to be taken.
+    """The likeliest `white` account, and the `correlated` one if it is to be taken.
 
     `eventful` says whether the signal is known to be rough. If `asked`, the noise is known to be correlated.
     """
 
     def __init__(self, data: Periodogram, *, eventful: Callable[[], bool], asked: bool) -> None:
-        points, self._scanned = FirstOrder.scan(data)
-        self.white = plain = Account(data, points[0, self._scanned[0].argmin(), :3])
-        self.correlated: Correlated | None = None
-        self.chances = self._truths = {plain: 1.0}
+        points, self._scanned = scan(data, AR1)
+        self.white = plain = Account(data, PLAIN, points[0, self._scanned[0].argmin(), :3])
+        self.correlated: Account | None = None
+        self._drawn = self._truths = {plain: 1.0}
         # Where a trend in white noise fits, and no correlation fits much better, nothing else is tried.
-        fits = plain.cost < special.chdtri(len(data.counts), 0.005) and not plain.has_cycles
+        fits = plain.cost < special.chdtri(len(data.counts), 0.005) and not plain.peaks.any()
         if asked or not fits or self._scanned[0].min() - self._scanned.min() > math.log(data.size):
             self._weigh(data, eventful(), asked)
 
     def _weigh(self, data: Periodogram, eventful: bool, asked: bool) -> None:
-        *_, textured = whites = [kind.fit(data) for kind in INDEPENDENT]
-        self.white = white = min(whites, key=lambda account: account.cost)
-        others = [kind.fit(data) for kind in CORRELATED]
-        rivals = [account for account in others if asked or account.differs_from(white)]
+        whites, others = ([Account.fit(data, form) for form in forms] for forms in (INDEPENDENT, CORRELATED))
         costs = {account: account.cost for account in whites + others}
+        self.white = white = min(whites, key=costs.__getitem__)
+        # Uneven x smears a cycle into texture with a steep edge.
+        cycles = white.peaks.any() or (white.form is TEXTURED and 2 + white.parameters[-1] ** 2 > SLOPES[0])
         for account in others:
             # Cycles leak power as far as a slight correlation spreads it, so that must beat them clearly.
-            costs[account] += 2 * math.log(max(CLEAR / account.stakes, 1)) * white.has_cycles
+            costs[account] += cycles * 2 * math.log(max(CLEAR / _stakes(account), 1))
             # Events show that there is texture, so that to do without it saves nothing.
-            costs[account] += textured.price * (eventful and not isinstance(account, Textured))
-        self.chances = _chances(costs, rivals if asked else whites + rivals)
+            costs[account] += (eventful and account.form is not TEXTURED_AR1) * whites[-1].price
         # Slow noise on a white floor is never taken unasked, but it may still be the truth.
-        self._truths = _chances(costs, whites + [a for a in others if a in rivals or isinstance(a, Mixed)])
-        if rival := min((a for a in rivals if asked or not a.wanders), key=costs.__getitem__, default=None):
-            odds = min(rival.stakes, RUINOUS)
-            self.correlated = rival if asked or white.cost - costs[rival] > 2 * math.log(odds) else None
+        possible = [account for account in others if _differs(account, white) or account.form is ARMA]
+        rivals = [account for account in possible if asked or _differs(account, white)]
+        self._truths = _posterior(costs, whites + possible)
+        self._drawn = _posterior(costs, rivals if asked else whites + rivals)
+        rival = min(rivals, key=costs.__getitem__)
+        if asked or white.cost - costs[rival] > 2 * math.log(_stakes(rival)):
+            self.correlated = rival
 
-    def chance_of_failing(self) -> float:
-        """That the fit under the account taken is worse than the data, or has over twice the stated error."""
-        taken = self.correlated or self.white
-        limit = 4 * taken.error(taken.gains)
-        return sum(
-            chance
-            for truth, chance in self._truths.items()
-            if truth.error(taken.gains) > min(limit, truth.error(np.ones(1)) if self.correlated else limit)
-        )
+    def chance_of_failing(self, taken: Account) -> float:
+        """That a fit under this account has over twice its stated error, or is made worse than the data."""
+        chance, gains = 0.0, taken.gains
+        for truth, own in self._truths.items():
+            of_data = truth.error(np.ones(1)) if taken.form.order else math.inf
+            chance += own * (truth.error(gains) > min(4 * taken.error(gains), of_data))
+        return chance
 
     def log_errors(self, taken: Account, *, known: bool = True) -> Array:
         """Equally likely values of log(true power / that of this account) where h acts, from the posterior.
 
         Unless the level is `known`, GCV reads that of white noise.
         """
-        counts = taken.data.counts
-        if not known and type(taken) is Account and not taken.has_cycles:
+        if not known and taken.form is PLAIN and not taken.peaks.any():
             # From the scan, since a short series' posterior is far from normal. It is tempered by the share of
             # the data that the trend takes, whose form is only a guess.
             noise, signal = taken.spectra
-            power = np.average(noise / (noise + signal), weights=counts) ** 2
+            power = np.average(noise / (noise + signal), weights=taken.data.counts) ** 2
             chances = PRIOR * np.exp(power * (self._scanned.min() - self._scanned) / 2).sum(axis=1)
-            drawn = FirstOrder.starts[np.searchsorted(np.cumsum(chances), SHARES * chances.sum()), 0]
+            drawn = AR1.starts[np.searchsorted(np.cumsum(chances), SHARES * chances.sum()), 0]
             # The whole span of that spectrum, since GCV reads the level at the finest scales.
             return np.asarray(2 * np.log((1 + drawn) / (1 - drawn)))
-        draws = []
-        for account, chance in self.chances.items():
-            if count := round(chance * len(SHARES)):
-                # Each band matters to h as much as it does to the slope of the trace.
-                weights = counts * account.gains * (1 - account.gains)
-                errors = account.log_error(weights) * special.stdtrit(6, (np.arange(count) + 0.5) / count)
-                errors += math.log(account.spectra[0] @ weights / (taken.spectra[0] @ weights))
-                draws.append(errors * (known or isinstance(account, Correlated)))
+        draws = [
+            truth.log_errors(taken, count) * (known or truth.form.order > 0)
+            for truth, chance in self._drawn.items()
+            if (count := round(chance * len(SHARES)))
+        ]
         return np.concatenate(draws)
 
 
-def _chances(costs: dict[Account, float], among: Sequence[Account]) -> dict[Account, float]:
+def _stakes(account: Account) -> float:
+    """The factor by which correlated noise multiplies the error if it is wrong, and so the odds that it needs."""
+    return float(np.clip(account.covariances[0] / np.add(*account.spectra).min(), 1, RUINOUS))
+
+
+def _differs(account: Account, white: Account) -> bool:
+    """Whether the noise is more than signal by another name. Over a white floor, the finest scales must show it."""
+    finest, noise = account.data.finest, account.spectra[0]
+    has_floor = np.greater(*white.spectra)[finest].mean() > 0.5
+    shown = float((white.deviances - account.deviances)[finest].sum()) if has_floor else math.inf
+    if account.form is TEXTURED_AR1:
+        # It holds the white accounts as special cases, and so may win by a better fit to the signal alone.
+        return account.memory > 2 and shown > 0
+    if account.form is AR2 and account.parameters[-1] < 0:
+        return bool(noise.max() < RESONANCE * max(noise[0], noise[finest].mean()))
+    return account.form is AR1 or account.memory < 1 or shown > account.price
+
+
+def _posterior(costs: dict[Account, float], among: Sequence[Account]) -> dict[Account, float]:
     return dict(zip(among, special.softmax([costs[account] / -2 for account in among]), strict=True))

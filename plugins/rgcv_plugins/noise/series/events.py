@@ -10,7 +10,7 @@ from rgcv_framework import Finding, Verdict
 
 from .samples import Series
 
-#: An event stands this many standard deviations out of the noise, and out of the steps around it.
+#: An event stands this many standard deviations out of all steps, and out of those around it.
 MIN_Z = 5.0
 NEIGHBOURS = np.r_[-6:0, 1:7]
 #: Gaps in x count up to the first multiple of the usual one, and random x seldom leaves the second.
@@ -19,57 +19,46 @@ WIDE_GAP, OUTAGE = 3.0, 10.0
 MISLEADING = 0.1
 
 
-def without_jumps(series: Series, variance: float) -> tuple[Series, int]:
-    """The series with its jumps closed, and their number; none, unless they matter beside noise of this variance.
+class Events:
+    """The steps that stand out of their neighbours' median, which holds even where every fifth is a jump.
 
-    Steps are judged by the median of others, which holds even where every fifth is a jump.
+    Attributes:
+        jumps: How many of them last; 0 unless they matter beside noise of this variance.
+        closed: The series without those.
+        outliers: The squared heights, at unit weight, of those that return at once.
     """
-    y, x, sizes = series.y, series.x, np.abs(series.steps())
-    sample, limit = sizes[:: len(sizes) // 4096 + 1], MIN_Z / special.ndtri(0.75)
-    # At an end, a jump cannot be told from an outlier.
-    at = np.flatnonzero(sizes[2:-2] > limit * np.median(np.append(sample[sample > 0], 1))) + 2
-    around = np.abs(at[:, None] + NEIGHBOURS)
-    around = np.minimum(around, 2 * len(sizes) - 2 - around)
-    steps, others = y[at + 1] - y[at], y[around + 1] - y[around]
-    levels = y[at[:, None] + np.arange(-2, 4)] / steps[:, None]
-    real = levels[:, 3:].min(axis=1) - levels[:, :3].max(axis=1) > 0.5
-    real &= sizes[at] > limit * np.median(sizes[around], axis=1)
-    # A step across a wide gap may be a mere slope.
-    real &= np.sum(x[around + 1] - x[around], axis=1) > 3 * (x[at + 1] - x[at]) * abs(
-        others.sum(axis=1) / steps
-    )
-    if np.sum(sizes[at[real]] ** 2) <= MISLEADING * len(y) * variance:
-        return series, 0
-    rises = np.bincount(at + 1, real * (steps - np.median(others, axis=1)), len(y))
-    return replace(series, y=y - np.cumsum(rises)), int(real.sum())
 
+    def __init__(self, series: Series, variance: float) -> None:
+        y, x, steps, limit = series.y, series.x, np.diff(series.y), MIN_Z / special.ndtri(0.75)
+        sample = np.abs(steps[:: len(y) // 4096 + 1])
+        # At an end, a jump cannot be told from an outlier.
+        at = np.flatnonzero(np.abs(steps[2:-2]) > limit * np.median(np.append(sample[sample > 0], 1))) + 2
+        around = len(steps) - 1 - np.abs(len(steps) - 1 - np.abs(at[:, None] + NEIGHBOURS))
+        sizes, others = steps[at], steps[around]
+        usual = limit * np.median(np.abs(others), axis=1)
+        # A step across a wide gap may be a mere slope.
+        rises = np.abs(others.T.clip(-usual, usual).sum(axis=0)) * (x[at + 1] - x[at])
+        steep = np.abs(sizes) * np.sum(x[around + 1] - x[around], axis=1) >= 3 * rises
+        lone, squares = steep & (np.abs(sizes) > usual), (sizes * series.roots[at + 1]) ** 2
+        levels = y[at[:, None] + np.arange(-2, 4)] / sizes[:, None]
+        lasting = lone & (levels[:, 3:].min(axis=1) - levels[:, :3].max(axis=1) > 0.5)
+        self.outliers = squares[lone & (np.ptp(np.delete(levels, 3, axis=1), axis=1) < 0.5)]
+        self.closed, self.jumps = series, 0
+        if squares[lasting].sum() / 2 > MISLEADING * len(y) * variance:
+            rises = np.bincount(at + 1, lasting * (sizes - np.median(others, axis=1)), len(y))
+            self.closed, self.jumps = replace(series, y=y - np.cumsum(rises)), int(lasting.sum())
 
-def outlier_findings(series: Series, variance: float) -> tuple[Finding, ...]:
-    """Warn when lone samples carry much of the noise; `variance` is that of the others, at unit weight."""
-    y, x = series.y, series.x
-    steps = np.diff(y)
-    limit = max(MIN_Z * math.sqrt(variance), 1e-3)
-    at = np.flatnonzero(np.abs(steps[1:-2]) > limit) + 2
-    heights = np.where(steps[at - 1] * steps[at] < 0, np.minimum(abs(steps[at - 1]), abs(steps[at])), 0)
-    # A sharp peak of the signal has steep flanks too, or too few samples near it to tell.
-    lone = heights > 1.5 * np.minimum(abs(steps[at - 2]), abs(steps[at + 1]))
-    wider = x[np.minimum(at + 10, len(x) - 1)] - x[np.maximum(at - 10, 0)]
-    lone &= x[at + 1] - x[at - 1] <= np.minimum(wider / 2, (x[-1] - x[0]) / 10)
-    heights = (heights * series.roots[at])[lone]
-    powers = heights[heights > limit] ** 2
-    if not len(powers):
-        return ()
-    total = powers.sum() + len(y) * variance
-    share, carriers = powers.sum() / total, total**2 / np.sum(powers**2)
-    # Averages over many outliers are normal enough again.
-    if share < 0.2 or carriers > 100:
-        return ()
-    subject = "One outlying sample carries" if len(powers) == 1 else f"{len(powers)} outlying samples carry"
-    text = (
-        f"{subject} {share:.0%} of the noise's power, so the fit is pulled aside and the interval may fail. "
-        "Check the largest residuals, and set wrong values to NaN."
-    )
-    return (Finding(Verdict.UNRELIABLE if share > 0.5 else Verdict.UNCERTAIN, text),)
+    def findings(self, variance: float) -> tuple[Finding, ...]:
+        """Warn when outliers carry much of the noise; `variance` is that of the other samples."""
+        total = self.outliers.sum() + len(self.closed) * variance
+        # Averages over a hundred of them are normal enough again.
+        if (share := self.outliers.sum() / total) < 0.2 or total**2 > 100 * np.sum(self.outliers**2):
+            return ()
+        text = (
+            f"Lone outlying samples carry {share:.0%} of the noise's power, so the fit is pulled aside and the "
+            "interval may fail. Check the largest residuals, and set wrong values to NaN."
+        )
+        return (Finding(Verdict.UNRELIABLE if share > 0.5 else Verdict.UNCERTAIN, text),)
 
 
 def is_eventful(series: Series) -> bool:

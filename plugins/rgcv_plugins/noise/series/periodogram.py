@@ -28,7 +28,7 @@ class Periodogram:
         ratios = frequencies * BAND_RATIO / WIDEST_BAND
         positions = np.where(ratios < 1, np.log(ratios), ratios - 1)
         _, bands = np.unique((positions - positions.min()) // BAND_RATIO, return_inverse=True)
-        self.counts, self.size, self.length = np.bincount(bands), len(bands), len(series)
+        self.counts, self.size = np.bincount(bands), len(bands)
         self.frequencies: Array = np.bincount(bands, frequencies) / self.counts
         self.powers: Array = np.bincount(bands, squares) / self.counts + NEGLIGIBLE_POWER
         self.finest = self.frequencies > np.pi / 2

@@ -9,11 +9,11 @@ import numpy as np
 from rgcv_framework import Finding, InputError, Layout, Noise, Verdict
 from rgcv_framework.contracts.arrays import Array
 
-from ..fitted import FittedNoise
-from . import events
-from .accounts import Correlated, Walk
+from ..fitted import SHARES, FittedNoise
 from .autoregression import Autoregression
 from .choice import Choice
+from .events import MISLEADING, Events, is_eventful
+from .forms import PLAIN, WALK
 from .periodogram import simplest
 from .samples import Series
 from .variance import LocalPower
@@ -22,6 +22,8 @@ from .whittle import Account
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 #: Shorter series cannot show what their noise is like.
 FEWEST_SAMPLES = 24
+#: Noise that forgets itself fewer times than this cannot be told from a trend.
+MIN_EFFECTIVE_N = 8
 #: The chances of a broken promise from which a result is uncertain, and unreliable.
 DOUBTS = 0.02, 1 / 3
 #: A level that is read less well than this, in its logarithm, is left to GCV.
@@ -82,53 +84,50 @@ class Readings:
     """What one series may be taken for, once its jumps are closed and it is weighted to a constant variance."""
 
     def __init__(self, series: Series, power: LocalPower, correlated: bool) -> None:
-        series, jumps = events.without_jumps(series, power.variance)
+        events = Events(series, power.variance)
+        series, jumps = events.closed, events.jumps
         power = LocalPower(series) if jumps else power
         self.profile = power.profile(len(series))
         if self.profile is not None:
             series = replace(series, roots=series.roots / self.profile**0.5)
         self.series, (data, logarithmic) = series, simplest(series)
         # Where there are several jumps, there are likely others too small to be closed.
-        self.choice = Choice(data, eventful=lambda: jumps > 2 or events.is_eventful(series), asked=correlated)
-        self.found = (JUMPS,) * bool(jumps) + (LOGARITHMIC,) * logarithmic
-        self.found += events.outlier_findings(series, power.variance)
+        self.choice = Choice(data, eventful=lambda: jumps > 2 or is_eventful(series), asked=correlated)
+        self.found = (JUMPS,) * bool(jumps) + (LOGARITHMIC,) * logarithmic + events.findings(power.variance)
 
     def independent(self, *, known: bool = False) -> FittedNoise:
         """GCV reads the level, unless it would count signal at the finest scales as noise."""
         account, data = self.choice.white, self.choice.white.data
         noise, signal = account.spectra
-        if (signal - events.MISLEADING * noise) @ (data.counts * data.finest) > 0:
+        if (signal - MISLEADING * noise) @ (data.counts * data.finest) > 0:
             # Under rough signal the level may be a guess, but GCV's would be several times too high.
-            known |= type(account) is not Account or account.log_error(data.counts) < LEVEL_ERROR
+            known |= account.form is not PLAIN or account.level_error(data.counts) < LEVEL_ERROR
         known |= JUMPS in self.found
-        fitted = self._noise(noise[0], self.choice.log_errors(account, known=known))
-        return replace(
-            fitted, known=known, next_reading=None if known else partial(self.independent, known=True)
-        )
+        fallback = None if known else partial(self.independent, known=True)
+        errors = self.choice.log_errors(account, known=known)
+        return replace(self._noise(noise[0], errors), known=known, next_reading=fallback)
 
-    def correlated(self, account: Correlated) -> FittedNoise:
-        covariances = account.covariances[: account.order + 1]
+    def correlated(self, account: Account) -> FittedNoise:
+        covariances = account.covariances[: account.form.order + 1]
         noise = self._noise(covariances[0], self.choice.log_errors(account))
         correlation = Autoregression(covariances / covariances[0], self.series)
         text = f"The noise is correlated along x ({correlation.correlations[1]:.2f} between neighbours)"
         found = (Finding(RELIABLE, f"{text}; this is allowed for."), *noise.findings)
-        found += (Finding(UNRELIABLE, WANDERING),) * account.wanders
+        found += (Finding(UNRELIABLE, WANDERING),) * (len(self.series) < MIN_EFFECTIVE_N * account.memory)
         return replace(
             noise, label="correlated", correlation=correlation, findings=found, next_reading=self.independent
         )
 
     def white(self) -> FittedNoise:
         """For a user who asks for it."""
-        choice, found = self.choice, self.found
-        if choice.correlated:
-            verdict = UNRELIABLE if choice.chances[choice.white] < DOUBTS[0] else UNCERTAIN
+        noise, white, found = self.independent(), self.choice.white, self.found
+        if self.choice.correlated:
+            verdict = UNRELIABLE if self.choice.chance_of_failing(white) > DOUBTS[1] else UNCERTAIN
             found += (Finding(verdict, IGNORED.format("seems to be shared between neighbours")),)
         elif self.profile is not None:
             found += (Finding(UNCERTAIN, IGNORED.format("changes in level along the curve")),)
-        choice.chances = {choice.white: 1.0}
-        noise = self.independent()
         known = noise.known and found == self.found
-        errors = noise.log_errors if known else np.zeros(1)
+        errors = white.log_errors(white, len(SHARES)) * known
         return FittedNoise(
             shape=noise.shape, sigma=noise.sigma, known=known, log_errors=errors, findings=found
         )
@@ -141,8 +140,8 @@ class Readings:
             "Correlated noise and a rougher signal in white noise both fit these data. "
             f"The noise was taken as {used}; if you know better, pass noise={other!r}."
         )
-        verdict = list(Verdict)[np.searchsorted(DOUBTS, self.choice.chance_of_failing())]
-        if not correlated and isinstance(white, Walk) and np.all(np.less_equal(*white.spectra)):
+        verdict = list(Verdict)[np.searchsorted(DOUBTS, self.choice.chance_of_failing(correlated or white))]
+        if not correlated and white.form is WALK and np.all(np.less_equal(*white.spectra)):
             return (Finding(UNCERTAIN if verdict is RELIABLE else verdict, WANDERING),)
         # Texture can match correlation up to its price, so that much of the evidence is only simplicity.
         matched = correlated and white.cost - correlated.cost < 4 * math.log(white.data.size)

@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
-from scipy import optimize
+from scipy import fft, optimize, special
 
 from rgcv_framework.contracts.arrays import Array, Mask
 
+from .forms import WALK, Form, exp, grid
 from .periodogram import Periodogram
 
 #: A trend's power falls as a cubic spline's does, or faster.
@@ -19,59 +20,22 @@ PEAK_PRICE = 12.0
 STEP = 1e-6
 
 
-def grid(*axes: Array | list[float]) -> Array:
-    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
-
-
-def exp(logs: Array) -> Array:
-    return np.asarray(np.exp(logs.clip(-100, 100)))
-
-
 @dataclass(frozen=True, eq=False)
 class Account:
-    """A trend in white noise. Any band may also hold a peak, such as a cycle's, at a price.
+    """A trend, with the noise and any rough signal of a `form`. Any band may also hold a peak, at a price.
 
-    `parameters` starts with the noise's log level, and the trend's log cutoff and slope. Further ones colour the
-    noise or roughen the signal; their search begins at the best row of `starts`.
+    `parameters` holds the noise's log level, the trend's log cutoff and its slope, and then those of the form.
     """
 
     data: Periodogram
+    form: Form
     parameters: Array
-    starts: ClassVar[Array] = np.zeros((1, 0))
-
-    @staticmethod
-    def colour(further: Array, frequencies: Array) -> Array:
-        """The noise's spectrum over its level."""
-        return np.ones(len(frequencies))
-
-    @staticmethod
-    def roughness(further: Array, frequencies: Array) -> Array | float:
-        """The spectrum of the signal beyond its trend, over the noise's level."""
-        return 0.0
 
     @classmethod
-    def scan(cls, data: Periodogram) -> tuple[Array, Array]:
-        """The parameters and the deviance for each start, in rows, under each of a grid of trends."""
-        frequencies, further = data.frequencies, cls.starts[:, None]
-        # The slopes lie just inside their bounds, where the likelihood still has a gradient.
-        trends = grid(np.linspace(np.log(frequencies[0] / 2), np.log(np.pi), 24), np.add(SLOPES, (0.1, -0.1)))
-        shapes = cls.colour(further, frequencies) + cls.roughness(further, frequencies)
-        levels = np.median((data.powers / shapes)[..., data.finest], axis=-1).reshape(-1, 1, 1)
-        # About the ratio at which a peak becomes the cheaper explanation, so that none raises the level.
-        most = 1 + np.sqrt(2 * PEAK_PRICE / data.counts) + 2 / 3 * PEAK_PRICE / data.counts
-        for _ in range(2):
-            ratios = data.powers / (levels * shapes + _trend(data, levels, trends[:, :1], trends[:, 1:]))
-            factors = (np.minimum(ratios, most) @ data.counts / data.size)[..., None]
-            levels, ratios = levels * factors, ratios / factors
-        deviances = data.counts * (ratios - 1 - np.log(ratios))
-        parts = [part + 0 * levels for part in (np.log(levels), trends, further)]
-        return np.dstack(parts), np.minimum(deviances, np.where(ratios > 1, PEAK_PRICE, np.inf)).sum(axis=-1)
-
-    @classmethod
-    def fit(cls, data: Periodogram) -> Self:
+    def fit(cls, data: Periodogram, form: Form) -> Self:
         """At the maximum of the likelihood that is reached from the scan's best point."""
-        points, deviances = cls.scan(data)
-        start = cls(data, points[deviances == deviances.min()][0])
+        points, deviances = scan(data, form)
+        start = cls(data, form, points[deviances == deviances.min()][0])
         steps = {"ftol": 1e-3, "maxfev": 40, "factor": 0.2, "diag": np.ones(len(start.parameters))}
         found = optimize.leastsq(start._residuals, start.parameters, (), start._jacobian, True, **steps)
         return replace(start, parameters=found[0])
@@ -80,7 +44,8 @@ class Account:
         """The noise's spectrum and the signal's, for each row of parameters."""
         level, further, frequencies = exp(rows[:, :1]), rows[:, 3:], self.data.frequencies
         trend = _trend(self.data, level, rows[:, 1:2], rows[:, 2:3].clip(*SLOPES))
-        return level * self.colour(further, frequencies), trend + level * self.roughness(further, frequencies)
+        rough = level * self.form.roughness(further, frequencies)
+        return level * self.form.colour(further, frequencies), trend + rough
 
     def _residuals(self, rows: Array) -> Array:
         """Deviance residuals, capped where a peak is the cheaper explanation."""
@@ -99,9 +64,9 @@ class Account:
 
     @property
     def price(self) -> float:
-        """Schwarz's for each further parameter, and half of one more for having any."""
+        """Schwarz's for each further parameter, and half of one more for having any; but a walk needs no trend."""
         further = len(self.parameters) - 3
-        return (further + 0.5 * (further > 0)) * math.log(self.data.size)
+        return (further + 0.5 * (further > 0 and self.form is not WALK)) * math.log(self.data.size)
 
     @property
     def cost(self) -> float:
@@ -112,10 +77,6 @@ class Account:
         """The bands that more likely than not hold one."""
         return np.asarray(self._residuals(self.parameters) > math.sqrt(PEAK_PRICE - 2 * math.log(2)))
 
-    @property
-    def has_cycles(self) -> bool:
-        return bool(self.peaks.any())
-
     @cached_property
     def spectra(self) -> tuple[Array, Array]:
         """The noise's, and the signal's with its peaks. Noise that is hidden everywhere is half the most it may be."""
@@ -124,13 +85,31 @@ class Account:
         noise = np.maximum(noise, total.min() / 2)
         return noise, total - noise
 
-    def log_error(self, weights: Array) -> float:
+    @cached_property
+    def covariances(self) -> Array:
+        """The noise's, at lags from 0. Those of a spectrum are a stationary noise's, whatever the parameters."""
+        colour = self.form.colour(self.parameters[3:], np.pi * (np.arange(4096) + 0.5) / 4096)
+        return np.asarray(exp(self.parameters[0]) * fft.dct(colour) / (2 * len(colour)))
+
+    @property
+    def memory(self) -> float:
+        """How many samples of this noise are worth one independent value, for their mean."""
+        return float(2 * self.covariances.sum() / self.covariances[0] - 1)
+
+    def level_error(self, weights: Array) -> float:
         """The posterior sd of the log of the noise's power under these weights, by Laplace's approximation."""
         logs = np.log(self._parts(_stepped(self.parameters))[0] @ weights)
         gradient, jacobian = (logs[1:] - logs[0]) / STEP, self._jacobian(self.parameters)
         # A prior of unit variance bounds what the data leave open.
         hessian = jacobian.T @ jacobian + np.eye(len(gradient))
         return math.sqrt(gradient @ np.linalg.solve(hessian, gradient))
+
+    def log_errors(self, taken: "Account", count: int) -> Array:
+        """Equally likely values of log(true power / that of `taken`) where h acts, if this account is true."""
+        # Each band matters to h as much as it does to the slope of the trace.
+        weights = self.data.counts * self.gains * (1 - self.gains)
+        errors = self.level_error(weights) * special.stdtrit(6, (np.arange(count) + 0.5) / count)
+        return np.asarray(errors + math.log(self.spectra[0] @ weights / (taken.spectra[0] @ weights)))
 
     @cached_property
     def gains(self) -> Array:
@@ -147,6 +126,24 @@ class Account:
         return float(
             ((gains - best) ** 2 * self.data.powers + best * noise) @ self.data.counts + 2 * noise[0]
         )
+
+
+def scan(data: Periodogram, form: Form) -> tuple[Array, Array]:
+    """The parameters and the deviance for each start, in rows, under each of a grid of trends."""
+    frequencies, further = data.frequencies, form.starts[:, None]
+    # The slopes lie just inside their bounds, where the likelihood still has a gradient.
+    trends = grid(np.linspace(np.log(frequencies[0] / 2), np.log(np.pi), 24), np.add(SLOPES, (0.1, -0.1)))
+    shapes = form.colour(further, frequencies) + form.roughness(further, frequencies)
+    levels = np.median((data.powers / shapes)[..., data.finest], axis=-1).reshape(-1, 1, 1)
+    # About the ratio at which a peak becomes the cheaper explanation, so that none raises the level.
+    most = 1 + np.sqrt(2 * PEAK_PRICE / data.counts) + 2 / 3 * PEAK_PRICE / data.counts
+    for _ in range(2):
+        ratios = data.powers / (levels * shapes + _trend(data, levels, trends[:, :1], trends[:, 1:]))
+        factors = (np.minimum(ratios, most) @ data.counts / data.size)[..., None]
+        levels, ratios = levels * factors, ratios / factors
+    deviances = data.counts * (ratios - 1 - np.log(ratios))
+    parts = [part + 0 * levels for part in (np.log(levels), trends, further)]
+    return np.dstack(parts), np.minimum(deviances, np.where(ratios > 1, PEAK_PRICE, np.inf)).sum(axis=-1)
 
 
 def _trend(data: Periodogram, level: Array, cutoff: Array, slope: Array) -> Array:
