@@ -117,11 +117,16 @@ class WorkingNoise(WhiteNoise):
     Attributes:
         fixed: Whether the response's own law gives the level, as a Poisson's does.
         doubt: The standard error of the log of its power at the fit's scales, from an estimated correlation.
+        floor: The noise as it was read under a rough term, whose jumps or fine detail GCV may count as noise.
     """
 
     known: bool = False
     fixed: bool = False
     doubt: float = 0.0
+    floor: Noise | None = None
+
+    def fallback(self) -> Noise | None:
+        return self.floor
 
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
         return np.exp(self.doubt * rng.standard_normal(count))
