@@ -9,11 +9,11 @@ import numpy as np
 from .. import registry
 from ..contracts.arrays import Array, H
 from ..contracts.errors import InputError
-from ..contracts.noise import Noise, WhiteNoise
+from ..contracts.noise import WhiteNoise
 from ..contracts.terms import Correlation
 from ..contracts.verdict import Finding, Verdict
 from ..engine.blas import single_threaded_blas
-from ..engine.models.responses import Response
+from ..engine.models.responses import Response, Robust
 from ..engine.models.scoring import MOST_CORRELATION, Observed, Working, studied
 from ..engine.models.study import ModelStudy
 from ..engine.problem import Problem
@@ -21,7 +21,7 @@ from ..engine.study import Study
 from . import inputs
 from .additive_selection import AdditiveSelection, CurveSelection
 from .axes import is_pandas, row_values
-from .models.checks import MOST_DOUBTFUL, Leftover, ignored_steps, level_findings
+from .models.checks import Leftover, level_findings
 from .models.columns import Table
 from .models.formula import EXAMPLE, Call, Formula, Operand, parse
 from .models.response import Target, left_side, named_response, read_target, refuse_law_as_family
@@ -31,8 +31,6 @@ from .options import Options, is_named, make_problem
 from .screening import screened, takes_rows_as_given
 
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
-#: A variance this many times the floor under a rough term holds signal, beyond that floor's own error.
-LEVEL_EXCESS = 1.5
 
 
 def additive(
@@ -202,15 +200,12 @@ def _screened_study(
     return study, replace(screening, task=view.task)
 
 
-def _study(
-    model: Model, target: Target, options: Options, changes: Options, floor: Noise | None = None
-) -> ModelStudy:
-    """`floor` is the noise, if that has been read under a rough term."""
+def _study(model: Model, target: Target, options: Options, changes: Options) -> ModelStudy:
     y, weights, response, _ = target
     linear = type(response) is Response
     values = y - np.nan_to_num(model.offset) if linear else y
     if options.get("sigma") is None and is_named(options.get("noise"), "auto", "white"):
-        changes = changes | {"noise": floor.transfer(y) if floor else _white_noise(values, weights)}
+        changes = changes | {"noise": _white_noise(values, weights)}
     elif not linear:
         raise InputError(
             f"the response {response.name!r} says what the noise is, so it takes no sigma or noise"
@@ -230,29 +225,29 @@ def _study(
         working = replace(working, problem=replace(problem, constant=constant)).at(working.eta)
     said: list[Finding] = []
     doubts: list[Finding] = []
-    floors: list[Noise | None] = [None]
 
-    def detect(working: Working, h: H) -> Correlation | None:
-        if floor:
-            return None
-        left = Leftover(working.problem, h, model.parts, model.names)
+    def detect(working: Working, h: H) -> Working:
+        left, mends = Leftover(working.problem, h, model.parts, model.names), not takes_rows_as_given(options)
         found = list(left.serial(stiff=True))
-        floors.append(left.floor)
-        for serial in () if takes_rows_as_given(options) else found:
+        for serial in found if mends else ():
             errors = errors_along(serial.name, serial.column)
             # In doubt a lone curve keeps its detail, but a term would take the other terms' effects with it.
             if (not serial.doubted or len(model.parts) > 1) and _is_one_series(errors, working.problem):
-                doubts.extend(serial.modelled())
-                return errors
-        said.extend(each.unmodelled() for each in found[:1])
-        return None
+                doubts[:] = serial.modelled()
+                return replace(working, errors=errors)
+        said[:] = [each.unmodelled() for each in found[:1]]
+        if mends and left.floor and response.link == "identity":
+            return replace(working, floor=left.floor.transfer(y))
+        return working
 
     working, study = studied(replace(working, errors=model.errors), detect)
-    # GCV may have counted a term's jumps or fine detail as noise, and so may errors that turn out to wander.
-    misread = not working.errors or (not model.errors and working.correlation > MOST_DOUBTFUL)
-    free = linear and misread and not (design.noise.known or takes_rows_as_given(options))
-    if free and (lower := floors[-1]) and LEVEL_EXCESS * lower.sigma**2 < study.outcome.variance:
-        return _study(model, target, options, changes, lower)
+    if isinstance(robust := working.response, Robust) and not study.noise_free:
+        left = Leftover(working.problem, working.problem.h(study.outcome.choice), model.parts, model.names)
+        if trusted := left.beside_steps(working, robust.scale):
+            # The fit that ignored the step has read the noise without it.
+            floor = WhiteNoise(shape=y.shape, sigma=float(np.sqrt(study.outcome.variance)))
+            data = data._replace(response=replace(robust, trusted=trusted))
+            working, study = studied(replace(working, data=data, floor=floor).at(working.eta), detect)
     own = {field.name: getattr(study, field.name) for field in fields(Study)}
     return ModelStudy(
         **own, working=working, offset=model.offset, serial=tuple(doubts if working.errors else said)
@@ -283,7 +278,6 @@ def _white_noise(y: Array, weights: Array | None) -> WhiteNoise:
 def _findings(study: ModelStudy, model: Model) -> list[Finding]:
     problem, working, choice = study.problem, study.working, study.outcome.choice
     found = working.response.findings(study.outcome.variance)
-    found += ignored_steps(working, model.parts, model.names)
     if working.separated:
         text = (
             "The terms separate y: for some rows the likeliest mean lies at the very edge of its range, as for a "

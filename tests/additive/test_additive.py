@@ -238,11 +238,12 @@ def test_an_unseen_level_is_refused(frame):
         rgcv.additive(table[["wave", "site"]], y, replicates=0).predict(table.assign(site="z"))
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_level_shifts_in_a_term_are_neither_errors_nor_noise(seed):
+@pytest.mark.parametrize(("seed", "width", "step"), [(0, 20, 1), (1, 20, 1), (7, 1, 0.2), (10, 1, 0.2)])
+def test_level_shifts_or_a_walk_in_a_term_are_neither_errors_nor_noise(seed, width, step):
     g, t = np.random.default_rng(seed), np.arange(300.0)
     z = g.uniform(size=300)
-    truth = np.repeat(g.normal(size=15), 20) + z
+    shifts = g.normal(0, step, 300 // width)
+    truth = np.repeat(shifts if width > 1 else np.cumsum(shifts), width) + z
     y = truth + g.normal(0, 0.1, 300)
     model = rgcv.additive({"t": t, "z": z}, y)
     assert model.sigma < 0.16
@@ -258,13 +259,14 @@ def test_an_omitted_interaction_is_named():
     assert rgcv.additive(table, formula="y ~ te(x, z)").verdict != "unreliable"
 
 
-def test_a_robust_fit_that_ignores_a_step_says_so():
+def test_a_robust_fit_follows_a_step_and_not_the_outliers():
     g, x = np.random.default_rng(0), np.linspace(0, 1, 300)
-    y = np.sin(6 * x) + g.normal(0, 0.1, 300)
-    stepped = rgcv.smooth(x, y + 3 * (x > 0.5), response="robust")
-    assert stepped.verdict == "unreliable" and "step" in stepped.reasons[0]
-    spoilt = y + 3 * g.choice([-1, 0, 1], 300, p=[0.05, 0.9, 0.05])
-    assert rgcv.smooth(x, spoilt, response="robust").verdict != "unreliable"
+    truth, noise = np.sin(6 * x) + 3 * (x > 0.5), g.normal(0, 0.1, 300)
+    wild = 3 * g.choice([-1, 0, 1], 300, p=[0.02, 0.96, 0.02])
+    for y, most in ((truth + noise, 1), (truth + noise + wild, 2)):
+        result = rgcv.smooth(x, y, response="robust")
+        assert np.mean((result.fit - truth) ** 2) < most * np.mean(noise**2)
+        assert result.verdict != "unreliable"
 
 
 def test_compare_allows_for_an_offset_and_says_why_it_refuses_counts():

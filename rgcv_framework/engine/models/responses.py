@@ -263,6 +263,7 @@ class Robust(Response):
         scale: The residuals' robust standard deviation.
         gain: The mean slope of the influence function.
         sizes: The residuals' absolute values at even steps of their rank.
+        trusted: The rows that count in full, however far out they lie.
     """
 
     name = "robust"
@@ -270,6 +271,7 @@ class Robust(Response):
     scale: float = 0.0
     gain: float = 1.0
     sizes: tuple[float, ...] = (0.0,)
+    trusted: tuple[int, ...] = ()
 
     def working(self, y: Array, eta: Array, w: Array) -> tuple[Array, Array]:
         if not self.scale:
@@ -279,6 +281,7 @@ class Robust(Response):
             pulls = scores * np.maximum(1 - (scores / BIWEIGHT) ** 2, 0) ** 2
         else:
             pulls = np.clip(scores, -HUBER, HUBER)
+        pulls[[*self.trusted]] = self.gain * scores[[*self.trusted]]
         return pulls * self.scale / (self.gain * np.sqrt(w)), w
 
     def deviances(self, y: Array, eta: Array, w: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize
 
 from ...contracts.arrays import Array, H
-from ...contracts.noise import WorkingNoise
+from ...contracts.noise import Noise, WorkingNoise
 from ...contracts.terms import Correlation, Whitening
 from ..evaluators import pick_evaluator
 from ..problem import Problem
@@ -28,6 +28,8 @@ NEAR, SETTLED = 0.3, 1e-5
 LONGEST_STEP, RUNAWAY = 3.0, 0.5
 #: Less correlation than the first changes the noise's power too little to matter.
 SLIGHT_CORRELATION, MOST_CORRELATION = 0.1, 0.99
+#: A variance this many times the floor under a rough term holds signal, beyond that floor's own error.
+LEVEL_EXCESS = 1.5
 
 
 class Observed(NamedTuple):
@@ -48,6 +50,7 @@ class Working:
         errors: How they are correlated, if they are; `correlation` is its parameter, and `whitening` what follows.
         separated: Whether the likelihood has no finite maximum, so that the data are augmented.
         converged: Whether the scoring that led here did.
+        floor: The noise to fall back on.
     """
 
     problem: Problem
@@ -58,6 +61,7 @@ class Working:
     whitening: Whitening | None = None
     separated: bool = False
     converged: bool = True
+    floor: Noise | None = None
 
     @property
     def response(self) -> Response:
@@ -103,7 +107,8 @@ class Working:
         z[rows], weights[rows] = eta - offset + residuals, own
         if not design.noise.known:
             sigma = design.noise.sigma if response.link == "identity" else 1.0
-            design = replace(design, noise=WorkingNoise(shape=z.shape, sigma=sigma, fixed=response.fixed))
+            noise = WorkingNoise(shape=z.shape, sigma=sigma, fixed=response.fixed, floor=self.floor)
+            design = replace(design, noise=noise)
         smoother, whitening = problem.smoother, None
         if response.discrete:
             design = replace(design, weights=weights)
@@ -217,8 +222,8 @@ def _correlated(working: Working, guess: Guess) -> Working:
     return under(optimize.minimize_scalar(deviance, bounds=(-reach, reach), options={"xatol": 0.01}).x)
 
 
-#: Finds a correlation in the residuals of a fit at h.
-Detector = Callable[[Working, H], Correlation | None]
+#: Returns the model with the `errors` or the `floor` that it finds in the residuals of a fit at h.
+Detector = Callable[[Working, H], Working]
 
 
 def prepared(working: Working, detect: Detector) -> tuple[Working, Guess]:
@@ -230,7 +235,8 @@ def prepared(working: Working, detect: Detector) -> tuple[Working, Guess]:
     if not working.is_reduced:
         working, guess = _scored(working, None)
     elif not given:
-        working = replace(working, errors=detect(working, guess.h))
+        working = detect(working, guess.h)
+        working = working.at(working.eta) if working.floor else working
     working, guess = _grown(working, guess)
     if working.errors and not given and working.correlation < SLIGHT_CORRELATION:
         # It was signal that the first basis had missed.
@@ -269,5 +275,8 @@ def studied(working: Working, detect: Detector) -> tuple[Working, Study]:
         if change < guess.edf and (study.problem.given_edf is None or searches > 1):
             break
         working = working.moved(step, guess.h, guess.edf, refit=True).settled(*guess)
+    floor = working.problem.design.noise.fallback()
+    if floor and LEVEL_EXCESS * floor.sigma**2 < study.outcome.variance:
+        return studied(replace(working, problem=working.problem.under(floor)), lambda same, _: same)
     # The sizes of discrete residuals follow their mean, however right the model is.
     return working, replace(study, unevenness=()) if working.response.discrete else study

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, ndimage
 
 from ... import registry
 from ...contracts.arrays import Array, H
@@ -13,10 +13,11 @@ from ...contracts.design import Layout
 from ...contracts.noise import Noise
 from ...contracts.terms import Part
 from ...contracts.verdict import Finding, Verdict
-from ...engine.models.responses import BIWEIGHT, Robust
+from ...engine.models.responses import BIWEIGHT
 from ...engine.models.scoring import SLIGHT_CORRELATION, Working
 from ...engine.problem import Problem
 from ...engine.rows.groups import Groups
+from ...engine.rows.outliers import WINDOW
 from ...engine.study import ROUNDING
 from ..screening import LEAST_TIED_SHARE, shared_error
 
@@ -110,12 +111,28 @@ class Leftover:
                 yield Serial(column, self.names[column], found, doubted, preferred=True)
             elif (
                 stiff
-                and MOST_DOUBTFUL > -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count))
+                and -negated > max(LEAST_CORRELATION, SIGNIFICANT / np.sqrt(count))
+                and _lag_one(own) < MOST_DOUBTFUL
                 and (doubted or _is_first_order(self.scaled[near]))
             ):
                 yield Serial(column, self.names[column], -negated, doubted=True, preferred=False)
             if noise.is_white and noise.known and not (self.floor and self.floor.sigma < noise.sigma):
                 self.floor = noise
+
+    def beside_steps(self, working: Working, scale: float) -> tuple[int, ...]:
+        """The sound rows beside each step of a running median, if a robust fit ignores any of them."""
+        data, rows = working.data, []
+        for column, effect in self.curves.items():
+            order = _in_order(np.arange(len(self.y)), self.x[:, column])
+            fit, reach = effect(self.x[order, column]), BIWEIGHT * scale / np.sqrt(data.weights[order])
+            own = fit + (data.y - working.eta)[order]
+            medians = ndimage.median_filter(own, WINDOW, mode="mirror")
+            sound, leaps = np.abs(own - medians) < reach, np.abs(np.diff(medians, prepend=medians[0]))
+            # On a steep slope, or where outliers crowd, the median leaps often.
+            steps = leaps > reach + ndimage.rank_filter(leaps, -2, WINDOW)
+            near = sound & ndimage.maximum_filter(steps, WINDOW)
+            rows += order[near].tolist() * bool(np.any(near & (np.abs(own - fit) > reach)))
+        return tuple(rows)
 
     def interactions(self, parts: Sequence[Part]) -> Iterator[Finding]:
         """The pair of columns whose product best explains the residuals, if no term holds both."""
@@ -228,23 +245,3 @@ def _serial_by_row(residuals: Array, y: Array, curves: Sequence[Array]) -> Itera
             f"The residuals are correlated from row to row ({correlation:.2f}), but the choice assumes independent "
             "noise, so the fit may be too rough. Put ar() or re() in a formula, or add the predictor that is missing.",
         )
-
-
-def ignored_steps(working: Working, parts: Sequence[Part], names: Sequence[str]) -> Iterator[Finding]:
-    """A robust fit crosses a step by giving no weight to a run of rows below it and the next run above it."""
-    response, data, x = working.response, working.data, working.problem.design.x
-    if not isinstance(response, Robust) or x is None:
-        return
-    scores = (data.y - working.eta) * np.sqrt(data.weights)
-    sides = np.sign(scores) * (np.abs(scores) > BIWEIGHT * response.scale)
-    # Outliers in a fifth of the rows would seldom form such runs.
-    run = max(3, int(np.log10(len(sides))) - 1)
-    for column in (part.columns[0] for part in parts if part.kind == "smooth" and len(part.columns) == 1):
-        values = x.reshape(len(x), -1)[data.rows, column]
-        order = _in_order(np.arange(len(values)), values)
-        if np.abs(np.convolve(sides[order], np.repeat([1, -1], run))).max() == 2 * run:
-            yield Finding(
-                Verdict.UNRELIABLE,
-                f"The data step along {names[column]!r}, and the robust fit has taken the rows beside the step for "
-                "outliers. Use the Gaussian response, or give the step a term of its own.",
-            )
