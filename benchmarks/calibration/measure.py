@@ -19,6 +19,7 @@ class Record(NamedTuple):
     covers_95: bool
     estimated_variance: float
     squared_error: float
+    within_se: float
     regret: float
     lost: float
     loss_ratio: float
@@ -77,6 +78,7 @@ def measure(cell, index):
         covers_95=chosen.contains(h, 0.95),
         estimated_variance=np.mean(np.diag(chosen.log_cov)),
         squared_error=np.mean(np.log(chosen.h / h) ** 2),
+        within_se=np.mean(np.log(chosen.h / h) ** 2 <= np.diag(chosen.log_cov) + 1e-12),
         regret=chosen.regret / unit,
         lost=(loss - least) / unit,
         loss_ratio=loss / least,
@@ -95,6 +97,7 @@ HEADER = (
     "80% covers",
     "95% covers",
     "SE ratio",
+    "within one SE",
     "regret ratio",
     "loss / best",
     "beyond excess",
@@ -133,6 +136,7 @@ def statistics(records):
         _share(kept.covers_80),
         _share(kept.covers_95),
         _ratio(kept.estimated_variance, kept.squared_error, 0.5),
+        _share(kept.within_se),
         _ratio(kept.regret, kept.lost),
         _ratio(kept.loss_ratio, np.ones(len(kept.loss_ratio))),
         _share(kept.beyond_excess, 1),

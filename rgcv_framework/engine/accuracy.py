@@ -67,7 +67,7 @@ class Accuracy:
     @property
     def chance_worse(self) -> float:
         """That the fit is further from the truth than the data are, where there are truths to tell."""
-        return self.outcome.truths.chance_worse(self._fit) if self.outcome.truths else 0.0
+        return float(self.outcome.truths.chance_worse(self._fit)) if self.outcome.truths else 0.0
 
     def require_replicates(self) -> None:
         if self.problem.replicates < 2:
@@ -79,7 +79,9 @@ class Accuracy:
         self.require_replicates()
         bottom, top = self.problem.log_bounds.T
         own = self.outcome.centre, self.outcome.pilot
-        low, high = quantile(self.outcome.plausible_best(bottom), [(1 - level) / 2, (1 + level) / 2])
+        low, high = quantile(
+            self.outcome.plausible_best(self.problem.log_bounds), [(1 - level) / 2, (1 + level) / 2]
+        )
         low, high = np.min([low, *own], axis=0), np.max([high, *own], axis=0)
         if not self.problem.traits.smooth_in_h and self.outcome.curves:
             ends = zip(self.outcome.curves, low, high, strict=True)

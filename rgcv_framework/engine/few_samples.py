@@ -21,9 +21,9 @@ from .reference import Reference
 from .search.interpolation import minimisers
 from .streams import Stream, even_shares
 
-#: A fit that is promised to be no worse than the data may have this chance to be so.
+#: A fit with a greater chance than this to be worse than the data promises nothing.
 MOST_CHANCE = 0.25
-DRAWS, MOST_NODES = 400, 100
+DRAWS, NODES = 400, 50
 #: How many lengths are tried along each of one, two or three columns.
 LENGTHS = (9, 7, 5)
 #: The signal's power over the noise's. Its prior is flat in the log, and beyond the usual flat in the noise's sd,
@@ -47,21 +47,24 @@ def has_few_samples(problem: Problem) -> bool:
 
 
 def with_truths(evaluator: Evaluator, outcome: Outcome) -> Outcome:
-    """The truths' best h become replicates. A steady choice that may be worse than the data gives way to theirs."""
+    """The truths' best h become replicates. A steady choice that may be worse than the data gives way.
+
+    The choice is then the smoothest fit that has half the chance allowed.
+    """
     problem, reference = evaluator.problem, Reference(evaluator.problem)
     rows = problem.order if problem.design.mask is None else problem.order[problem.design.mask[problem.order]]
     noises = _posterior_noises(problem, rows)
     weights = problem.plain.weigh(np.ones(problem.y.shape))[rows] / problem.n
     truths = Truths(rows, weights, problem.y[rows] - noises, noises**2 @ weights)
-    nodes, smooth = np.log(outcome.curves[0].h), problem.traits.smooth_in_h
-    nodes = nodes[np.linspace(0, len(nodes) - 1, min(len(nodes), MOST_NODES)).round().astype(int)]
-    nodes = np.clip(nodes, *problem.log_bounds[0])
-    losses = truths.losses(np.array([evaluator.fit(h) for h in problem.hs(nodes[:, None])]))
-    best = minimisers(nodes, losses, smooth)[:, None]
+    nodes = np.linspace(problem.log_bounds[0, 0], problem.log_bounds[0, 1], NODES)
+    fits = np.array([evaluator.fit(h) for h in problem.hs(nodes[:, None])])
+    losses = truths.losses(fits)
+    best = minimisers(nodes, losses, problem.traits.smooth_in_h)[:, None]
     # The process knows no correlation, so replicates that have drawn some stay as they are.
     replaced = reference.level_factors[: problem.replicates] <= 1
     if problem.steady and truths.chance_worse(evaluator.fit(problem.h(outcome.pilot))) > MOST_CHANCE:
-        choice = minimisers(nodes, np.log(losses).mean(axis=0)[None], smooth)
+        chances = truths.chance_worse(fits)
+        choice = nodes[chances <= max(MOST_CHANCE / 2, chances.min())][-1:]
         if choice < outcome.pilot:
             variance = float(np.median(noises**2 @ problem.weigh(np.ones(problem.y.shape))[rows]) / problem.n)
             outcome, replaced = _overruled(problem, outcome, choice, variance), np.ones_like(replaced)
@@ -90,7 +93,7 @@ def _overruled(problem: Problem, outcome: Outcome, choice: Array, variance: floa
 
 
 def _posterior_noises(problem: Problem, rows: Array) -> Array:
-    """Draws of the noise in these rows, if the truth is a plane plus a squared-exponential process.
+    """Draws of the noise in these rows, if the truth is a plane plus a Gaussian process.
 
     That has a length for each column. A kernel too short to link any rows is as likely as noise, so the prior on
     the number of its independent cells is exponential, with a mean of one for every two rows.
@@ -102,7 +105,7 @@ def _posterior_noises(problem: Problem, rows: Array) -> Array:
     inverse_lengths = np.array(list(itertools.product(axis, repeat=x.shape[1])))
     log_priors = -np.prod(1 + CELLS * inverse_lengths, axis=1) / (count / 2)
     likely = log_priors > log_priors.max() + NEGLIGIBLE
-    kernels = np.exp(-np.einsum("ijc,kc->kij", (x[:, None] - x) ** 2, inverse_lengths[likely] ** 2) / 2)
+    kernels = _kernels(x, inverse_lengths[likely])
 
     roots = np.ones((count, 1)) if design.weights is None else np.sqrt(design.weights[rows, None])
     contrasts = linalg.null_space((roots * np.column_stack([np.ones(count), x])).T, 1e-10)
@@ -111,6 +114,16 @@ def _posterior_noises(problem: Problem, rows: Array) -> Array:
     y = roots[:, 0] * (problem.y[rows] - problem.y[rows].mean())
     rng = problem.streams.generator(Stream.TRUTHS)
     return np.asarray(_white_noises(y, contrasts @ vectors, powers, log_priors[likely], rng) / roots.T)
+
+
+def _kernels(x: Array, inverse_lengths: Array) -> Array:
+    """Squared-exponential for a curve, whose noise model has looked for a rough signal. Nothing has for a surface,
+    which takes Matérn's 3/2, as terrain does."""
+    squares = np.einsum("ijc,kc->kij", (x[:, None] - x) ** 2, inverse_lengths**2)
+    if x.shape[1] == 1:
+        return np.asarray(np.exp(-squares / 2))
+    distances = np.sqrt(3 * squares)
+    return np.asarray((1 + distances) * np.exp(-distances))
 
 
 def _white_noises(

@@ -110,9 +110,9 @@ class Truths(NamedTuple):
             np.add.outer(np.sum(draws**2, axis=1), np.sum(fits**2, axis=-1)) - 2 * draws @ fits.T
         )
 
-    def chance_worse(self, fit: Array) -> float:
-        """That this fit is further from the truth than the data are."""
-        return float(np.mean(self.losses(fit) > WORSE * self.data_losses))
+    def chance_worse(self, fits: Array) -> Array:
+        """That a fit, or each of several, is further from the truth than the data are."""
+        return np.asarray(np.mean(self.losses(fits).T > WORSE * self.data_losses, axis=-1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -135,7 +135,7 @@ class Outcome:
         solution: If the choice, the centre and the replicates concern an inverse problem's solution, its losses.
         best_fit: In that case, the reference criterion's own minimiser, on which the fit's risk rests.
         truths: With few samples, draws of the truth.
-        overruled: The steady choice, if it has given way to theirs.
+        overruled: The steady choice, if it has given way to a rougher one.
     """
 
     choice: Array
@@ -155,15 +155,21 @@ class Outcome:
     truths: Truths | None = None
     overruled: Array | None = None
 
-    def plausible_best(self, low: Array) -> Array:
-        """The augmented choices, for intervals and regions; `low` is the lower bound.
+    def plausible_best(self, log_bounds: Array) -> Array:
+        """The augmented choices, for intervals and regions.
 
-        Once one of several terms has used up its basis, a smaller h changes nothing, and so counts as that bound.
+        They scatter about GCV's choice, and share its accidents. So every other one is moved to the steady choice.
+        Once one of several terms has used up its basis, a smaller h changes nothing, and so counts as the lower bound.
         """
-        aug = self.replicates.aug
+        aug, (low, high) = self.replicates.aug, log_bounds.T
+        moves = np.arange(len(aug)) % 2 == 1
+        if self.truths:
+            moves &= ~self.truths.replaced
+        moved = np.where(moves[:, None], np.minimum(aug + np.maximum(self.pilot - self.centre, 0), high), aug)
         if collapse := self.collapse:
             # One that the floor has stopped stands for GCV's own choice.
-            aug = np.where(aug < collapse.floor + 1e-6, np.minimum(collapse.log_h, aug), aug)
+            moved = np.where(aug < collapse.floor + 1e-6, np.minimum(collapse.log_h, aug), moved)
+        aug = moved
         if len(low) < 2 or not self.curves:
             return aug
         used_up = np.log([curve.h[curve.edf > curve.edf[0] - USED_UP].max() for curve in self.curves])
