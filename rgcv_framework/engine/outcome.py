@@ -112,7 +112,7 @@ class Truths(NamedTuple):
 
     def chance_worse(self, fits: Array) -> Array:
         """That a fit, or each of several, is further from the truth than the data are."""
-        return np.asarray(np.mean(self.losses(fits).T > WORSE * self.data_losses, axis=-1))
+        return np.asarray(np.mean(WORSE * self.data_losses < self.losses(fits).T, axis=-1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

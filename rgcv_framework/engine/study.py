@@ -88,7 +88,10 @@ def _choose(problem: Problem) -> Study:
         # Where the signal is roughest just where it is noisiest, as at a peak of counts, weights flatten it.
         return _choose(problem.under(problem.given_design.noise))
     residuals = check_residuals(problem, fit, outcome.variance, Reference(problem).level_factors)
-    if residuals.pattern.period and problem.steady and len(outcome.choice) == 1:
+    is_steadied = (
+        problem.steady and len(outcome.choice) == 1 and (outcome.collapse or outcome.pilot > outcome.centre)
+    )
+    if residuals.pattern.period and is_steadied:
         # GCV's rough minimum is no accident if the steady fit leaves a cycle behind and GCV's does not.
         rough = _choose(replace(problem, holds_cycle=True))
         if (
