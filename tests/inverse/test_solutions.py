@@ -8,7 +8,7 @@ from skimage import data, restoration
 import rgcv_framework as rgcv
 from rgcv_framework.engine.evaluators import cropped
 from rgcv_framework.engine.solution import shapes
-from rgcv_framework.engine.solution.evidence import Observed
+from rgcv_framework.engine.solution.evidence import ModalData
 
 PSF = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5)
 
@@ -74,7 +74,7 @@ def test_a_gaussian_priors_draws_and_evidence_are_those_of_dense_algebra(monkeyp
     rng = np.random.default_rng(0)
     K, basis, sds = rng.normal(size=(9, 6)), rng.normal(size=(6, 8)), rng.random(8)
     problem = rgcv.regularize(K, y := rng.normal(size=9), sigma=0.5, replicates=0).study.problem
-    observed = Observed.of(problem, problem.capabilities.solution_modes(6), rng)
+    observed = ModalData.of(problem, problem.capabilities.solution_modes(6), rng)
     monkeypatch.setattr(shapes, "LOG_RATIOS", np.log([np.linalg.norm(K @ basis * sds, 2) ** 2 / 0.25]))
     found = shapes._gaussian(
         observed, lambda amplitudes: amplitudes @ basis.T, observed.modes.rows @ basis, sds
@@ -156,12 +156,12 @@ def test_a_cameras_gain_black_level_and_read_noise_are_allowed_for():
     assert error((chosen.solution - 100) / 2.5, truth) < 1.5 * error(plain.solution, truth)
 
 
-def test_a_window_chooses_about_as_well_as_the_whole(monkeypatch):
+def test_a_crop_chooses_about_as_well_as_the_whole(monkeypatch):
     truth, y = spots(128, 90, 2000, 1.2, 3)
     whole = rgcv.deconvolve(y, PSF)
     monkeypatch.setattr(cropped, "PLANE_SAMPLES", 64**2)
     part = rgcv.deconvolve(y, PSF)
-    assert any("window of 64 x 64" in reason for reason in part.reasons)
+    assert any("crop of 64 x 64" in reason for reason in part.reasons)
     assert error(part.solution, truth) < 1.1 * error(whole.solution, truth)
     assert part.edf == pytest.approx(whole.edf, rel=0.4)
 

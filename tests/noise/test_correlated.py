@@ -150,3 +150,16 @@ def test_a_wide_field_frame_that_is_mostly_noise_is_read_as_correlated(frame):
     files = f"repeats/WideField_BPAE_G_{frame}.png", "noisy/fmd_WideField_BPAE_G_ref.png"
     y, reference = (np.asarray(Image.open(SHARED / name), float) for name in files)
     assert fit(y).sigma == pytest.approx(np.std(y - reference), rel=0.15)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["Canon5D2_5_160_6400_circuit_3", "Canon600D_4-5_125_1600_book_11"])
+def test_a_cameras_picture_in_grey_is_denoised_and_its_error_stated(name):
+    y, reference = (
+        np.asarray(Image.open(SHARED / "cameras" / f"{name}_{kind}.jpg"), float).mean(axis=2)
+        for kind in ("noisy", "ref")
+    )
+    result = rgcv.denoise(y, replicates=0)
+    error = np.mean((result.fit - reference) ** 2)
+    assert error < 0.85 * np.mean((y - reference) ** 2)
+    assert 0.5 < np.sqrt(result.risk / error) < 2

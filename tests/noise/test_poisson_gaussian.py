@@ -135,3 +135,11 @@ def test_thin_lines_on_black_are_not_taken_for_photons():
     drawing = np.zeros((96, 96))
     drawing[20, 5:90] = drawing[5:90, 70] = drawing[np.arange(30, 90), np.arange(60)] = 1
     assert rgcv.denoise(drawing, "tikhonov").fit == pytest.approx(drawing, abs=0.01)
+
+
+@pytest.mark.parametrize(("family", "peak"), [("tv", 0.5), ("tv", 2), ("wavelet", 0.5)])
+def test_a_nonlinear_family_is_not_misled_by_lone_photons(family, peak, camera, rng):
+    truth = peak * camera[::4, ::4]
+    chosen = rgcv.denoise(rng.poisson(truth), family, replicates=0)
+    losses = [np.mean((chosen.at(h) - truth) ** 2) for h in chosen.h * 2.0 ** np.arange(-1, 4)]
+    assert losses[1] < 1.3 * min(losses)

@@ -205,3 +205,29 @@ def test_a_coloured_fractal_is_not_a_cameras_noise(rng):
     truth = fractal(rng, 128, 3)[..., None] * [1, 0.8, 0.6]
     y = truth + rng.normal(0, 0.1, truth.shape)
     assert np.mean((rgcv.denoise(y, channel_axis=2).fit - truth) ** 2) < 1.15 * 0.1**2
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [page, barcode, lambda rng: spots(rng, 160, 2500, 500, 1.1)],
+    ids=["print", "bars", "spots"],
+)
+def test_a_pattern_over_a_photograph_is_no_noise(pattern, astronaut, rng):
+    truth = pattern(rng)
+    photograph = astronaut[100 : 100 + len(truth), 100 : 100 + len(truth)].mean(axis=2)
+    y = truth + 2.5 * truth.std() / photograph.std() * photograph + rng.normal(0, 8, truth.shape)
+    noise = fit(y)
+    assert noise.independent
+    assert 7 < noise.sigma < 11
+
+
+@pytest.mark.parametrize("width", [0, 0.7])
+def test_the_level_between_strokes_is_read_within_its_stated_error(width):
+    inside = []
+    for rng in map(np.random.default_rng, range(10)):
+        noise = fit(ndimage.gaussian_filter(page(rng), width) + rng.normal(0, 5, (160, 160)))
+        assert noise.name == "white"
+        assert noise.sigma == pytest.approx(5, rel=0.1)
+        low, high = noise.sigma**2 * np.quantile(noise.level_factors(rng, 200), [0.025, 0.975])
+        inside.append(low < 25 < high)
+    assert sum(inside) >= 8

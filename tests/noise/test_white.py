@@ -104,9 +104,10 @@ def test_laplace_noise_gets_its_true_level(camera, rng):
     )
 
 
-def test_noise_that_varies_with_position_is_followed(camera, rng):
+@pytest.mark.parametrize("seed", [6, 7, 8])
+def test_noise_that_varies_with_position_is_followed(seed, camera):
     levels = np.linspace(0.03, 0.12, 512)
-    error = rng.normal(size=camera.shape) * levels
+    error = np.random.default_rng(seed).normal(size=camera.shape) * levels
     noise = fit(camera + error)
     assert noise.sigma == pytest.approx(error.std(), rel=0.05)
     assert np.median(np.abs(np.sqrt(noise.variance()) / levels - 1)) < 0.06

@@ -9,7 +9,7 @@ from rgcv_framework.contracts.layout import Layout
 from rgcv_framework.contracts.noise import Noise
 
 from .fitted import SHARES, FittedNoise
-from .image.independent import DETECTOR_ERROR
+from .image.independent import DETECTOR_ERRORS
 from .image.laws import Line
 from .rough import neighbouring_order
 
@@ -33,7 +33,7 @@ def fit_samples(y: Array, layout: Layout, given: Line) -> Noise:
     else:
         weights = np.ones(len(values)) if layout.weights is None else layout.weights[rows]
         gain, offset = _fit_line(values, weights, given)
-        error = float(np.hypot(2.5 / np.sqrt(len(values)), DETECTOR_ERROR))
+        error = float(np.hypot(2.5 / np.sqrt(len(values)), DETECTOR_ERRORS.std()))
     observed = np.maximum(gain * expected + offset, 0.0)
     if not observed.any() and None not in given:
         raise InputError(f"with gain {gain:g} and offset {offset:g}, no sample has a positive noise variance")

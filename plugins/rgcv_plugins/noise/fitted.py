@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ class FittedNoise(Noise):
         label: Its `name`.
         variances: Each sample's, in a form that broadcasts to y; None if all are sigma^2.
         variance_map: Gives the variances and sigma of other samples. Without it they get the mean variance.
+        data: What that map was given, if each sample's own value bears on its probes.
         correlation: None if the samples are independent.
         log_errors: Equally likely values of log(true power / fitted power), at the scales where h acts.
         values: The fitted parameters of the variance.
@@ -46,6 +48,7 @@ class FittedNoise(Noise):
     label: str = "white"
     variances: Array | None = None
     variance_map: VarianceMap | None = None
+    data: Array | None = None
     correlation: Correlation | None = None
     log_errors: Array = field(default_factory=lambda: np.zeros(1))
     values: dict[str, Any] = field(default_factory=dict)
@@ -73,6 +76,19 @@ class FittedNoise(Noise):
     def texture(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.standard_normal(shape) if self.correlation is None else self.correlation.draw(shape, rng)
 
+    def draw(self, rng: np.random.Generator) -> Array:
+        return np.asarray(self.texture(self.shape, rng) * self._probe_levels)
+
+    @cached_property
+    def _probe_levels(self) -> Array:
+        """Noise that grows with brightness is lopsided, and Stein's identity then takes this variance.
+
+        It lies halfway between that at a sample's mean and that at its own value.
+        """
+        if self.data is None or self.variance_map is None or self.label == "correlated":
+            return np.sqrt(self.variance())
+        return np.sqrt((self.variance() + replace(self.variance_map, width=0.0)(self.data)[0]) / 2)
+
     def level_factors(self, rng: np.random.Generator, count: int) -> Array:
         # One draw from each of `count` equally likely slices steadies the interval's ends.
         return np.asarray(np.exp(np.quantile(self.log_errors, (rng.permutation(count) + 0.5) / count)))
@@ -96,6 +112,7 @@ class FittedNoise(Noise):
             shape=y.shape,
             sigma=sigma,
             variances=variances,
+            data=None if self.variance_map is None else y,
             outliers=None,
             next_reading=None,
             rival_reading=None,

@@ -3,9 +3,6 @@
 Those show the noise on the sources themselves. Flat parts, from which other models read it, may hold no light.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
-
 import numpy as np
 from scipy import fft, ndimage, special
 
@@ -31,20 +28,7 @@ FEWEST_SAMPLES, MOST_SAMPLES = 2**8, 2**19
 WIDTH = 1.5
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class CountedNoise(FittedNoise):
-    """Probes take their variance from each pixel's own count, as Hudson's identity for Poisson data has it."""
-
-    counts: Array
-
-    def draw(self, rng: np.random.Generator) -> Array:
-        return np.asarray(self.texture(self.shape, rng) * np.sqrt(self.variance_at(self.counts)))
-
-    def transfer(self, y: Array) -> Self:
-        return replace(super().transfer(y), counts=y)
-
-
-def read_photons(y: Array, layout: Layout, psf: Array) -> CountedNoise | None:
+def read_photons(y: Array, layout: Layout, psf: Array) -> FittedNoise | None:
     """None unless the variance clearly grows with brightness in every channel. The psf has y's axes."""
     axis = layout.channel_axis
     channels, psfs = (each[None] if axis is None else np.moveaxis(each, axis, 0) for each in (y, psf))
@@ -59,7 +43,7 @@ def read_photons(y: Array, layout: Layout, psf: Array) -> CountedNoise | None:
     mapping = VarianceMap(curves, axis, (channels.ndim - 3, channels.ndim - 2), WIDTH)
     (variances, sigma), (gains, offsets, errors) = mapping(y), np.transpose(lines)
     text = "The noise is that of photons. It was read from detail finer than the psf lets through."
-    return CountedNoise(
+    return FittedNoise(
         label="poisson-gaussian",
         shape=y.shape,
         sigma=sigma,
@@ -71,7 +55,7 @@ def read_photons(y: Array, layout: Layout, psf: Array) -> CountedNoise | None:
             for name, each in [("gain", gains), ("offset", offsets)]
         },
         findings=(Finding(Verdict.RELIABLE, text),),
-        counts=y,
+        data=y,
     )
 
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
-from rgcv_framework.contracts.noise import WhiteNoise
 from rgcv_framework.contracts.verdict import Finding
+
+from .fitted import FittedNoise
 
 #: The level of a picture without noise, relative to the typical step between its neighbouring pixels.
 NO_NOISE = 1e-3
@@ -52,6 +53,6 @@ def rough_scale(y: Array, layout: Layout) -> float:
     return float(np.abs(y).max()) or 1.0
 
 
-def no_noise(y: Array, layout: Layout, reason: Finding) -> WhiteNoise:
+def no_noise(y: Array, layout: Layout, reason: Finding) -> FittedNoise:
     """A level so low that the data stay as they are."""
-    return WhiteNoise(shape=y.shape, sigma=NO_NOISE * rough_scale(y, layout), findings=(reason,))
+    return FittedNoise(shape=y.shape, sigma=NO_NOISE * rough_scale(y, layout), findings=(reason,))

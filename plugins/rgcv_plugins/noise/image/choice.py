@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from rgcv_framework.contracts.noise import Noise
 from rgcv_framework.contracts.verdict import Verdict
 
 from ..fitted import FittedNoise
@@ -11,31 +10,26 @@ from ..rough import no_noise
 from . import findings
 from .correlated import fit_correlated
 from .independent import fit_independent
-from .survey import LEAST_EVIDENCE, Survey
-
-#: A pattern that is less steady than this is plainly no noise.
-STEADY = 0.1
+from .survey import Survey
 
 
-def fit_auto(survey: Survey) -> Noise:
+def fit_auto(survey: Survey) -> FittedNoise:
     if all(channel.has_two_levels for channel in survey.channels):
         return no_noise(survey.y, survey.layout, findings.NOTHING_FITS)
     if survey.is_correlated:
         return fit_correlated(survey, survey.between_pixels)
-    declined = [each for each in survey.channels if each.may_be_correlated and each.unsteadiness < STEADY]
+    declined = [
+        each for each in survey.patterns if each.is_evident and not each.is_slight and each.likeness > 0
+    ]
     if not declined:
         return fit_independent(survey)
     # Without a white floor the other reading is as likely, and under it most of the noise is still there.
-    verdict = Verdict.UNCERTAIN if all(channel.has_floor for channel in declined) else Verdict.UNRELIABLE
+    verdict = Verdict.UNCERTAIN if all(each.has_floor for each in declined) else Verdict.UNRELIABLE
     noise = fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
-    return (
-        replace(noise, rival_reading=partial(fit_asked_correlation, survey))
-        if isinstance(noise, FittedNoise)
-        else noise
-    )
+    return replace(noise, rival_reading=partial(fit_asked_correlation, survey))
 
 
 def fit_asked_correlation(survey: Survey) -> FittedNoise:
     """The user has ruled out texture, so any pattern is noise."""
-    shared = [channel.parts.evidence > LEAST_EVIDENCE or not channel.has_floor for channel in survey.channels]
+    shared = [each.is_evident or not each.has_floor for each in survey.patterns]
     return replace(fit_correlated(survey, shared), label="correlated", next_reading=None)

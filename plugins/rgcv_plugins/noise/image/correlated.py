@@ -11,23 +11,14 @@ from rgcv_framework.contracts.arrays import Array
 from ..fitted import SHARES, FittedNoise, sum_of
 from ..texture import Texture
 from . import findings, spectrum
-from .floors import FALSE_FLOOR
-from .independent import (
-    DETECTOR_ERROR,
-    curve_of,
-    fit_independent,
-    mapped,
-    unevenness,
-    variance_map,
-    with_tails,
-    without_channel_axis,
-)
-from .level import by_brightness, fit_spectrum
+from .independent import DETECTOR_ERRORS, fit_independent, mapped, unevenness, variance_map, with_tails
+from .level import Level, fit_spectrum, read_level
 from .patches import blocks
+from .pattern import SLIGHT, STEADY, Pattern
 from .sharing import independent_parts
-from .survey import SLIGHT, Channel, Survey
+from .survey import Survey
 from .tiles import plane_axes
-from .variance_map import Curve
+from .variance_map import Curve, without_channel_axis
 
 #: The error in the log of the power at low frequencies, times the root of the number of tiles.
 SPECTRUM_ERROR = 0.55
@@ -39,20 +30,14 @@ FEW_TILES = 128
 CAMERA_ERRORS = sum_of(0.3 * special.ndtri(SHARES), -0.5 * np.log(2 * SHARES))
 #: Brightness is averaged more widely than for independent noise, since neighbours share a pixel's noise.
 WIDTH = 3.0
-#: From this frequency up, half a wave fits in one of the cells in which unsteadiness is measured.
-FINE = 4
+#: The frequencies at which half a wave fits in one of the cells in which unsteadiness is measured.
+FINE = spectrum.RADIUS >= 4
 NO_FILTER = np.ones((1, 1))
-
-
-def is_strong(survey: Survey, between_pixels: list[bool]) -> bool:
-    """Whether the independent reading misses most of the noise in some channel."""
-    channels = zip(survey.channels, between_pixels, strict=True)
-    return any(shared and not each.is_slight for each, shared in channels)
 
 
 def fit_correlated(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     """`between_pixels` tells for each noisy channel whether neighbours share their noise."""
-    noise = (_strong if is_strong(survey, between_pixels) else _slight)(survey, between_pixels)
+    noise = (_strong if survey.is_strong(between_pixels) else _slight)(survey, between_pixels)
     return replace(noise, next_reading=partial(fit_independent, survey, [findings.NOT_CORRELATED]))
 
 
@@ -60,111 +45,91 @@ def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     """The level is read as for independent noise, once each band is weighed by the fitted spectrum."""
     levels, kernels = [], []
     for channel, shared in zip(survey.channels, between_pixels, strict=True):
-        shape = channel.parts.noise / channel.parts.noise.mean()
-        level = by_brightness(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level
+        shape = channel.pattern.parts.noise / channel.pattern.parts.noise.mean()
+        level = read_level(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level
         # Blocks that read more than a slight correlation allows are full of texture.
         shared = shared and level.mean < SLIGHT * channel.level.mean
         levels.append(level if shared else channel.level)
         kernels.append(spectrum.kernel_of(shape) if shared else NO_FILTER)
-    pattern = _texture(survey, kernels, _mixing(survey))
-    noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(pattern)])
+    texture = _texture(survey, kernels, _mixing(survey))
+    noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(texture)])
     scanned = (
         noise.label == "poisson-gaussian" and survey.channel_correlation is None and not survey.slice_kernels
     )
+    # Only the nearest lags are measured, and slower drift goes unseen.
+    errors = sum_of(noise.log_errors, DETECTOR_ERRORS)
     return replace(
-        noise,
-        label=noise.label if scanned else "correlated",
-        correlation=pattern,
-        # Only the nearest lags are measured, and slower drift goes unseen.
-        log_errors=sum_of(noise.log_errors, DETECTOR_ERROR * special.ndtri(SHARES)),
+        noise, label=noise.label if scanned else "correlated", correlation=texture, log_errors=errors
     )
 
 
 def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
-    channels, by_parts = survey.channels, survey.channel_correlation is not None
+    by_parts = survey.channel_correlation is not None
+    camera = by_parts or min(each.unsteadiness for each in survey.patterns) > STEADY
     if by_parts:
-        curves, kernels, mixing = _shared_parts(channels)
+        level, curves, kernels, mixing = _shared_parts(survey.patterns)
     else:
-        parts = [
-            _own_part(channel) if shared else (curve_of(channel.level), NO_FILTER)
-            for channel, shared in zip(channels, between_pixels, strict=True)
-        ]
         curves, kernels, mixing = (
-            [curve for curve, _ in parts],
-            [kernel for _, kernel in parts],
+            [each.map_curve for each in survey.levels],
+            [NO_FILTER] * len(between_pixels),
             _mixing(survey),
         )
-    mapping = variance_map(survey, curves, WIDTH, shared=by_parts)
-    variances, sigma = mapping(survey.y, survey.layout.mask)
-    pattern = _texture(survey, kernels, mixing)
-    noise = FittedNoise(
-        label="correlated",
-        shape=survey.y.shape,
-        sigma=sigma,
-        variances=variances,
-        variance_map=mapping,
-        correlation=pattern,
-        log_errors=_spectrum_errors(survey, camera=by_parts),
-        findings=(findings.correlated(pattern), findings.SPECTRUM_IS_ESTIMATED),
-    )
-    return with_tails(noise, survey)
-
-
-def _spectrum_errors(survey: Survey, *, camera: bool) -> Array:
-    """At low frequencies noise and picture look alike, the more so with few tiles to choose from."""
-    few = 1 / np.sqrt(survey.places.distinct)
+        for index in np.flatnonzero(between_pixels):
+            level, curves[index], kernels[index] = _own_part(
+                survey.patterns[index], survey.places.distinct, camera
+            )
+    # At low frequencies noise and picture look alike, the more so with few tiles to choose from.
+    few, lower = 1 / np.sqrt(survey.places.distinct), np.log(2 * SHARES)
     if camera:
-        return sum_of(CAMERA_ERRORS, 2 * few * np.log(2 * SHARES))
-    rings = np.mean([np.log(spectrum.RING_MEANS @ channel.spectrum) for channel in survey.channels], axis=0)
-    picture = LEAST_PICTURE + (SPECTRUM_ERROR + max(rings[3] - rings[4], 0.0)) * few
-    return sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * np.log(2 * SHARES))
+        # Where the curve runs under the readings, the truth may be anywhere between the two.
+        unread = np.log(max(level.floors.share @ level.floors.finest / level.mean, 1.0))
+        errors = sum_of(sum_of(CAMERA_ERRORS, 2 * few * lower), unread * SHARES / 2)
+    else:
+        rings = np.mean([np.log(spectrum.RING_MEANS @ each.spectrum) for each in survey.patterns], axis=0)
+        picture = LEAST_PICTURE + (SPECTRUM_ERROR + max(rings[3] - rings[4], 0.0)) * few
+        errors = sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * lower)
+    texture = _texture(survey, kernels, mixing)
+    noise = variance_map(survey, curves, WIDTH, shared=by_parts)
+    found = findings.correlated(texture), findings.SPECTRUM_IS_ESTIMATED
+    return with_tails(
+        replace(noise, label="correlated", correlation=texture, log_errors=errors), survey, found
+    )
 
 
-def _calming(channels: list[Channel]) -> float:
-    """How far the log of the noise's power in the flattest tiles lies under the rest: one sd of its local changes.
-
-    A camera's processing calms some places more than others, and Bartlett's statistic is half that variance.
-    """
-    if channels[0].tiles.pure:
-        return 0.0
-    return float(np.sqrt(2 * max(min(channel.unsteadiness for channel in channels), 0.0)))
-
-
-def _own_part(channel: Channel) -> tuple[Curve, Array]:
+def _own_part(pattern: Pattern, distinct: float, camera: bool) -> tuple[Level, Curve, Array]:
     """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
-    # Such noise falls with frequency as texture does, so texture passes for its floor far more often.
-    level, _, relative = fit_spectrum(channel.tiles, channel.power, FALSE_FLOOR / 2)
-    measured = relative * level.curve.at(channel.tiles.brightness[channel.flat_rows]).mean()
-    weight = 0 if channel.tiles.pure else FEW_TILES / (FEW_TILES + channel.places.distinct)
-    relative = relative * np.minimum(channel.parts.noise / measured, 1.5) ** weight
-    return curve_of(level).times(relative.mean()), spectrum.kernel_of(relative)
+    level, _, relative = fit_spectrum(pattern.tiles, pattern.power, camera)
+    measured = relative * level.curve.at(pattern.tiles.brightness[pattern.rows]).mean()
+    weight = 0 if pattern.tiles.pure else FEW_TILES / (FEW_TILES + distinct)
+    relative *= np.minimum(pattern.parts.noise / measured, 1.5) ** weight * pattern.calming ** (camera & FINE)
+    return level, level.map_curve.times(relative.mean()), spectrum.kernel_of(relative)
 
 
-def _shared_parts(channels: list[Channel]) -> tuple[list[Curve], list[Array], Array]:
+def _shared_parts(patterns: list[Pattern]) -> tuple[Level, list[Curve], list[Array], Array]:
     """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
-    (first, *others), mixing = independent_parts([channel.tiles for channel in channels])
-    power = spectrum.tile_power(first)
-    level, variances, leading = fit_spectrum(first, power)
+    (first, *others), mixing = independent_parts([each.tiles for each in patterns])
+    power, calming = spectrum.tile_power(first), min(each.calming for each in patterns)
+    level, variances, leading = fit_spectrum(
+        first, power, min(each.unsteadiness for each in patterns) > STEADY / 4
+    )
     # A camera wipes the colour noise from the tiles that have least of it, so brightness alone picks the tiles.
     rows = spectrum.flatter_half(first, power, variances)
     # Coarse brightness is left as read, since the picture's own texture has added to it already.
-    calmed = np.exp(_calming(channels))
-    spectra = [leading * np.where(spectrum.RADIUS >= FINE, calmed, 1.0)]
+    spectra = [leading * calming**FINE]
     for part in others:
         relative = spectrum.tile_power(part)[rows] / variances[rows, None]
-        spectra.append(calmed * spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
+        spectra.append(calming * spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
     mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
-    curves = [curve_of(level).times(scale**2) for scale in scales]
-    return curves, [spectrum.kernel_of(relative) for relative in spectra], mixing / scales[:, None]
+    curves = [level.map_curve.times(scale**2) for scale in scales]
+    return level, curves, [spectrum.kernel_of(relative) for relative in spectra], mixing / scales[:, None]
 
 
 def _mixing(survey: Survey) -> Array:
     if survey.channel_correlation is None:
         return np.eye(len(survey.noisy))
     powers, directions = np.linalg.eigh(survey.channel_correlation)
-    root: Array = (directions * np.sqrt(np.maximum(powers, 0.0))) @ directions.T
-    return root
+    return np.asarray((directions * np.sqrt(np.maximum(powers, 0.0))) @ directions.T)
 
 
 def _texture(survey: Survey, kernels: list[Array], mixing: Array) -> Texture:

@@ -13,10 +13,8 @@ from .survey import Survey
 
 #: Excess kurtosis of the fine detail: Laplace noise has 1.8, and dim photon counts reach 2.
 HEAVY_TAILS = 4.0
-#: A level is unknown if the quartiles of its variance are this far apart, in logs.
-UNKNOWN_LEVEL = np.log(2)
-#: Texture's part in the log of the readings, from which the level is in doubt.
-SOME_TEXTURE = 0.03
+#: A level is unknown if the lowest tenth and the highest quarter of its variance are this far apart, in logs.
+UNKNOWN_LEVEL = np.log(4)
 
 RELIABLE, UNCERTAIN, UNRELIABLE = Verdict
 _GIVE_SIGMA = "If you know the noise level, for example from two frames of the same scene, give it as sigma."
@@ -117,7 +115,7 @@ IGNORED_UNEVENNESS = Finding(
 def about_levels(levels: Sequence[Level]) -> list[Finding]:
     """Doubts about a level that was read from the image."""
     error = np.average(
-        [np.ptp(np.quantile(level.log_errors, [0.25, 0.75])) for level in levels],
+        [np.ptp(np.quantile(level.law.log_errors, [0.1, 0.75])) for level in levels],
         weights=[level.sigma for level in levels],
     )
     if error > UNKNOWN_LEVEL:
@@ -125,7 +123,7 @@ def about_levels(levels: Sequence[Level]) -> list[Finding]:
             "The whole image is fine texture, under which no floor of noise shows, so its level is a guess."
         )
         return [Finding(UNRELIABLE, f"{text} {_GIVE_SIGMA}")]
-    if error and np.mean([level.floors.texture for level in levels]) > SOME_TEXTURE:
+    if error and not any(level.has_flat_blocks for level in levels):
         text = "Even the flattest parts of the image hold fine texture, a little of which may have passed for noise."
         return [Finding(UNCERTAIN, f"{text} {_GIVE_SIGMA}")]
     return []

@@ -4,29 +4,33 @@ Their power is a white floor plus what is left of the picture, which falls towar
 out, the floor is measured. Where it has not, the floor is only bounded from above.
 """
 
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from scipy import special
 
 from rgcv_framework.contracts.arrays import Array
 
-from .patches import TINY, Patches, band_means
+from .patches import TINY, Patches
 
 #: Texture falls like one of these powers of the squared frequency; photographs are near 1. A blurred picture
 #: falls exponentially, by one of these logs from the coarsest frequency to the finest.
-EXPONENTS, DECAYS = np.array([0.7, 1.0, 1.4, 2.0, 3.0, 5.0]), np.array([6.0, 9.0, 13.0, 19.0])
-#: It follows that law to within this share of its own power.
-TEXTURE_MISFIT = 0.3
+EXPONENTS, DECAYS = np.array([0.7, 1.0, 1.4, 2.0, 3.0, 5.0]), np.array([6.0, 10.0, 15.0])
+#: It follows that law to within one of these shares of its own power: a fractal closely, a scene roughly.
+MISFITS = np.array([0.06, 0.35])
+#: Its power in the coarsest band over the floor, of which every scale is equally likely, and the chance of none.
+AMOUNTS, NO_TEXTURE = np.exp(np.arange(-4, 9, 0.25)), 0.2
+#: The chance that what looks like a white floor is fine detail, over a floor that lies lower still.
+FALSE_FLOOR = 0.02
 #: Parts of one picture differ by this much even under white noise, since it has a grain of its own.
 GRAIN = 0.04
-#: The log of the chance that what looks like a white floor is fine detail, over a floor that lies lower still.
-FALSE_FLOOR = -4.0
-#: Patches are flat if their bands differ by less than the first factor, and on one level within the second.
-WHITE_TILT, PLATEAU = 1.6, 1.2
-#: Where the likelihoods are tabulated, as logs of the variance over the finest band's power.
-NODES = np.concatenate([np.linspace(-4, -0.6, 18), np.linspace(-0.5, 0.5, 51), [0.7, 1.0, 2.0, 4.0]])
+#: Under texture, this much of a log likelihood is a mere hint.
+HINT = 2.0
+#: Patches are flat if their bands differ by less than this factor.
+WHITE_TILT = 1.6
+#: Where likelihoods are tabulated, as logs of the variance over a reading of it.
+NODES = 0.03 * np.sinh(np.linspace(-6, 5.6, 117))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,145 +38,83 @@ class Floors:
     """One entry for each group.
 
     Attributes:
-        chosen: The patches that were read, if they are blocks.
-        share: The part of the picture that they stand for.
-        finest: Their power in the finest band, and `tilt` the strongest band's over the weakest's.
-        estimates: `(groups, exponents)`, the floor over that power under each law of texture; `weights` sum to 1.
-        extrapolation: The errors of those that come from the texture, in the same unit.
-        sampling: The relative error that comes from the noise.
-        false_floor: As `FALSE_FLOOR`, for all groups.
+        chosen: The patches that were read.
+        share: The part of the patches that the group holds.
+        finest: Their power in the last two bands, and `tilt` the strongest band's over the weakest's.
+        table: The log likelihood at `NODES` around that power.
 
     The others are means over the chosen patches.
     """
 
-    chosen: list[Array] | None
+    chosen: list[Array]
     share: Array
     finest: Array
     tilt: Array
-    estimates: Array
-    weights: Array
-    extrapolation: Array
-    sampling: Array
+    table: Array
     brightness: Array
     kept: Array
     kept_at_top: Array
-    false_floor: float = FALSE_FLOOR
 
     @classmethod
-    def of(cls, patches: Patches, groups: list[Array]) -> "Floors":
+    def of(cls, patches: Patches, groups: list[Array]) -> Self:
         chosen = [patches.flat(rows) for rows in groups]
 
         def means(values: Array) -> Array:
             return np.array([values[rows].mean(axis=0) for rows in chosen])
 
-        powers = np.maximum(means(patches.powers), TINY)
-        finest, sizes = powers[:, -1], np.array([len(rows) for rows in groups])
-        powers = powers / finest[:, None]
-        counts = np.array([len(rows) for rows in chosen])
+        powers, kept_at_top = np.maximum(means(patches.powers), TINY), means(patches.kept_at_top)
+        finest = np.average(powers[:, -2:], axis=1, weights=patches.sizes[-2:])
+        counts, sizes = (np.array([len(rows) for rows in each]) for each in (chosen, groups))
         # Overlap wastes less when the chosen patches are few and scattered.
         distinct = counts / (1 + (patches.overlap - 1) * np.sqrt(counts / sizes))
-        errors = powers * np.sqrt(2 / np.diff(patches.ranks) / distinct[:, None])
-        estimates, weights, extrapolation, sampling = _fit(powers, errors, _texture_shapes(patches.ranks))
         # Heavy tails move all bands together, so they show in the product of two.
-        shared = means(patches.powers[:, -1] * patches.powers[:, -2]) / finest**2 / powers[:, -2] - 1
-        kept_at_top = means(patches.kept_at_top)
-        return cls(
-            chosen=chosen if len(patches.ranks) > 3 else None,
-            share=sizes / sizes.sum(),
-            finest=finest,
-            tilt=powers.max(axis=1) / powers.min(axis=1),
-            estimates=estimates,
-            weights=weights,
-            extrapolation=extrapolation,
-            sampling=np.sqrt(
-                sampling**2
-                + np.maximum(shared, max(np.median(shared), 0)) / distinct
-                + (1 - kept_at_top) ** 2 / 4
-            ),
-            brightness=means(patches.brightness),
-            kept=means(patches.kept),
-            kept_at_top=kept_at_top,
-        )
+        tails = means(patches.powers[:, -2:].prod(axis=1)) / powers[:, -2:].prod(axis=1) - 1
+        common = np.maximum(tails, max(np.median(tails), 0)) / distinct + (1 - kept_at_top) ** 2 / 4
+        common += GRAIN**2 * (len(groups) > 1)
+        logs, freedom = np.log(powers / finest[:, None]), np.outer(distinct, patches.sizes)
+        # Edges rule the coarsest band of a block, and follow no law.
+        table = _likelihoods(logs[:, -5:], freedom[:, -5:], common, patches.frequencies[-5:])
+        tilt, brightness, kept = np.exp(np.ptp(logs, axis=1)), means(patches.brightness), means(patches.kept)
+        return cls(chosen, sizes / sizes.sum(), finest, tilt, table, brightness, kept, kept_at_top)
 
-    def joined(self, other: "Floors") -> "Floors":
-        names = (field.name for field in fields(self)[1:-1])
-        both: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names
-        }
-        return replace(self, chosen=None, **both)
+    def without_hints(self) -> Self:
+        """Texture misleads all groups alike, so that mere hints of a floor would add up to a law."""
+        bounds = np.maximum.accumulate(self.table[:, ::-1], axis=1)[:, ::-1]
+        return replace(self, table=np.minimum(bounds, self.table + HINT * ~self.is_white[:, None]))
+
+    def joined(self, other: Self) -> Self:
+        arrays = list(zip(vars(self).values(), vars(other).values(), strict=True))[1:]
+        return type(self)(self.chosen, *map(np.concatenate, arrays))
 
     @property
     def is_white(self) -> Array:
         """Whether each group's patches hold little but white noise."""
         return np.asarray((self.tilt < WHITE_TILT) & (self.finest > 100 * TINY))
 
-    @property
-    def has_flat_blocks(self) -> bool:
-        return self.chosen is not None and bool(self.is_white.any())
-
-    @property
-    def variances(self) -> Array:
-        return np.asarray(self.finest * np.sum(self.weights * self.estimates, axis=1))
-
-    @property
-    def texture(self) -> float:
-        """The picture's part in the log of the finest band, beyond chance, in the groups that tell the most."""
-        errors = np.sum(self.weights * self.extrapolation, axis=1) ** 2 + self.sampling**2 + GRAIN**2
-        seen = np.average(np.log(self.finest / self.variances), weights=1 / errors)
-        return max(float(seen - np.sum(self.sampling**-2) ** -0.5), 0.0)
-
-    @cached_property
-    def _table(self) -> Array:
-        floor, estimates = np.exp(NODES), self.estimates[..., None]
-        spread = (self.sampling**2 + GRAIN**2)[:, None, None] * floor * np.maximum(estimates, floor / 4)
-        spread += self.extrapolation[..., None] ** 2
-        density = self.weights / np.sqrt(self.extrapolation**2 + (self.sampling**2 + GRAIN**2)[:, None])
-        logs = np.log(
-            np.einsum("ge,gen->gn", density, np.exp(-((floor - estimates) ** 2) / spread / 2)) + 1e-100
-        )
-        logs -= logs.max(axis=1, keepdims=True)
-        below = np.arange(len(NODES)) < logs.argmax(axis=1)[:, None]
-        return np.asarray(np.where(below, np.maximum(logs, self.false_floor), logs))
-
     def log_likelihoods(self, variances: Array) -> Array:
         """For each group, `(groups, ...)`, of variances in that shape."""
-        return np.array(
-            [
-                np.interp(np.log(np.maximum(values, TINY) / finest), NODES, table)
-                for values, finest, table in zip(variances, self.finest, self._table, strict=True)
-            ]
-        )
+        rows = zip(np.log(np.maximum(variances, TINY)), np.log(self.finest), self.table, strict=True)
+        return np.array([np.interp(logs - finest, NODES, table) for logs, finest, table in rows])
 
 
-@lru_cache
-def _texture_shapes(ranks: tuple[int, ...]) -> Array:
-    """`(exponents, bands)`. A coefficient's rank grows like its squared frequency."""
-    squares = (np.arange(ranks[-1]) + 1) / ranks[-1]
-    shapes = np.vstack([squares ** -EXPONENTS[:, None], np.exp(-np.outer(DECAYS, squares))]) @ band_means(
-        ranks
-    )
-    # Two bands cannot tell a slow fall from a floor, and would leave every level unknown.
-    slowest = 0 if len(ranks) > 3 else len(EXPONENTS) - 1
-    return np.asarray((shapes / shapes[:, -1:])[np.arange(len(shapes)).clip(slowest)])
-
-
-def _fit(powers: Array, errors: Array, shapes: Array) -> tuple[Array, Array, Array, Array]:
-    """Weighted least squares for floor plus texture, in each group and under each shape."""
-    precisions = 1 / (errors**2 + (TEXTURE_MISFIT * np.maximum(powers - 1, 0)) ** 2)
-    total = precisions.sum(axis=1, keepdims=True)
-    mean_power, mean_shape = (
-        np.sum(precisions * powers, axis=1, keepdims=True) / total,
-        precisions @ shapes.T / total,
-    )
-    centred = shapes - mean_shape[..., None]
-    information = np.einsum("gb,geb->ge", precisions, centred**2)
-    amounts = np.maximum(np.einsum("gb,geb->ge", precisions * powers, centred) / information, 0.0)
-    misfits = powers[:, None] - mean_power[..., None] - amounts[..., None] * centred
-    deviances = np.einsum("gb,geb->ge", precisions, misfits**2)
-    weights = np.exp((deviances.min(axis=1, keepdims=True) - deviances) / 2)
-    # An amount within its own error is mostly chance.
-    amounts *= np.maximum(1 - 1 / (amounts**2 * information + TINY), 0.0)
-    texture = amounts * mean_shape
-    estimates = np.clip(mean_power - texture, 0.05, None)
-    extrapolation = np.hypot(TEXTURE_MISFIT * amounts, np.minimum(texture, mean_shape / np.sqrt(information)))
-    return estimates, weights / weights.sum(axis=1, keepdims=True), extrapolation, total[:, 0] ** -0.5
+def _likelihoods(logs: Array, freedom: Array, common: Array, frequencies: Array) -> Array:
+    """Given the texture's law, the log of each band's power is normal about the floor's. So this is a mixture."""
+    shapes = np.vstack([frequencies ** -EXPONENTS[:, None], np.exp(-np.outer(DECAYS, frequencies))]).T
+    textures = np.c_[0 * frequencies, np.kron(shapes / shapes[0], np.tile(AMOUNTS, len(MISFITS)))]
+    misfits = np.r_[0, np.tile(np.repeat(MISFITS, len(AMOUNTS)), shapes.shape[1])] * textures / (1 + textures)
+    precisions = 1 / (2 / freedom[..., None] + misfits**2)
+    # The log of a chi-square falls short by the inverse of its degrees of freedom.
+    floors = (logs + 1 / freedom)[..., None] - np.log1p(textures)
+    total = precisions.sum(axis=1)
+    means = np.sum(precisions * floors, axis=1) / total
+    deviances = np.sum(precisions * (floors - means[:, None]) ** 2 - np.log(precisions), axis=1)
+    weights = special.softmax(-(deviances + np.log(total)) / 2, axis=1)
+    weights[:, 0] *= NO_TEXTURE / (1 - NO_TEXTURE) * weights.shape[1]
+    table = []
+    for weight, mean, variance in zip(weights, means, 1 / total + common[:, None], strict=True):
+        held = weight > 1e-4 * weight.max()
+        normals = np.exp(np.maximum((NODES[:, None] - mean[held]) ** 2 / (-2 * variance[held]), -700))
+        density = normals @ (weight / np.sqrt(2 * np.pi * variance))[held] / weight.sum()
+        below = NODES - max(NODES[density.argmax()], -0.1)
+        table.append(density + FALSE_FLOOR * np.exp(below) * (below < 0) + 1e-300)
+    return np.log(table)

@@ -8,18 +8,8 @@ from rgcv_framework.contracts.verdict import Finding, Verdict
 
 from ..fitted import SHARES, FittedNoise, sum_of
 from . import findings, laws, spectrum
-from .correlated import is_strong
 from .floors import Floors
-from .independent import (
-    DETECTOR_ERROR,
-    log_errors,
-    mapped,
-    noise_shares,
-    one_level,
-    root_mean_square,
-    unevenness,
-    with_tails,
-)
+from .independent import DETECTOR_ERRORS, log_errors, mapped, noise_shares, one_level, unevenness, with_tails
 from .level import Level
 from .survey import Survey
 
@@ -31,7 +21,7 @@ DOUBTFUL, CONTRADICTED = 0.05, 0.2
 
 def _ignored_correlation(survey: Survey) -> list[Finding]:
     if (
-        is_strong(survey, survey.between_pixels)
+        survey.is_strong(survey.between_pixels)
         or survey.channel_correlation is not None
         or survey.slice_kernels
     ):
@@ -43,7 +33,7 @@ def _gap(survey: Survey, log_ratio: float) -> float:
     """How far a given variance lies outside what the image allows; `log_ratio` is against the one that was read."""
     low, high = log_errors(survey.levels)[[0, -1]]
     # Only a white floor bounds the noise from below, and a photograph's owner may well count its grain as picture.
-    bounded = all(level.floors.has_flat_blocks for level in survey.levels)
+    bounded = all(level.has_flat_blocks for level in survey.levels)
     return float(max(log_ratio - high, low - CONTRADICTED - log_ratio if bounded else 0.0))
 
 
@@ -60,7 +50,7 @@ def with_sigma(survey: Survey, sigma: float) -> FittedNoise:
             sigma=sigma,
             findings=(findings.wrong_sigma(Verdict.UNRELIABLE, sigma, 0.0),),
         )
-    levels, seen = survey.levels, root_mean_square(survey)
+    levels, seen = survey.levels, survey.sigma
     ratio = 2 * np.log(sigma / seen)
     clipping = -float(
         np.log(noise_shares(levels) @ [level.kept for level in levels] * len(levels) / survey.count)
@@ -79,15 +69,15 @@ def with_sigma(survey: Survey, sigma: float) -> FittedNoise:
         ]
     if not found and ratio > -CONTRADICTED and set(unevenness(survey)) - {findings.CLIPPED}:
         found = [findings.IGNORED_UNEVENNESS]
-    noise = FittedNoise(shape=survey.y.shape, sigma=sigma, log_errors=-lost * SHARES, findings=tuple(found))
-    return with_tails(noise, survey)
+    noise = FittedNoise(shape=survey.y.shape, sigma=sigma, log_errors=-lost * SHARES)
+    return with_tails(noise, survey, found)
 
 
 def with_line(survey: Survey, given: laws.Line) -> FittedNoise:
     """Poisson-Gaussian noise, with a gain and an offset that are given or fitted."""
     levels = []
     for channel in survey.channels:
-        tiles, floors = channel.tiles, Floors.of(channel.patches, channel.patches.brightness_bands())
+        tiles, floors = channel.tiles, channel.level.floors
         scaled = laws.Line(
             *(None if value is None else value / tiles.unit**power for power, value in enumerate(given, 1))
         )
@@ -120,11 +110,9 @@ def level_under(survey: Survey, autocorrelation: Array) -> tuple[float, Array]:
     """Sigma and its log errors, under an autocorrelation in the plane of the tiles."""
     expected, variances, errors = spectrum.spectrum_of(autocorrelation), [], []
     for channel in survey.channels:
-        patches = spectrum.spectrum_patches(channel.tiles, channel.power, expected)
+        patches = spectrum.spectrum_patches(channel.tiles, channel.pattern.power, expected)
         floors = Floors.of(patches, [patches.live])
         variances.append(floors.finest[0] / floors.kept[0] * patches.kept.mean() * channel.tiles.unit**2)
-        errors.append(np.hypot(floors.sampling[0], np.log(floors.tilt[0]) / 2))
-    normal = special.ndtri(SHARES)
-    return float(np.sqrt(np.sum(variances) / survey.count)), sum_of(
-        np.mean(errors) * normal, DETECTOR_ERROR * normal
-    )
+        errors.append(np.sqrt(2 * patches.overlap / patches.sizes[0] / len(floors.chosen[0])))
+    sigma = float(np.sqrt(np.sum(variances) / survey.count))
+    return sigma, sum_of(np.mean(errors) * special.ndtri(SHARES), DETECTOR_ERRORS)

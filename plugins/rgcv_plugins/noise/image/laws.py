@@ -9,7 +9,8 @@ from scipy import linalg, special
 from rgcv_framework.contracts.arrays import Array
 
 from ..fitted import SHARES
-from .floors import Floors
+from .floors import HINT, NODES, Floors
+from .patches import TINY
 
 Name = Literal["constant", "linear", "speckle", "rician", "free"]
 #: The prior odds against one level. Photon counts without a black level are a line with one parameter less.
@@ -20,7 +21,7 @@ LEVELS = np.exp(np.arange(-2.5, 0.6, STEP))
 #: A line's variance in the brightest band over that in the darkest.
 RISES = np.exp(np.arange(0.1, 7.5, 0.1))
 #: A free curve's log moves from band to band by normal steps of one of these sizes.
-WALKS = (0.2, 0.5)
+WALKS = (0.2, 0.5, 1.2)
 
 
 class Line(NamedTuple):
@@ -47,13 +48,32 @@ class Law(NamedTuple):
     line: Line = Line()
 
 
-def best_law(floors: Floors, zero: float, *, may_be_free: bool = True) -> Law:
+def best_law(floors: Floors, zero: float) -> Law:
     """`zero` is the brightness that is 0 in the data's units."""
-    curves = [free(floors, floors.brightness)] if may_be_free and len(floors.share) > 1 else []
-    return max([*_laws(floors, zero), *curves], key=lambda law: law.evidence)
+    return _likeliest([*_simple_laws(floors, zero), free(floors, floors.brightness)], floors)
 
 
-def _laws(floors: Floors, zero: float) -> Iterator[Law]:
+def simplest_law(floors: Floors, zero: float, level: Law) -> Law:
+    """Under texture: this one level, unless more than hints speak for another simple law."""
+    evidences = [law.evidence for law in _simple_laws(floors.without_hints(), zero)]
+    laws = [level, *list(_simple_laws(floors, zero))[1:]]
+    evidences[0] += HINT / 2
+    return _likeliest(
+        [law._replace(evidence=each) for law, each in zip(laws, evidences, strict=True)], floors
+    )
+
+
+def _likeliest(laws: list[Law], floors: Floors) -> Law:
+    """Its errors take in the others, as far as they are likely."""
+    chances = special.softmax([law.evidence for law in laws])
+    best = int(chances.argmax())
+    means = np.log([floors.share @ law.variance(floors.brightness) + TINY for law in laws])
+    draws = np.ravel([law.log_errors for law in laws] + (means - means[best])[:, None])
+    errors = np.quantile(draws, SHARES, weights=np.repeat(chances, len(SHARES)), method="inverted_cdf")
+    return laws[best]._replace(log_errors=errors)
+
+
+def _simple_laws(floors: Floors, zero: float) -> Iterator[Law]:
     yield constant(floors)
     light = floors.brightness - zero
     if len(light) < 2 or np.ptp(light) == 0:
@@ -87,7 +107,21 @@ def _posterior(floors: Floors, variances: Array, kept: Array) -> tuple[float, Ar
 def constant(floors: Floors) -> Law:
     levels = LEVELS * np.min(floors.finest / floors.kept)
     evidence, weights, errors = _posterior(floors, np.tile(levels, (len(floors.kept), 1)), floors.kept)
-    level = float(np.exp(weights @ np.log(levels)))
+    return _one_level(float(np.exp(weights @ np.log(levels))), evidence, errors)
+
+
+def pooled(readings: list[Floors]) -> Law:
+    """One level, from readings of one group each. If it is a guess, the guess is low enough to do no harm."""
+    logs = NODES + min(np.log(each.finest / each.kept)[0] for each in readings)
+    total = np.sum([each.log_likelihoods(np.outer(each.kept, np.exp(logs)))[0] for each in readings], axis=0)
+    weights = np.exp(total - total.max()) * np.gradient(NODES)
+    quantiles = np.interp(SHARES * weights.sum(), np.cumsum(weights) - weights / 2, logs)
+    # A level of up to twice the true one leaves a fit no worse than the data.
+    chosen = min(np.median(quantiles), np.quantile(quantiles, 0.1) + np.log(2))
+    return _one_level(float(np.exp(chosen)), 0.0, quantiles - chosen)
+
+
+def _one_level(level: float, evidence: float, errors: Array) -> Law:
     return Law("constant", evidence, lambda at: np.full(np.shape(at), level), errors, Line(0.0, level))
 
 
@@ -119,7 +153,7 @@ def line(floors: Floors, zero: float, given: Line) -> Law:
     evidence, weights, errors = _posterior(floors, np.outer(light, gains) + offsets, floors.kept_at_top)
     gain, offset = float(weights @ gains), float(weights @ offsets)
     # A line that was given holds wherever it is positive, whatever the readings say.
-    least = 0.2 * floors.variances.min() * (None in given)
+    least = 0.2 * floors.finest.min() * (None in given)
 
     def variance(at: Array) -> Array:
         return np.asarray(np.maximum(gain * (at - zero) + offset, least))

@@ -8,20 +8,20 @@ from rgcv_framework.contracts.arrays import Array
 
 from ..fitted import SHARES, sum_of
 from . import laws, spectrum
-from .cells import cells
+from .cells import in_frequency, in_pixels
 from .clipping import clipped_moments
-from .floors import FALSE_FLOOR, PLATEAU, Floors
+from .floors import Floors
 from .patches import FEWEST_PATCHES, TINY, Patches
 from .tiles import SIDE, Places, Tiles, plane_axes
 from .variance_map import Curve
 
 #: Brightness at which curves are tabulated: densely in the dark, and far beyond what was sampled.
 KNOTS = np.concatenate([[-1e3, -0.5, -0.1, 0.0], np.geomspace(1e-5, 0.04, 30), np.arange(2, 50) / 32, [1e3]])
-#: The part of a photograph's own grain in the log of a reading, for each unit of the log of its busyness.
-OWN_GRAIN = 0.02
-#: The scale of the long tail of texture that passes for noise, for one tile and one unit of the log of busyness.
-WHITE_TEXTURE = 0.4
 STRIPS = 8
+#: Errors of the log of a level under texture, some of which is as white as the noise and shows no sign.
+WHITE_TEXTURE = 0.08 * np.log(1.5 * SHARES)
+#: Clipping, constant regions and channels get a variance map once they move the log of the variance by this much.
+NOTICEABLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,6 @@ class Level:
         mean: The variance averaged over the picture, in the units of `Tiles`.
         kept: The part of a constant variance that clipping and constant regions leave.
         floors: What the law rests on.
-        log_errors: As in `FittedNoise`.
     """
 
     curve: Curve
@@ -40,21 +39,26 @@ class Level:
     mean: float
     kept: float
     floors: Floors
-    log_errors: Array
 
     @property
     def sigma(self) -> float:
         """The root-mean-square level, in the data's units."""
         return self.curve.unit * float(np.sqrt(self.mean))
 
+    @property
+    def has_flat_blocks(self) -> bool:
+        return bool(self.floors.is_white.any())
+
+    @property
+    def map_curve(self) -> Curve:
+        """The curve, or a constant where nothing would be gained from a map."""
+        if self.law.name == "constant" and self.kept > 1 - NOTICEABLE / 3:
+            return replace(Curve.constant(self.sigma), profiles=self.curve.profiles)
+        return self.curve
+
     @classmethod
     def of(cls, tiles: Tiles, patches: Patches, floors: Floors, law: laws.Law) -> "Level":
-        busyness = np.clip(patches.powers[:, 1].mean() / (patches.powers[:, -1].mean() + TINY), 1.0, 4.0)
-        estimated = np.ptp(law.log_errors) > 0
-        # Detail that is as fine as the noise can only add to a reading, and more of it goes with more texture.
-        # Its median is taken out, and its spread goes into the error.
-        grain = (OWN_GRAIN * np.log(busyness) + min(floors.texture, 0.3) / 2) * estimated
-        variances, kept = law.variance(KNOTS) * np.exp(-grain), float(patches.kept.mean())
+        variances, kept = law.variance(KNOTS), float(patches.kept.mean())
         # Zero counts look like clipping at the dark end, but are none.
         curve = _clipped(
             tiles, variances, (tiles.limits[0] if law.name == "constant" else -np.inf, tiles.limits[1])
@@ -62,72 +66,71 @@ class Level:
         mean = max(float(np.mean(curve.at(patches.brightness) * (patches.kept > 0))), TINY)
         if law.name == "constant":
             curve, mean = curve.times(variances[0] * kept / mean), variances[0] * kept
-        # Texture as white as the noise shows no sign, and the fewer tiles there are, the likelier it fills them all.
-        unseen = WHITE_TEXTURE * np.log(busyness) * tiles.overlap / len(tiles.values) * estimated
-        errors = grain * np.log(2 * SHARES) - np.log1p(unseen / SHARES) + np.log1p(2 * unseen)
-        return cls(curve, law, mean, kept, floors, sum_of(law.log_errors, errors))
+        return cls(curve, law, mean, kept, floors)
 
 
-def by_brightness(tiles: Tiles, patches: Patches, false_floor: float = FALSE_FLOOR) -> Level:
-    floors = replace(Floors.of(patches, patches.brightness_bands()), false_floor=false_floor)
-    return Level.of(tiles, patches, floors, laws.best_law(floors, tiles.zero))
+def by_brightness(patches: Patches) -> Floors:
+    return Floors.of(patches, patches.brightness_bands())
+
+
+def read_level(tiles: Tiles, patches: Patches) -> Level:
+    """From the blocks; and if none of them is flat, from the cells as well."""
+    floors = by_brightness(patches)
+    if floors.is_white.any():
+        return Level.of(tiles, patches, floors, laws.best_law(floors.without_hints(), tiles.zero))
+    cells = [kind for kind in (in_pixels(tiles), in_frequency(tiles)) if len(kind.live) >= FEWEST_PATCHES]
+    both = floors.joined(by_brightness(cells[0])) if cells else floors
+    level = laws.pooled([Floors.of(kind, [kind.live]) for kind in (patches, *cells)])
+    # A free curve could dip for the cells alone.
+    law = laws.simplest_law(both, tiles.zero, level)
+    return Level.of(tiles, patches, floors, law._replace(log_errors=sum_of(law.log_errors, WHITE_TEXTURE)))
 
 
 def independent_level(tiles: Tiles, patches: Patches, places: Places) -> Level:
-    """By brightness; bounded by the quietest cells if no block is flat; and by place if it clearly depends on that."""
-    level = by_brightness(tiles, patches)
-    if not level.floors.has_flat_blocks:
-        return _within_quiet_cells(level, tiles, patches)
-    profiles: dict[int, Array] = {}
-    for axis in plane_axes(places.layout):
-        length, expected = places.layout.shape[axis], level.law.variance(patches.brightness) + TINY
-        positions = (places.corners[axis][patches.tile] + SIDE / 2) / length
-        relative, live = patches.over(expected), patches.live
-        strips = np.array_split(live[np.argsort(positions[live], kind="stable")], min(STRIPS, length // SIDE))
-        if len(strips) < 2 or len(strips[-1]) < STRIPS:
-            continue
-        floors, centres = Floors.of(relative, strips), np.array([positions[rows].mean() for rows in strips])
-        floors = replace(
-            floors, kept_at_top=floors.kept if level.law.name == "constant" else floors.kept_at_top
-        )
-        uneven = laws.free(floors, centres)
-        if uneven.evidence > laws.constant(replace(floors, kept=floors.kept_at_top)).evidence:
-            factors = uneven.variance((np.arange(length) + 0.5) / length)
-            profiles[axis] = factors / factors.mean()
-            patches = patches.over(uneven.variance(positions) / factors.mean())
-            level = by_brightness(tiles, patches)
+    """By brightness, and by place if it clearly depends on that; the clearer axis first."""
+    level, profiles = read_level(tiles, patches), {}
+    axes = list(plane_axes(places.layout)) * level.has_flat_blocks
+    while axes:
+        factors = [_by_place(patches, places, axis, level.law) for axis in axes]
+        if max(factor.evidence for factor in factors) <= 0:
+            break
+        if level.law.name == "free":
+            # That curve has taken up whatever part of the change goes with the brightness.
+            factors = [_by_place(patches, places, axis, laws.constant(level.floors)) for axis in axes]
+        axis, factor = max(zip(axes, factors, strict=True), key=lambda pair: pair[1].evidence)
+        profile = factor.variance(np.arange(places.layout.shape[axis]) - (SIDE - 1) / 2)
+        profiles[axis] = profile / profile.mean()
+        patches = patches.over(factor.variance(places.corners[axis][patches.tile]) / profile.mean())
+        level = read_level(tiles, patches)
+        axes.remove(axis)
     return replace(level, curve=replace(level.curve, profiles=profiles))
 
 
-def _within_quiet_cells(level: Level, tiles: Tiles, patches: Patches) -> Level:
-    """Every reading bounds the noise from above, so a lower one that is clearly lower, or surer, overrules."""
-    shows_floor = False
-    for index, kind in enumerate(cells(tiles)):
-        if len(kind.live) < FEWEST_PATCHES:
-            continue
-        floors = Floors.of(kind, np.array_split(kind.live, 2))
-        claimed = level.law.variance(floors.brightness) * floors.kept_at_top
-        overruled = np.any((claimed > floors.finest) & (floors.log_likelihoods(claimed) < FALSE_FLOOR))
-        # Only squares of pixels have a coarse and a fine band, and so can show a floor as well as bound it.
-        if overruled or (index == 0 and level.law.name == "constant"):
-            both = level.floors.joined(floors)
-            # A free curve could dip for the cells alone.
-            joint = Level.of(tiles, patches, both, laws.best_law(both, tiles.zero, may_be_free=False))
-            shows_floor |= index == 0 and floors.tilt.mean() < PLATEAU
-            level = joint if shows_floor or joint.mean < level.mean else level
-    if shows_floor or level.law.name != "constant":
-        return level
-    # Under texture some bands show a floor by chance, and would outweigh the others, which only bound it.
-    floors = Floors.of(patches, [patches.live])
-    pooled = Level.of(tiles, patches, floors, laws.constant(floors))
-    return pooled if PLATEAU * pooled.mean < level.mean else level
+def _by_place(patches: Patches, places: Places, axis: int, law: laws.Law) -> laws.Law:
+    """The factor on the law's variance, against the tiles' corners. Its evidence is against no change."""
+    corners, count = places.corners[axis][patches.tile], min(STRIPS, places.layout.shape[axis] // SIDE)
+    strips = np.array_split(patches.live[np.argsort(corners[patches.live], kind="stable")], count)
+    if count < 2 or len(strips[-1]) < STRIPS:
+        return law._replace(evidence=-np.inf)
+    floors = Floors.of(patches.over(law.variance(patches.brightness) + TINY), strips).without_hints()
+    kept = floors.kept if law.name == "constant" else floors.kept_at_top
+    floors = replace(floors, kept=kept, kept_at_top=kept)
+    factor = laws.free(floors, np.array([corners[rows].mean() for rows in strips]))
+    return factor._replace(evidence=factor.evidence - laws.constant(floors).evidence)
 
 
-def fit_spectrum(tiles: Tiles, power: Array, false_floor: float = FALSE_FLOOR) -> tuple[Level, Array, Array]:
+def fit_spectrum(tiles: Tiles, power: Array, camera: bool) -> tuple[Level, Array, Array]:
     """The level against brightness, each tile's variance, and the spectrum under it."""
     shape = spectrum.without_picture(spectrum.flat_spectrum(tiles, power)[0])
     patches = spectrum.spectrum_patches(tiles, power, shape / shape.mean())
-    level = by_brightness(tiles, patches, false_floor)
+    floors = by_brightness(patches)
+    # Such noise falls with frequency as texture does, so texture would often pass for a bend in a free curve.
+    law = (
+        laws.best_law(floors, tiles.zero)
+        if camera
+        else laws.simplest_law(floors, tiles.zero, laws.constant(floors))
+    )
+    level = Level.of(tiles, patches, floors, law)
     # Tiles that are quieter than the curve says, as in highlights, would otherwise pass for the flattest.
     read = np.interp(tiles.brightness, level.floors.brightness, level.floors.finest)
     variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1) + TINY

@@ -30,7 +30,7 @@ class Patches:
     Attributes:
         score: How busy the patch is likely to be, as a power that the noise in `powers` does not enter.
         powers: `(patches, bands)`, from coarse to fine.
-        ranks: Where the bands begin and end among a patch's coefficients, from coarse to fine.
+        sizes: The coefficients in each band, and `frequencies` their mean squared frequency over the highest.
         tile: The tile that each lies in.
 
     The others are as in `Tiles`.
@@ -38,7 +38,8 @@ class Patches:
 
     score: Array
     powers: Array
-    ranks: tuple[int, ...]
+    sizes: Array
+    frequencies: Array
     tile: Array
     brightness: Array
     kept: Array
@@ -76,8 +77,8 @@ class Patches:
         rows = preferring(rows, ~self.borders[rows])
         score = self.score[rows]
         chosen = rows[flattest(score, self.overlap)]
-        chosen = max(chosen, rows[score <= self.powers[chosen, -1].mean()], key=len)
-        if len(self.ranks) < 4:
+        chosen = max(chosen, rows[score <= self.powers[chosen, -2:].mean()], key=len)
+        if len(self.sizes) < 4:
             return chosen
         tilt = self.powers[chosen, 0] / (self.powers[chosen, 1:].mean(axis=1) + TINY)
         return preferring(chosen, tilt <= EDGE * max(1.0, float(np.median(tilt))))
@@ -98,33 +99,34 @@ def flattest(score: Array, overlap: float, busier: float = BUSIER) -> Array:
     return lowest[: np.count_nonzero(score[lowest] <= max(limit, busier * limit))]
 
 
-def cosine_basis(side: int) -> Array:
-    """The rows are a square block's cosines, from coarse to fine."""
-    cosines, roughness = (
-        dct(np.eye(side), norm="ortho", axis=0),
-        np.sin(np.pi * np.arange(side) / side / 2) ** 2,
-    )
-    return np.asarray(
-        np.kron(cosines, cosines)[np.argsort(np.add.outer(roughness, roughness), None, "stable")]
-    )
+def from_coarse_to_fine(basis: Array) -> Array:
+    """The rows are a square's basis: the products of the rows of this one."""
+    return np.asarray(np.kron(basis, basis)[np.argsort(_squared_frequencies(len(basis)), kind="stable")])
 
 
-def band_means(ranks: tuple[int, ...]) -> Array:
-    """The matrix that turns squared coefficients into the bands' powers."""
+def _squared_frequencies(side: int) -> Array:
+    return np.asarray(np.sum((np.indices((side, side)) / (side - 1)) ** 2, axis=0).ravel() / 2)
+
+
+COSINES = from_coarse_to_fine(dct(np.eye(BLOCK), norm="ortho", axis=0))
+
+
+def bands(*ranks: int) -> tuple[Array, Array, Array]:
+    """For bands between these ranks of the cosines: the matrix that averages them, their sizes and frequencies."""
     inside = np.digitize(np.arange(ranks[-1]), ranks)[:, None] == np.arange(1, len(ranks))
-    return np.asarray(inside / inside.sum(axis=0))
+    means = inside / inside.sum(axis=0)
+    return means, np.diff(ranks), np.sort(_squared_frequencies(round(ranks[-1] ** 0.5))) @ means
 
 
 def _principal_axes(blocks: Array, overlap: float) -> Array:
     """Directions in order of the picture's strength in them. Where it is no stronger than the noise, the cosines."""
-    cosines = cosine_basis(BLOCK)
-    coefficients = blocks[:: len(blocks) // 2048 + 1] @ cosines[1:].T
+    coefficients = blocks[:: len(blocks) // 2048 + 1] @ COSINES[1:].T
     energy = np.einsum("ij,ij->i", coefficients, coefficients)
     coefficients /= np.sqrt(energy + np.median(energy) + TINY)[:, None]
     covariance = coefficients.T @ coefficients
     error = np.sqrt(BLOCK**2 * overlap / len(blocks))
     prior = np.diag(covariance).min() * (2 + 10 * error) * np.linspace(1, 0, len(covariance))
-    return np.vstack([cosines[:1], np.linalg.eigh(covariance + np.diag(prior))[1].T[::-1] @ cosines[1:]])
+    return np.vstack([COSINES[:1], np.linalg.eigh(covariance + np.diag(prior))[1].T[::-1] @ COSINES[1:]])
 
 
 def blocks(tiles: Tiles, spectrum: Array | None = None) -> Patches:
@@ -134,24 +136,25 @@ def blocks(tiles: Tiles, spectrum: Array | None = None) -> Patches:
     Each half of the image finds the axes for the other, so that they cannot adapt to its noise. `spectrum` is the
     noise's power in each coefficient of a tile, if it is not white.
     """
-    ranks = (3, 15, 28, 40, 52, 64)
+    averages, sizes, frequencies = bands(3, 15, 28, 40, 52, 60, 64)
     halves, powers = np.array_split(tiles.blocks, 2), []
     for own, other in (halves, halves[::-1]):
         axes = _principal_axes(other, tiles.overlap)
-        means = band_means(ranks)
+        means = averages
         if spectrum is not None:
             cosines = dct(dct(axes.reshape(-1, BLOCK, BLOCK), norm="ortho", axis=1), norm="ortho")
             pooled = spectrum.reshape(BLOCK, 2, BLOCK, 2).mean(axis=(1, 3))
             means = means / np.sum(cosines**2 * pooled, axis=(1, 2))[:, None]
         powers.append(np.square(own @ axes.T) @ means)
-    bands = np.vstack(powers) / tiles.observed.reshape(-1, 1)
-    busy = (bands[:, :3].mean(axis=1) + bands[:, 0]) / 2
+    banded = np.vstack(powers) / tiles.observed.reshape(-1, 1)
+    busy = (banded[:, :3].mean(axis=1) + banded[:, 0]) / 2
     others = 1 - np.eye(4)
     return Patches(
         score=(busy.reshape(-1, 4) @ others / np.maximum(tiles.kept_at_top @ others, 0.03)).ravel(),
-        powers=bands,
-        ranks=ranks,
-        tile=np.arange(len(bands)) // 4,
+        powers=banded,
+        sizes=sizes,
+        frequencies=frequencies,
+        tile=np.arange(len(banded)) // 4,
         brightness=tiles.brightness.ravel(),
         kept=tiles.kept.ravel(),
         kept_at_top=tiles.kept_at_top.ravel(),

@@ -13,9 +13,10 @@ from rgcv_framework.contracts.verdict import Finding, Verdict
 
 from . import findings
 from .choice import fit_auto
-from .correlated import fit_correlated, is_strong
+from .correlated import fit_correlated
 from .independent import fit_independent
-from .survey import LEAST_EVIDENCE, UNSTEADY_POWER, Survey
+from .pattern import STEADY
+from .survey import Survey
 
 MOST_FRAMES = 8
 #: Drift in brightness is fitted in windows of this many pixels along each axis.
@@ -38,7 +39,7 @@ def fit_repeats(frames: Array, layout: Layout) -> Noise:
         raise InputError("to calibrate, each frame must be an image of at least 32 x 32 observed pixels")
     if not survey.noisy:
         raise InputError("the frames do not differ, so they show no noise; they must be separate exposures")
-    shared = [each.parts.evidence > LEAST_EVIDENCE and not each.is_sparse for each in survey.channels]
+    shared = [each.is_evident for each in survey.patterns]
     independent = not any(shared) and survey.channel_correlation is None and not survey.slice_kernels
     noise = fit_independent(survey) if independent else fit_correlated(survey, shared)
     if _moves(differences, noise, survey):
@@ -77,13 +78,8 @@ def _moves(differences: Array, noise: Noise, survey: Survey) -> bool:
     if seen > STILL * coarse(noise.draw(survey.layout.generator(1))):
         return True
     # A texture that moves is itself fitted as correlated noise, but is unsteady or lies over a white floor.
-    suspects = (each.has_floor or each.unsteadiness > UNSTEADY_POWER for each in survey.channels)
-    if not is_strong(
-        survey,
-        [
-            each.parts.evidence > LEAST_EVIDENCE and suspect
-            for each, suspect in zip(survey.channels, suspects, strict=True)
-        ],
+    if not survey.is_strong(
+        [each.is_evident and (each.has_floor or each.unsteadiness > STEADY) for each in survey.patterns]
     ):
         return False
     single = Survey.of(survey.y, survey.layout)

@@ -99,11 +99,8 @@ def spectrum_patches(tiles: Tiles, power: Array, spectrum: Array) -> Patches:
     # The level is read from the finer half of the noise's power, and checked against the quarter before it.
     split = np.clip(RADIUS[below >= 0.5].min(), 3.5, 13.0)
     start = np.clip(RADIUS[below >= 0.25].min(), 2.0, split - 1)
-
     bands = _HALVES * np.array([(start <= RADIUS) & (split > RADIUS), split <= RADIUS])[:, None]
     totals = bands @ spectrum
-    # Unequal coefficients are worth fewer equal ones.
-    counts = np.maximum(np.mean(totals**2 / (bands @ spectrum**2), axis=1).round().astype(int), 1)
 
     def twice(blocks: Array) -> Array:
         return np.tile(blocks.mean(axis=1), 2)
@@ -111,7 +108,9 @@ def spectrum_patches(tiles: Tiles, power: Array, spectrum: Array) -> Patches:
     return Patches(
         score=_scores(power, spectrum).ravel(),
         powers=(bands / totals[..., None] @ power.T).reshape(2, -1).T,
-        ranks=tuple(np.cumsum([counts[0], *counts]).tolist()),
+        # Unequal coefficients are worth fewer equal ones.
+        sizes=np.mean(totals**2 / (bands @ spectrum**2), axis=1),
+        frequencies=np.array([0.5, 1.0]),
         tile=np.tile(np.arange(len(power)), 2),
         brightness=twice(tiles.brightness),
         kept=twice(tiles.kept),

@@ -76,6 +76,10 @@ class Tiles:
     def is_constant(self) -> bool:
         return not self.kept.any()
 
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.kept[self.kept > 0].mean() < SPARSE)
+
     @cached_property
     def blocks(self) -> Array:
         """`detail` as (4 n, 64)."""

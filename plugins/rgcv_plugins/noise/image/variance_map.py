@@ -86,10 +86,7 @@ class VarianceMap:
                 _look_up(curve, self._brightness(values, seen, curve) if common is None else common, out)
             for axis, factors in curve.profiles.items():
                 if y.shape[axis] == len(factors):
-                    along = np.moveaxis(
-                        out, axis - (self.channel_axis is not None and self.channel_axis < axis), -1
-                    )
-                    along *= factors
+                    np.moveaxis(out, without_channel_axis(axis, self.channel_axis), -1)[...] *= factors
             floor = FLOOR * out.mean(dtype=float) or np.finfo(np.float32).tiny ** 0.5
             if self.has_constant_regions:
                 out[constant_regions(values, self.axes)] = 0
@@ -138,6 +135,10 @@ class VarianceMap:
         prior = 1e-4 * float(scaled.sum(where=seen, dtype=float) / max(1, np.count_nonzero(seen)))
         scaled[~seen] = 0
         return (around(scaled) + prior) / (around(seen.astype(np.float32)) + 1e-4)
+
+
+def without_channel_axis(axis: int, channel_axis: int | None) -> int:
+    return axis - (channel_axis is not None and channel_axis < axis)
 
 
 def _look_up(curve: Curve, brightness: Array, out: Array) -> None:

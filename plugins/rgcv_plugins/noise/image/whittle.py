@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from rgcv_framework.contracts.arrays import Array
 
-from .floors import EXPONENTS, TEXTURE_MISFIT
+from .floors import EXPONENTS
 from .spectrum import gathered
 from .tiles import SIDE
 
@@ -25,6 +25,7 @@ ANISOTROPIES = (1.0, 4.0, 0.25)
 EDGES = (1, 2, 3, 5, 7, 10, 13, 16)
 #: In deviance: the price of a correlated part's three parameters. A fractal that fits within it needs no such part.
 FRACTAL_LEAD = 6.0
+TEXTURE_MISFIT = 0.3
 
 
 class Decomposition(NamedTuple):
