@@ -1,7 +1,7 @@
 """Images and stacks."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -17,11 +17,14 @@ from .inputs import loss_weights, real_array, shape_of
 from .options import Options, make_problem
 from .results import grid_view, present
 
+#: RGB and RGBA.
+COLOURS = (3, 4)
+
 
 def denoise(
     image: Any,
     family: Any = "patch",
-    channel_axis: int | None = None,
+    channel_axis: int | Literal["auto"] | None = "auto",
     *,
     remove_hot_pixels: bool = False,
     **options: Unpack[Options],
@@ -34,11 +37,18 @@ def denoise(
         image: Any real array; the fit is float, in the same units. NaN marks a missing pixel.
             For a Dask array the fit is a Dask array too, and only the sampled tiles are read.
         family: As for `select`. On a large image, a function is also called on smaller ones.
-        channel_axis: The axis of colours or channels, if there is one.
+        channel_axis: The axis of colours or channels, or None. By default it is the last of three axes, if that
+            has 3 or 4 entries and the family is given by name.
         remove_hot_pixels: Whether to treat lone hot and dead pixels as missing, and so fill them in.
         **options: See `Options`.
     """
     shape = shape_of(image, "the image")
+    # A function may be tied to the layout, and a correlation that was described is.
+    noise = options.get("noise") or ""
+    own_layout = callable(family) or not (isinstance(noise, str) or getattr(noise, "independent", False))
+    if channel_axis == "auto":
+        is_colour = len(shape) == 3 and shape[-1] in COLOURS and min(shape[:2]) > max(COLOURS)
+        channel_axis = -1 if is_colour and isinstance(family, str) and not own_layout else None
     if len(shape) - (channel_axis is not None) < 2:
         raise InputError(f"an image has at least 2 axes besides its channels, but this has shape {shape}")
     if type(image).__module__.startswith("dask"):
@@ -49,14 +59,8 @@ def denoise(
         return denoise_lazily(image, family, channel_axis, options)
     if remove_hot_pixels:
         image = without_hot_pixels(image, channel_axis)
-    # A function may be tied to the layout, and a correlation that was described is.
-    noise = options.get("noise") or ""
-    own_layout = (
-        channel_axis is not None
-        or callable(family)
-        or not (isinstance(noise, str) or getattr(noise, "independent", False))
-    )
-    if not own_layout and isinstance(image, np.ndarray) and has_colour_filter(np.ma.getdata(image)):
+    is_plain = channel_axis is None and not own_layout and isinstance(image, np.ndarray)
+    if is_plain and has_colour_filter(np.ma.getdata(image)):
         return _denoise_planes(image, family, options)
     return _denoised(
         make_problem(image, family, channel_axis=channel_axis, **options), grid_view(image, "denoise")

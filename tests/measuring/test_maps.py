@@ -34,6 +34,15 @@ def test_one_stain_does_not_leak_into_another(family, count, rng):
     assert result.apply(shifted)[1] == pytest.approx(result.fit[1], abs=0.01)
 
 
+def test_a_last_axis_of_three_is_colour_unless_it_is_said_not_to_be(rng):
+    y = rng.normal(size=(40, 40, 3)) * [1, 2, 4]
+    assumed, named, stack = (
+        rgcv.denoise(y, "tikhonov", **options).fit
+        for options in ({}, {"channel_axis": 2}, {"channel_axis": None})
+    )
+    assert np.array_equal(assumed, named) and not np.allclose(assumed, stack)
+
+
 def test_a_photographs_colours_help_each_other(rng):
     truth = data.astronaut()[60:156, 170:266]
     y = truth + rng.normal(0, 20, truth.shape)
