@@ -62,7 +62,7 @@ class Accuracy:
 
     @functools.cached_property
     def _fit(self) -> Array:
-        return self.study.fit(self.problem.h(self.log_h))
+        return self.study.fit(self.problem.h(self.log_h)).ravel()
 
     @property
     def chance_worse(self) -> float:

@@ -52,21 +52,22 @@ def with_truths(evaluator: Evaluator, outcome: Outcome) -> Outcome:
     The choice is then the smoothest fit that has half the chance allowed.
     """
     problem, reference = evaluator.problem, Reference(evaluator.problem)
-    rows = problem.order if problem.design.mask is None else problem.order[problem.design.mask[problem.order]]
+    rows, mask, ones = problem.order, problem.design.mask, np.ones(problem.y.shape)
+    rows = rows if mask is None else rows[mask.ravel()[rows]]
     noises = _posterior_noises(problem, rows)
-    weights = problem.plain.weigh(np.ones(problem.y.shape))[rows] / problem.n
-    truths = Truths(rows, weights, problem.y[rows] - noises, noises**2 @ weights)
+    weights, even = (each.weigh(ones).ravel()[rows] / problem.n for each in (problem.plain, problem))
+    truths = Truths(rows, weights, problem.y.ravel()[rows] - noises, noises**2 @ weights)
     nodes = np.linspace(problem.log_bounds[0, 0], problem.log_bounds[0, 1], NODES)
-    fits = np.array([evaluator.fit(h) for h in problem.hs(nodes[:, None])])
+    fits = np.array([evaluator.fit(h).ravel() for h in problem.hs(nodes[:, None])])
     losses = truths.losses(fits)
     best = minimisers(nodes, losses, problem.traits.smooth_in_h)[:, None]
     # The process knows no correlation, so replicates that have drawn some stay as they are.
     replaced = reference.level_factors[: problem.replicates] <= 1
-    if problem.steady and truths.chance_worse(evaluator.fit(problem.h(outcome.pilot))) > MOST_CHANCE:
+    if problem.steady and truths.chance_worse(evaluator.fit(problem.h(outcome.pilot)).ravel()) > MOST_CHANCE:
         chances = truths.chance_worse(fits)
         choice = nodes[chances <= max(MOST_CHANCE / 2, chances.min())][-1:]
         if choice < outcome.pilot:
-            variance = float(np.median(noises**2 @ problem.weigh(np.ones(problem.y.shape))[rows]) / problem.n)
+            variance = float(np.median(noises**2 @ even))
             outcome, replaced = _overruled(problem, outcome, choice, variance), np.ones_like(replaced)
     rand, aug = outcome.replicates
     return replace(
@@ -107,11 +108,13 @@ def _posterior_noises(problem: Problem, rows: Array) -> Array:
     likely = log_priors > log_priors.max() + NEGLIGIBLE
     kernels = _kernels(x, inverse_lengths[likely])
 
-    roots = np.ones((count, 1)) if design.weights is None else np.sqrt(design.weights[rows, None])
+    roots = np.ones((count, 1)) if design.weights is None else np.sqrt(design.weights.ravel()[rows, None])
     contrasts = linalg.null_space((roots * np.column_stack([np.ones(count), x])).T, 1e-10)
     powers, vectors = np.linalg.eigh((roots * contrasts).T @ kernels @ (roots * contrasts))
-    powers = np.maximum(powers, 0.0) / np.maximum(powers.mean(axis=1, keepdims=True), 1e-300)
-    y = roots[:, 0] * (problem.y[rows] - problem.y[rows].mean())
+    powers = np.maximum(powers, 0.0) / np.maximum(
+        powers.mean(axis=1, keepdims=True), 1e-9 * np.mean(roots**2)
+    )
+    y = roots[:, 0] * (problem.y.ravel()[rows] - problem.y.ravel()[rows].mean())
     rng = problem.streams.generator(Stream.TRUTHS)
     return np.asarray(_white_noises(y, contrasts @ vectors, powers, log_priors[likely], rng) / roots.T)
 

@@ -6,6 +6,7 @@ the criterion also weighs the rows otherwise than the user's loss does. Both dif
 so a multiplier bootstrap of those sums gives each replicate its own.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -34,17 +35,20 @@ def _reads_sizes(problem: Problem) -> bool:
 
 
 class Sandwich:
-    """Attributes:
-    sizes: Each row's noise power over the mean, from its residual (MacKinnon and White's HC2).
-    stress: Its weight in the user's loss over that in the criterion's.
+    """Draws the differences on being made, along the `paths` on which most replicates will lie.
+
+    Attributes:
+        sizes: Each row's noise power over the mean, from its residual (MacKinnon and White's HC2).
+        stress: Its weight in the user's loss over that in the criterion's.
     """
 
-    def __init__(self, evaluator: Evaluator, pilot: Array, variance: float) -> None:
+    def __init__(self, evaluator: Evaluator, pilot: Array, variance: float, paths: Iterable[Path]) -> None:
         self.evaluator, self.problem, self.variance = evaluator, evaluator.problem, variance
         problem, mask = self.problem, evaluator.problem.design.mask
         self._rows = slice(None) if mask is None else mask.ravel()
-        self.pilot_terms = evaluator.terms_at_log(pilot)
-        squares, leverages = self._at(pilot, float(self.pilot_terms.edf))
+        terms = evaluator.terms_at_log(pilot)
+        self._rss, self._edf = float(terms.rss), float(terms.edf)
+        squares, leverages = self._at(pilot, self._edf)
         self.sizes: Array | float = 1.0
         if _reads_sizes(problem) and squares.any():
             sizes = squares / np.maximum(1 - leverages, LEAST_SLACK)
@@ -56,6 +60,7 @@ class Sandwich:
             )
             self.stress = own / even / np.average(own / even, weights=leverages)
         self._at_pilot = self._differences(squares, leverages)
+        self._differences_along = {path.axis: self._drawn(path) for path in paths}
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -78,14 +83,13 @@ class Sandwich:
         unevenness = (leverages - leverages.mean()) * (self.sizes - 1)
         return np.asarray((self.stress - 1) * (squares + 2 * leverages) + 2 * self.stress * unevenness)
 
-    def added(self, terms: Terms, nodes: Array, path: Path) -> Terms:
-        """The replicates' `terms` at these nodes, each with its draw of the difference along this part of a path."""
+    def _drawn(self, path: Path) -> Callable[[Array], Array]:
+        """Each replicate's difference at any nodes; beyond this part of a path it stays level."""
         edf = path.terms.edf
-        steps = np.abs(np.diff(np.log1p(np.maximum(edf, 0.0))))
-        travel = np.append(0.0, np.cumsum(steps))
+        travel = np.append(0.0, np.cumsum(np.abs(np.diff(np.log1p(np.maximum(edf, 0.0))))))
         picked = np.unique(np.abs(travel - np.linspace(0, travel[-1], NODES)[:, None]).argmin(axis=1))
         if len(picked) < 2:
-            return terms
+            return np.zeros_like
         changes = (
             np.array([self._differences(*self._at(path.points[k], edf[k])) for k in picked]) - self._at_pilot
         )
@@ -94,13 +98,17 @@ class Sandwich:
         rng = self.problem.streams.generator(Stream.ROWS, path.axis)
         errors = rng.standard_normal((self.problem.replicates, len(picked))) @ root
         # A few loud rows make the sums wild. Beforehand, they are about as large as the charge that they correct.
-        prior = 4 * np.sum((edf[picked] - self.pilot_terms.edf) ** 2)
+        prior = 4 * np.sum((edf[picked] - self._edf) ** 2)
         trust = prior / (prior + values.sum())
         draws = self.variance * (trust * changes.sum(axis=1) + np.sqrt(trust) * errors)
-        draws = (
-            draws @ CubicSpline(travel[picked], np.eye(len(picked)))(np.interp(nodes, path.nodes, travel)).T
-        )
+        between = CubicSpline(travel[picked], draws, axis=1)
+        return lambda nodes: between(np.interp(nodes, path.nodes, travel))
+
+    def added(self, terms: Terms, path: Path) -> Terms:
+        """The replicates' `terms` on a path, each with its draw of the difference."""
+        draws = self._differences_along[path.axis](path.nodes)
         if self.problem.design.noise.known:
             return replace(terms, rss=terms.rss + draws)
         # GCV divides by next to nothing towards interpolation, so there the change must vanish with the rss.
-        return replace(terms, rss=terms.rss * np.exp(np.clip(draws / self.pilot_terms.rss, -10, 10)))
+        factors = np.maximum(1 + draws / np.maximum(path.terms.rss, self._rss), LEAST_SLACK)
+        return replace(terms, rss=terms.rss * factors)

@@ -50,3 +50,8 @@ def test_a_fit_that_leaves_next_to_no_residuals_is_unreliable():
     chosen = rgcv.smooth(x, np.sin(9 * x[:, 0]) * np.cos(7 * x[:, 1]) + rng.normal(0, 0.02, 150))
     assert chosen.edf > 0.8 * 150
     assert chosen.verdict == "unreliable"
+
+
+def test_a_series_may_come_as_one_row():
+    y = np.sin(np.arange(40) / 6) + np.random.default_rng(0).normal(0, 0.3, 40)
+    assert rgcv.select(y[None], "tikhonov").excess() == pytest.approx(rgcv.select(y, "tikhonov").excess())

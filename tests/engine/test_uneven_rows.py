@@ -37,3 +37,11 @@ def test_under_estimated_precisions_the_interval_is_for_the_plain_loss():
             [chosen.noise.name == "changing-variance", chosen.contains(best), excess < chosen.excess()]
         )
     assert np.all(np.mean(outcomes, axis=0) > 0.85)
+
+
+def test_the_plain_loss_does_not_draw_the_replicates_to_the_smoothest_fit():
+    x = np.linspace(0, 1, 200)
+    truth, sd = (10 * x) ** 3 * (1 - x) ** 10 * 2.5, np.linspace(0.12, 0.45, 200)
+    for seed in range(12):
+        chosen = rgcv.smooth(x, truth + np.random.default_rng(seed).normal(0, sd), family="local")
+        assert np.median(chosen.choices.aug) < 2 * chosen.h

@@ -149,15 +149,15 @@ class Search:
         minimiser, reference, margin = self.minimiser, self.reference, FIRST_MARGIN
         pilot, variance = self._pilot_or(minimiser.centre), minimiser.variance
         probing = self.evaluator.probing(self.problem.h(pilot))
-        sandwich = Sandwich(self.evaluator, pilot, variance) if Sandwich.suits(self.problem) else None
         paths, spans = minimiser.paths(margin)
+        parts = map(Path.part, paths, spans)
+        sandwich = Sandwich(self.evaluator, pilot, variance, parts) if Sandwich.suits(self.problem) else None
         while True:
             legs = probing.along(paths, spans)
             randomized = [reference.randomized(leg.probed.terms, leg.probes) for leg in legs]
             augmented = [reference.augmented(leg.probed.terms, leg.probes, variance) for leg in legs]
             if sandwich:
-                parts = map(Path.part, paths, spans)
-                augmented = list(map(sandwich.added, augmented, [leg.probed.nodes for leg in legs], parts))
+                augmented = list(map(sandwich.added, augmented, [leg.probed for leg in legs]))
             nodes = [
                 [minimiser.least(leg.probed, terms) for leg, terms in zip(legs, kind, strict=True)]
                 for kind in (randomized, augmented)
