@@ -138,7 +138,8 @@ class NoiseModel(Protocol):
 
     It may also have `restore(state)`, the inverse of `Noise.state`. `rgcv.calibrate` calls `auto`'s
     `calibrate(frames, layout)`, where the layout is one frame's. For a dark scene, `rgcv.deconvolve` calls its
-    `fit_blurred(y, layout, psf)`, which returns photon noise, or None if it finds none.
+    `fit_blurred(y, layout, psf)`, which returns photon noise, or None if it finds none. For a skewed column,
+    `rgcv.additive` asks its `is_simpler(y, layout, scale)` whether a series is clearly simpler against `scale(x)`.
     """
 
     name: ClassVar[str]

@@ -1,6 +1,7 @@
 """The registered noise models."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
@@ -39,6 +40,9 @@ class Auto:
 
     def fit_blurred(self, y: Array, layout: Layout, psf: Array) -> Noise | None:
         return read_photons(y, layout, psf)
+
+    def is_simpler(self, y: Array, layout: Layout, scale: Callable[[Array], Array]) -> bool:
+        return series.is_simpler(y, layout, scale)
 
     def calibrate(self, frames: Array, layout: Layout) -> Noise:
         return fit_repeats(frames, layout)

@@ -7,6 +7,7 @@ from scipy import fft, linalg
 
 from rgcv_framework import Design, WhiteNoise
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.skew import is_skewed
 
 from ...curves.spline_solvers import SpectralSpline
 from ...curves.spline_space import SplineSpace
@@ -33,17 +34,19 @@ class Periodogram:
         self.powers: Array = np.bincount(bands, squares) / self.counts + NEGLIGIBLE_POWER
         self.finest = self.frequencies > np.pi / 2
 
+    def is_likelier_than(self, other: "Periodogram") -> bool:
+        """Clearly so, where both are of the same series against different scales."""
+        return bool(self.counts @ np.log(other.powers / self.powers) > len(self.counts))
+
 
 def simplest(series: Series) -> tuple[Periodogram, bool]:
     """Against x; or against log x (as the flag says) or rank, if x is uneven and the series clearly likelier so."""
-    plain, sample = Periodogram(series), series.x[:: len(series) // SEGMENT + 1]
-    # Half of evenly spread points lie in half of their range, and of normal ones in a fifth.
-    if np.ptp(np.quantile(sample, [0.25, 0.75])) > np.ptp(sample) / 8:
+    plain = Periodogram(series)
+    if not is_skewed(series.x):
         return plain, False
     positive = bool(series.x[0] > 0)
     other = Periodogram(replace(series, x=np.log(series.x) if positive else np.arange(float(len(series)))))
-    gain = plain.counts @ np.log(plain.powers / other.powers)
-    return (other, positive) if gain > len(plain.counts) else (plain, False)
+    return (other, positive) if other.is_likelier_than(plain) else (plain, False)
 
 
 def _squares(series: Series) -> tuple[Array, Array]:

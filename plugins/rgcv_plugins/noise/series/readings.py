@@ -1,6 +1,7 @@
 """From a series to its fitted noise, and the reasons for it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +15,7 @@ from .autoregression import Autoregression
 from .choice import Choice
 from .events import MISLEADING, Events, is_eventful
 from .forms import PLAIN, WALK
-from .periodogram import simplest
+from .periodogram import Periodogram, simplest
 from .samples import Series
 from .variance import LocalPower
 from .whittle import Account
@@ -69,6 +70,13 @@ def fit_correlated(y: Array, layout: Layout) -> Noise:
     if (count := y.size if layout.mask is None else layout.mask.sum()) < FEWEST_SAMPLES:
         raise InputError(f"correlated noise needs at least {FEWEST_SAMPLES} samples, not {count}")
     return fit_auto(y, layout, correlated=True)
+
+
+def is_simpler(y: Array, layout: Layout, scale: Callable[[Array], Array]) -> bool:
+    """Whether the series is clearly simpler against this rising function of x."""
+    if len(series := Series.of(y, layout)) < FEWEST_SAMPLES:
+        return False
+    return Periodogram(replace(series, x=scale(series.x))).is_likelier_than(Periodogram(series))
 
 
 def _read(y: Array, layout: Layout, correlated: bool) -> "Readings | FittedNoise":
