@@ -19,6 +19,7 @@ from .tasks.axes import Axis
 from .tasks.models.columns import Column, level_text
 from .tasks.models.fitted import AdditiveModel
 from .tasks.models.frame import Frame
+from .tasks.models.log_scale import LogScale
 from .tasks.points import PointsView
 from .tasks.smooth import smooth
 
@@ -102,7 +103,8 @@ def restored(record: dict[str, Any]) -> AdditiveModel | CurveModel:
         view = replace(selection.view, axes=axes, x_names=names, tabular=record["tabular"])
         return CurveModel(replace(selection, view=view))
     given = record["frame"]
-    frame = Frame(**given | {"columns": tuple(map(_column, given["columns"]))})
+    scales = tuple(each and LogScale(*each) for each in given.get("scales", ()))
+    frame = Frame(**given | {"columns": tuple(map(_column, given["columns"])), "scales": scales})
     if "additive" in record:
         import pandas
 

@@ -71,7 +71,14 @@ class AdditiveDisplay(Display):
             by = self.view.column(part.columns[-1])
             what = f"slope in {label(by.name)}" if part.held and by.levels is None else f"effect on {scale}"
             axes.set(xlabel=label(part.name if part.held or len(names) > 1 else names[0]), ylabel=what)
+            self._scale_axis(axes, term)
         return all_axes
+
+    def _scale_axis(self, axes: Axes, term: int) -> None:
+        """Logarithmic if the column was fitted so, and crowds near zero."""
+        column = self.view.column(self.view.shown(term)[0])
+        if column.scale and not column.axis.origin and abs(column.scale.origin) < 10 * column.scale.unit:
+            axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(column.scale.unit)))
 
     def draw_fit(self, figure: FigureBase) -> None:
         if self.is_curve:
@@ -106,6 +113,7 @@ class AdditiveDisplay(Display):
         style.line(axes, grid, model.predict(grid))
         axes.set(xlabel=self.x_name(0), ylabel=label(self.view.y_name))
         date_ticks(axes, grid)
+        self._scale_axis(axes, 0)
         style.legend(axes)
 
     def _draw_levels(self, axes: Axes, term: int) -> None:

@@ -25,6 +25,7 @@ from .models.checks import Leftover, level_findings
 from .models.columns import Table
 from .models.formula import EXAMPLE, Call, Formula, Operand, parse
 from .models.response import Target, left_side, named_response, read_target, refuse_law_as_family
+from .models.skewed import on_simplest_scales
 from .models.terms import Model, errors_along, from_columns, from_formula
 from .models.view import TableView
 from .options import Options, is_named, make_problem
@@ -156,6 +157,8 @@ def _fit(
     placed = model.placed
     model = model._replace(offset=model.offset + offsets[placed])
     target = target._replace(y=target.y[placed], weights=None if weights is None else target.weights[placed])  # type: ignore[index]
+    with single_threaded_blas():
+        model, rescaled = on_simplest_scales(model, target, options)
     if options.get("focus") is not None:
         options = options | {"focus": row_values(options["focus"], "focus", count, "X")[placed]}
     dropped = f"{count - len(model.x)} of {count} rows had a missing predictor, and were left out."
@@ -163,7 +166,7 @@ def _fit(
         task="smooth" if kind is CurveSelection else "additive",
         x_names=tuple(model.names),
         y_name=y_name,
-        findings=target.findings + (() if placed.all() else (Finding(RELIABLE, dropped),)),
+        findings=target.findings + rescaled + (() if placed.all() else (Finding(RELIABLE, dropped),)),
         axes=(),
         placed=None if placed.all() else placed,
         index=y.index if is_pandas(y, "Series") else table.index,

@@ -135,6 +135,11 @@ class AdditiveSelection(Selection):
         working = replace(self._working, problem=problem)
         return TermTests(working, h, self.view.parts, self._fitted, self.sigma**2, self._freedom)
 
+    def _status(self, term: int) -> Any:
+        """A line on a log scale is a curve."""
+        status, column = self._tests.status(term), self.view.column(self.view.parts[term].columns[0])
+        return "smooth" if status == "linear" and column.scale else status
+
     def _log_interval(self, level: float) -> tuple[Array, Array]:
         """Where nearly all replicates lie at a term's limit they show no width, and its likelihood gives that."""
         (low, high), owners = super()._log_interval(level), self._owners
@@ -175,7 +180,7 @@ class AdditiveSelection(Selection):
         terms.view = self.view
         for index, part in enumerate(self.view.parts):
             edf, own = float(self._fitted.edf[index]), self._owners == index
-            term = Term(part.name, part.kind, part.family, self._tests.status(index), edf)
+            term = Term(part.name, part.kind, part.family, self._status(index), edf)
             if own.any():
                 term = term._replace(h=self._h[own].squeeze().tolist())
             if own.any() and spans:
@@ -286,7 +291,7 @@ class AdditiveSelection(Selection):
         """The reasons, each with the best verdict that it allows; the worst first."""
         found = list(Selection(self.study.of_working(), self.log_h, self.view).findings)
         for term, part in enumerate(self.view.parts):
-            if (status := self._tests.status(term)) == "absent":
+            if (status := self._status(term)) == "absent":
                 text = f"The term {part.name} looks absent: its effect is no larger than noise would give."
                 found.append(Finding(Verdict.RELIABLE, text))
             elif status == "linear" and part.kind == "smooth":

@@ -25,7 +25,7 @@ class Point(NamedTuple):
 
     x: Array
     offset: Array | float = 0.0
-    factor: float = 1.0
+    factor: Array | float = 1.0
 
 
 def occupied(x: Array) -> Array:

@@ -25,10 +25,13 @@ GRADIENT_STEP = 1e-4
 STENCILS = {0: {0: 1.0}, 1: {-1: -0.5, 1: 0.5}, 2: {-1: 1.0, 0: -2.0, 1: 1.0}}
 
 
-def stencil(x: Array, column: int, spread: float, order: int) -> list[tuple[Array, float]]:
-    """Copies of x, and the factors with which values at them make a derivative along one column."""
+def stencil(x: Array, column: int, spread: Array | float, order: int) -> list[tuple[Array, Any]]:
+    """Copies of x, and the factors with which values at them make a derivative along one column.
+
+    `spread` is the column's, or one for each row.
+    """
     step = GRADIENT_STEP * spread
-    moves = np.eye(x.shape[1])[column] * step
+    moves = np.multiply.outer(step, np.eye(x.shape[1])[column])
     return [(x + steps * moves, factor / step**order) for steps, factor in STENCILS[order].items()]
 
 

@@ -12,6 +12,7 @@ from ...contracts.arrays import Array, Mask
 from ...contracts.errors import InputError
 from .. import inputs
 from ..axes import Axis, is_pandas
+from .log_scale import LogScale
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +102,7 @@ class Column:
         levels: For a categorical column, the values that the codes 0, 1, ... stand for.
         fitted: Which levels occur in a row that counts. The others are treated as missing.
         open: Whether a new table may hold other levels, as of a random effect. They get the code -1.
+        scale: What its numbers are put on, if not their own.
     """
 
     name: str
@@ -108,6 +110,7 @@ class Column:
     levels: Any = None
     fitted: Mask | None = None
     open: bool = False
+    scale: LogScale | None = None
 
     @property
     def leaf(self) -> tuple[str, str]:
@@ -138,7 +141,7 @@ class Column:
             raise InputError(
                 f"values must be finite and below {inputs.LARGEST:g}; mark missing ones with NaN"
             )
-        return offsets
+        return self.scale.applied(offsets) if self.scale else offsets
 
     def _codes(self, values: Any) -> Array:
         codes, given = self._places(values), values.notna().to_numpy()
@@ -180,6 +183,7 @@ class Column:
         return np.asarray(given.notna() & ~np.isin(self._places(given), np.flatnonzero(self.fitted)))
 
     def decode(self, values: Array) -> Any:
+        values = self.scale.undone(values) if self.scale else values
         return (
             self.axis.restored(values) if self.levels is None else self.levels.to_numpy()[values.astype(int)]
         )

@@ -14,6 +14,7 @@ from ...engine.models.term_sum import Point
 from ...engine.pointwise.prediction import STENCILS, stencil
 from .columns import Table
 from .fitted import AdditiveModel
+from .log_scale import rescaled
 from .view import TableView
 
 #: Along each column of a term that has one, two or three.
@@ -55,8 +56,7 @@ class TermEffect:
         points[:, shown], points[:, part.columns[len(shown) :]] = np.transpose(own), part.held
         known, (values, half) = ~np.isnan(points).any(axis=1), np.full((2, len(points)), np.nan)
         if known.any():
-            moved = stencil(points[known], shown[0], float(self.x[:, shown[0]].std()) or 1.0, derivative)
-            at, total = [Point(each, factor=factor) for each, factor in moved], self.model.sum
+            at, total = self._stencil(points[known], shown[0], derivative), self.model.sum
             values[known] = total.values(at, Response(), self.term)
             half[known] = girard.half_width(
                 total.squared_errors(at, Response(), self.term), level, self.model.freedom
@@ -64,6 +64,15 @@ class TermEffect:
         return Effect(
             self.view.decoded(self.term, own) if x is None else x, values, values - half, values + half
         )
+
+    def _stencil(self, points: Array, column: int, derivative: int) -> list[Point]:
+        """A derivative is in the column's own units, whatever scale it is fitted on."""
+        spread: Array | float = float(self.x[:, column].std()) or 1.0
+        if scale := self.view.column(column).scale:
+            points[:, column] = scale.undone(points[:, column])
+            spread = scale.step(points[:, column])
+        moved = stencil(points, column, spread, derivative)
+        return [Point(rescaled(each, [(column, scale)]), factor=factor) for each, factor in moved]
 
     def _grid(self) -> list[Array]:
         shown, seen = self.view.shown(self.term), self.x[self.rows]

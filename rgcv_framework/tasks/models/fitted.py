@@ -98,11 +98,11 @@ class AdditiveModel:
             # A category has no slope.
             if derivative and column.levels is not None:
                 continue
-            shifted = stencil(raw, place, self.frame.spreads[place], derivative)
+            shifted = stencil(raw, place, self.frame.spread(place, raw[:, place]), derivative)
             points = [Point(*self.frame.design(each), factor) for each, factor in shifted]
             known = np.isfinite(sum(point.x.sum(axis=1) + point.offset for point in points))
             if known.any():
-                kept = [Point(x[known], np.asarray(offset)[known], factor) for x, offset, factor in points]
+                kept = [Point(*(np.asarray(each)[known] for each in point)) for point in points]
                 values[..., known, place] = function(kept)
         return values if derivative else values[..., 0]
 

@@ -1,7 +1,7 @@
 """From a user's table to the design's x."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...contracts.errors import InputError
 from ..points import PointsView
 from .columns import Column, Table
 from .expressions import Expression, evaluated, leaves
+from .log_scale import LogScale, rescaled
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,6 +21,7 @@ class Frame:
     Attributes:
         columns: Those that a new table needs, and `spreads` their standard deviations.
         variables: One for each column of the design.
+        scales: For each of those, the scale that it is put on, or None; empty if none has one.
         labelled: Whether the columns had names, by which those of new tables are then found.
         points: Whether new x are positions, as for `smooth`, rather than a table.
         label: What predictions are called.
@@ -29,6 +31,7 @@ class Frame:
     spreads: tuple[float, ...]
     variables: tuple[Expression, ...]
     offsets: tuple[Expression, ...] = ()
+    scales: tuple[LogScale | None, ...] = ()
     labelled: bool = True
     points: bool = False
     label: Any = None
@@ -40,16 +43,23 @@ class Frame:
     def column_of(self, variable: int, name: str) -> Column:
         """The column that this variable is, or one of plain numbers if it is arithmetic on columns."""
         own = tuple(self.variables[variable])
-        return next((column for column in self.columns if column.leaf == own), Column(name))
+        column = next((column for column in self.columns if column.leaf == own), Column(name))
+        return replace(column, scale=self.scales[variable]) if self.scales else column
+
+    def spread(self, place: int, values: Array) -> Array:
+        """At these values of the column at this place, the length that a derivative's step is a share of."""
+        for variable, scale in zip(self.variables, self.scales, strict=False):
+            if scale and tuple(variable) == self.columns[place].leaf:
+                return scale.step(values)
+        return np.full(len(values), self.spreads[place])
 
     def design(self, raw: Array) -> tuple[Array, Array]:
         """x and the offset, from the columns as floats."""
         columns = dict(zip((column.leaf for column in self.columns), raw.T, strict=True))
         offset = sum((evaluated(each, columns) for each in self.offsets), np.zeros(len(raw)))
         needed = (each if set(leaves(each)) <= columns.keys() else ["number", 0] for each in self.variables)
-        return np.column_stack(
-            [np.broadcast_to(evaluated(each, columns), len(raw)) for each in needed]
-        ), offset
+        x = np.column_stack([np.broadcast_to(evaluated(each, columns), len(raw)) for each in needed])
+        return rescaled(x, enumerate(self.scales)), offset
 
     def read(self, x: Any) -> tuple[Array, Callable[..., Any]]:
         """New x as floats, and what gives values at its rows the caller's form."""
