@@ -16,7 +16,7 @@ from .whittle import SLOPES, Account, scan
 #: The chances of `AR1`'s starts in a series that cannot tell them apart.
 PRIOR = np.array([0.4, 0, 0.3, 0.2, 0.05, 0.04, 0.01, 0, 0])
 #: Odds that are clear; and a multiple of the data's error that is as ruinous as any.
-CLEAR, RUINOUS = 10.0, 100.0
+CLEAR, RUINOUS = 20.0, 100.0
 #: Noise whose spectrum rises to this many times that at both ends would take cycles away.
 RESONANCE = 3.0
 
@@ -42,14 +42,16 @@ class Choice:
         costs = {account: account.cost for account in whites + others}
         self.white = white = min(whites, key=costs.__getitem__)
         # Uneven x smears a cycle into texture with a steep edge.
-        cycles = white.peaks.any() or (white.form is TEXTURED and 2 + white.parameters[-1] ** 2 > SLOPES[0])
+        smeared = white.form is TEXTURED and 2 + white.parameters[-1] ** 2 > SLOPES[0]
         for account in others:
-            # Cycles leak power as far as a slight correlation spreads it, so that must beat them clearly.
-            costs[account] += cycles * 2 * math.log(max(CLEAR / _stakes(account), 1))
+            # Correlation takes up the power that cycles leak, and a slight one may be nothing else.
+            odds = CLEAR if white.peaks.any() else CLEAR / _stakes(account) if smeared else 1
+            costs[account] += 2 * math.log(max(odds, 1))
             # Events show that there is texture, so that to do without it saves nothing.
             costs[account] += (eventful and account.form is not TEXTURED_AR1) * whites[-1].price
-        # Slow noise on a white floor is never taken unasked, but it may still be the truth.
-        possible = [account for account in others if _differs(account, white) or account.form is ARMA]
+        # Slow noise on a white floor is never taken unasked, but what passes for texture may well be that.
+        slow = asked or white.form is TEXTURED
+        possible = [a for a in others if _differs(a, white) or (slow and a.form is ARMA)]
         rivals = [account for account in possible if asked or _differs(account, white)]
         self._truths = _posterior(costs, whites + possible)
         self._drawn = _posterior(costs, rivals if asked else whites + rivals)

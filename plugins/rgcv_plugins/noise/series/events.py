@@ -44,7 +44,7 @@ class Events:
         lasting = lone & (levels[:, 3:].min(axis=1) - levels[:, :3].max(axis=1) > 0.5)
         self.outliers = squares[lone & (np.ptp(np.delete(levels, 3, axis=1), axis=1) < 0.5)]
         self.closed, self.jumps = series, 0
-        if squares[lasting].sum() / 2 > MISLEADING * len(y) * variance:
+        if squares[lasting].sum() > MISLEADING * len(y) * variance:
             rises = np.bincount(at + 1, lasting * (sizes - np.median(others, axis=1)), len(y))
             self.closed, self.jumps = replace(series, y=y - np.cumsum(rises)), int(lasting.sum())
 

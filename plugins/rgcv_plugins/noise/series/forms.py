@@ -18,9 +18,12 @@ WIDEST_AVERAGE, WIDEST_BLUR = 32, 1.5
 class Form:
     """The noise's `colour`, which an autoregression of this `order` matches, and the signal's `roughness`.
 
-    The search for their parameters begins at the best row of `starts`.
+    The search for their parameters begins at the best row of `starts`. `price` is in units of Schwarz's: one for each
+    parameter, and a half for having any. A walk pays less, since it needs no trend, and texture more, since it can
+    mimic any noise.
     """
 
+    price: float
     starts: Array
     colour: Callable[[Array, Array], Array] = lambda _, frequencies: np.ones(len(frequencies))
     order: int = 0
@@ -74,13 +77,13 @@ def _blurred(rows: Array, frequencies: Array) -> Array:
     return np.asarray(gains**2 + exp(rows[..., 1:]))
 
 
-PLAIN = Form(np.zeros((1, 0)))
-WALK = Form(grid(np.arange(-7.0, 4.0, 1.5)), roughness=_walk)
-TEXTURED = Form(grid([1, 3, 5.5, 9], [-3.5, -2.5, -1.5, -0.7, 0], [0.4, 2]), roughness=_texture)
-AR1 = Form(grid([0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85, 0.94, 0.985]), _first_order, 1)
-AR2 = Form(grid([-0.5, 0.4, 0.8, 1.1], [-0.3, -0.5]), _autoregressive, 2)
-ARMA = Form(grid([0, 0.5, 0.9], [-0.6, 0.5]), _mixed, 24)
-AVERAGED = Form(grid(np.arange(2, WIDEST_AVERAGE + 1), [-4.6]), _averaged, 4 * WIDEST_AVERAGE)
-BLURRED = Form(grid([0.6, 0.8, 1.1, 1.4], [-9, -5]), _blurred, 24)
-TEXTURED_AR1 = Form(grid([0.5], [2, 4, 6, 9], [-3.5, -2.7, -2, -1.2], [2]), _first_order, 1, _texture)
+PLAIN = Form(0, np.zeros((1, 0)))
+WALK = Form(1, grid(np.arange(-7.0, 4.0, 1.5)), roughness=_walk)
+TEXTURED = Form(3.75, grid([1, 3, 5.5, 9], [-3.5, -2.5, -1.5, -0.7, 0], [0.4, 2]), roughness=_texture)
+AR1 = Form(1.5, grid([0, -0.3, 0.1, 0.2, 0.45, 0.7, 0.85, 0.94, 0.985]), _first_order, 1)
+AR2 = Form(2.5, grid([-0.5, 0.4, 0.8, 1.1], [-0.3, -0.5]), _autoregressive, 2)
+ARMA = Form(2.5, grid([0, 0.5, 0.9], [-0.6, 0.5]), _mixed, 24)
+AVERAGED = Form(2.5, grid(np.arange(2, WIDEST_AVERAGE + 1), [-4.6]), _averaged, 4 * WIDEST_AVERAGE)
+BLURRED = Form(2.5, grid([0.6, 0.8, 1.1, 1.4], [-9, -5]), _blurred, 24)
+TEXTURED_AR1 = Form(4.75, grid([0.5], [2, 4, 6, 9], [-3.5, -2.7, -2, -1.2], [2]), _first_order, 1, _texture)
 INDEPENDENT, CORRELATED = (PLAIN, WALK, TEXTURED), (AR1, AR2, ARMA, AVERAGED, BLURRED, TEXTURED_AR1)

@@ -10,7 +10,7 @@ from scipy import fft, optimize, special
 
 from rgcv_framework.contracts.arrays import Array, Mask
 
-from .forms import WALK, Form, exp, grid
+from .forms import Form, exp, grid
 from .periodogram import Periodogram
 
 #: A trend's power falls as a cubic spline's does, or faster.
@@ -33,12 +33,17 @@ class Account:
 
     @classmethod
     def fit(cls, data: Periodogram, form: Form) -> Self:
-        """At the maximum of the likelihood that is reached from the scan's best point."""
+        """From the scan's best point; for the simplest forms, whose contests are the closest, at each slope."""
         points, deviances = scan(data, form)
-        start = cls(data, form, points[deviances == deviances.min()][0])
-        steps = {"ftol": 1e-3, "maxfev": 40, "factor": 0.2, "diag": np.ones(len(start.parameters))}
-        found = optimize.leastsq(start._residuals, start.parameters, (), start._jacobian, True, **steps)
-        return replace(start, parameters=found[0])
+        steep = points[..., 2] > np.mean(SLOPES)
+        parts = (steep, ~steep) if form.starts.shape[1] == 1 else (steep | ~steep,)
+        starts = (cls(data, form, points[part][deviances[part].argmin()]) for part in parts)
+        return min((start._refined() for start in starts), key=lambda account: account.cost)
+
+    def _refined(self) -> Self:
+        steps = {"ftol": 1e-3, "maxfev": 40, "factor": 0.2, "diag": np.ones(len(self.parameters))}
+        found = optimize.leastsq(self._residuals, self.parameters, (), self._jacobian, True, **steps)
+        return replace(self, parameters=found[0])
 
     def _parts(self, rows: Array) -> tuple[Array, Array]:
         """The noise's spectrum and the signal's, for each row of parameters."""
@@ -64,9 +69,7 @@ class Account:
 
     @property
     def price(self) -> float:
-        """Schwarz's for each further parameter, and half of one more for having any; but a walk needs no trend."""
-        further = len(self.parameters) - 3
-        return (further + 0.5 * (further > 0 and self.form is not WALK)) * math.log(self.data.size)
+        return self.form.price * math.log(self.data.size)
 
     @property
     def cost(self) -> float:
@@ -108,7 +111,7 @@ class Account:
         """Equally likely values of log(true power / that of `taken`) where h acts, if this account is true."""
         # Each band matters to h as much as it does to the slope of the trace.
         weights = self.data.counts * self.gains * (1 - self.gains)
-        errors = self.level_error(weights) * special.stdtrit(6, (np.arange(count) + 0.5) / count)
+        errors = self.level_error(weights) * special.ndtri((np.arange(count) + 0.5) / count)
         return np.asarray(errors + math.log(self.spectra[0] @ weights / (taken.spectra[0] @ weights)))
 
     @cached_property
