@@ -73,12 +73,23 @@ def _fit_line(values: Array, weights: Array, given: Line) -> tuple[float, float]
     )
     if not squares.any():
         return given.gain or 0.0, given.offset or 0.0
-    design = np.column_stack([brightness, np.ones(len(groups))])
+    gain, offset = weighted_line(brightness, squares, np.ones(len(groups)), 0.1 * squares.mean(), given)[0]
+    return float(gain), float(offset)
+
+
+def weighted_line(
+    levels: Array, powers: Array, freedom: Array, least: float, given: Line
+) -> tuple[Array, Array]:
+    """Gain and offset by a gamma regression, and the covariance of those that are not given.
+
+    No group pins the line more tightly than one whose variance is `least`.
+    """
+    design = np.column_stack([levels, np.ones(len(levels))])
     free, line = np.array([value is None for value in given]), np.array([value or 0.0 for value in given])
-    rest, fitted = squares - design @ line, squares.mean()
-    for _ in range(6):
-        # No group may pin the line more tightly than a small part of the typical variance.
-        precisions = np.ones(len(groups)) / (np.maximum(fitted, 0.0) + 0.1 * squares.mean())
-        line[free] = np.linalg.lstsq(design[:, free] * precisions[:, None], rest * precisions, rcond=1e-8)[0]
+    rest, fitted = powers - design @ line, powers
+    for _ in range(4):
+        roots = np.sqrt(freedom / 2) / np.maximum(fitted, least)
+        inverse = np.linalg.pinv(design[:, free] * roots[:, None], rcond=1e-8)
+        line[free] = inverse @ (rest * roots)
         fitted = design @ line
-    return float(line[0]), float(line[1])
+    return line, inverse @ inverse.T

@@ -33,10 +33,7 @@ class Auto:
     def fit(self, y: Array, layout: Layout) -> Noise:
         if layout.is_curve:
             return series.fit_auto(y, layout)
-        survey = Survey.of(y, layout)
-        if survey is None or not survey.noisy:
-            return _unread(y, layout, survey)
-        return choice.fit_auto(survey)
+        return _read(y, layout, choice.fit_auto)
 
     def fit_blurred(self, y: Array, layout: Layout, psf: Array) -> Noise | None:
         return read_photons(y, layout, psf)
@@ -68,16 +65,10 @@ class White:
     def fit(self, y: Array, layout: Layout) -> Noise:
         if layout.is_curve:
             return series.fit_white(y, layout, self.sigma)
-        if self.sigma is not None:
-            survey = Survey.of(y, layout, checked.TILES_TO_CHECK)
-            sigma = float(self.sigma)
-            return (
-                WhiteNoise(shape=y.shape, sigma=sigma)
-                if survey is None
-                else checked.with_sigma(survey, sigma)
-            )
-        survey = Survey.of(y, layout)
-        return checked.fit_white(survey) if survey and survey.noisy else _unread(y, layout, survey)
+        if self.sigma is None:
+            return _read(y, layout, checked.fit_white)
+        survey, sigma = Survey.of(y, layout, checked.TILES_TO_CHECK), float(self.sigma)
+        return checked.with_sigma(survey, sigma) if survey else WhiteNoise(shape=y.shape, sigma=sigma)
 
 
 @dataclass(frozen=True)
@@ -106,7 +97,7 @@ class PoissonGaussian:
         if survey is not None and survey.noisy:
             return checked.with_line(survey, line)
         if survey is not None and None in line:
-            return _unread(y, layout, survey)
+            return no_noise(y, layout, findings.NOISE_FREE)
         return counts.fit_samples(y, layout, line)
 
 
@@ -151,14 +142,16 @@ class Correlated:
                 "correlated noise can be fitted to a curve, or to an image with 32 x 32 observed pixels or more; "
                 "for other grids give its covariance"
             )
-        return choice.fit_asked_correlation(survey) if survey.noisy else _unread(y, layout, survey)
+        return (
+            choice.fit_asked_correlation(survey) if survey.noisy else no_noise(y, layout, findings.NOISE_FREE)
+        )
 
 
-def _unread(y: Array, layout: Layout, survey: Survey | None) -> Noise:
-    """For data in which no level can be read, or in which the survey found no noise."""
-    if survey is None:
+def _read(y: Array, layout: Layout, reading: Callable[[Survey], Noise]) -> Noise:
+    """Where no level can be read, white noise of a rough scale."""
+    if (survey := Survey.of(y, layout)) is None:
         return WhiteNoise(shape=y.shape, sigma=rough_scale(y, layout), known=False)
-    return no_noise(y, layout, findings.NOISE_FREE)
+    return reading(survey) if survey.noisy else no_noise(y, layout, findings.NOISE_FREE)
 
 
 def _check(name: str, value: float | None, kind: str, above: float = -math.inf) -> None:

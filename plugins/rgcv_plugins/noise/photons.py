@@ -10,7 +10,9 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 from rgcv_framework.contracts.verdict import Finding, Verdict
 
+from .counts import weighted_line
 from .fitted import SHARES, FittedNoise
+from .image.laws import Line
 from .image.variance_map import Curve, VarianceMap
 
 #: Frequencies that the blur passes by less than this hold only noise. At least this share of them must be such.
@@ -90,12 +92,8 @@ def _line(y: Array, psf: Array) -> tuple[float, float, float] | None:
     if len(counts) < 2 or not powers.max() > 0:
         return None
     span = float(np.ptp(levels))
-    design, expected = np.stack([(levels - levels[0]) / span, np.ones(len(counts))]), powers
-    for _ in range(3):  # Reweighted least squares for a gamma response.
-        weighted = design * counts * gains.mean() / 2 / np.maximum(expected, QUIETEST * powers.max()) ** 2
-        covariance = np.linalg.inv(weighted @ design.T)
-        slope, base = covariance @ (weighted @ powers)
-        expected = slope * design[0] + base
+    scaled, least = (levels - levels[0]) / span, QUIETEST * powers.max()
+    (slope, base), covariance = weighted_line(scaled, powers, counts * gains.mean(), least, Line())
     error = np.sqrt(covariance[0, 0])
     if slope < max((LEAST_GROWTH - 1) * base, MIN_Z * error):
         return None

@@ -12,9 +12,8 @@ from ..fitted import SHARES, FittedNoise, sum_of
 from ..texture import Texture
 from . import findings, spectrum
 from .independent import DETECTOR_ERRORS, fit_independent, mapped, unevenness, variance_map, with_tails
-from .level import Level, fit_spectrum, read_level
-from .patches import blocks
-from .pattern import SLIGHT, STEADY, Pattern
+from .level import Level, fit_spectrum
+from .pattern import STEADY, Pattern
 from .sharing import independent_parts
 from .survey import Survey
 from .tiles import plane_axes
@@ -42,20 +41,15 @@ def fit_correlated(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
 
 
 def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
-    """The level is read as for independent noise, once each band is weighed by the fitted spectrum."""
-    levels, kernels = [], []
-    for channel, shared in zip(survey.channels, between_pixels, strict=True):
-        shape = channel.pattern.parts.noise / channel.pattern.parts.noise.mean()
-        level = read_level(channel.tiles, blocks(channel.tiles, shape)) if shared else channel.level
-        # Blocks that read more than a slight correlation allows are full of texture.
-        shared = shared and level.mean < SLIGHT * channel.level.mean
-        levels.append(level if shared else channel.level)
-        kernels.append(spectrum.kernel_of(shape) if shared else NO_FILTER)
+    """The independent level was read at the finer frequencies, and the fitted spectrum gives the rest."""
+    levels, kernels = survey.levels, [NO_FILTER] * len(between_pixels)
+    for index in np.flatnonzero(between_pixels):
+        shape = survey.patterns[index].parts.noise
+        levels[index] = levels[index].times(shape.mean() / shape[spectrum.RADIUS >= 10].mean())
+        kernels[index] = spectrum.kernel_of(shape)
     texture = _texture(survey, kernels, _mixing(survey))
     noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(texture)])
-    scanned = (
-        noise.label == "poisson-gaussian" and survey.channel_correlation is None and not survey.slice_kernels
-    )
+    scanned = noise.label == "poisson-gaussian" and not survey.is_shared_across
     # Only the nearest lags are measured, and slower drift goes unseen.
     errors = sum_of(noise.log_errors, DETECTOR_ERRORS)
     return replace(

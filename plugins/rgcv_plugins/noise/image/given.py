@@ -20,11 +20,7 @@ DOUBTFUL, CONTRADICTED = 0.05, 0.2
 
 
 def _ignored_correlation(survey: Survey) -> list[Finding]:
-    if (
-        survey.is_strong(survey.between_pixels)
-        or survey.channel_correlation is not None
-        or survey.slice_kernels
-    ):
+    if survey.is_strong(survey.between_pixels) or survey.is_shared_across:
         return [findings.IGNORED_CORRELATION]
     return [findings.IGNORED_SLIGHT_CORRELATION] * survey.is_correlated
 
@@ -45,28 +41,20 @@ def fit_white(survey: Survey) -> FittedNoise:
 
 def with_sigma(survey: Survey, sigma: float) -> FittedNoise:
     if not survey.noisy:
-        return FittedNoise(
-            shape=survey.y.shape,
-            sigma=sigma,
-            findings=(findings.wrong_sigma(Verdict.UNRELIABLE, sigma, 0.0),),
-        )
+        wrong = findings.wrong_sigma(Verdict.UNRELIABLE, sigma, 0.0)
+        return FittedNoise(shape=survey.y.shape, sigma=sigma, findings=(wrong,))
     levels, seen = survey.levels, survey.sigma
     ratio = 2 * np.log(sigma / seen)
-    clipping = -float(
-        np.log(noise_shares(levels) @ [level.kept for level in levels] * len(levels) / survey.count)
-    )
+    kept = noise_shares(levels) @ [level.kept for level in levels] * len(levels) / survey.count
     # The given level may be that before clipping, or after.
-    lost = float(np.clip(ratio, 0.0, clipping))
+    lost = float(np.clip(ratio, 0.0, -np.log(kept)))
     gap, found = _gap(survey, ratio - lost), []
     # Whatever lies above a white floor of the given level can be picture, so only too high a level shows correlation.
-    if ratio > -DOUBTFUL and (
-        gap > DOUBTFUL or survey.channel_correlation is not None or survey.slice_kernels
-    ):
+    if ratio > -DOUBTFUL and (gap > DOUBTFUL or survey.is_shared_across):
         found = _ignored_correlation(survey)
     if not found and gap > DOUBTFUL:
-        found = [
-            findings.wrong_sigma(Verdict.UNRELIABLE if gap > CONTRADICTED else Verdict.UNCERTAIN, sigma, seen)
-        ]
+        verdict = Verdict.UNRELIABLE if gap > CONTRADICTED else Verdict.UNCERTAIN
+        found = [findings.wrong_sigma(verdict, sigma, seen)]
     if not found and ratio > -CONTRADICTED and set(unevenness(survey)) - {findings.CLIPPED}:
         found = [findings.IGNORED_UNEVENNESS]
     noise = FittedNoise(shape=survey.y.shape, sigma=sigma, log_errors=-lost * SHARES)
@@ -75,31 +63,21 @@ def with_sigma(survey: Survey, sigma: float) -> FittedNoise:
 
 def with_line(survey: Survey, given: laws.Line) -> FittedNoise:
     """Poisson-Gaussian noise, with a gain and an offset that are given or fitted."""
-    levels = []
+    levels, too_high, too_low = [], 0.0, 0.0
     for channel in survey.channels:
         tiles, floors = channel.tiles, channel.level.floors
-        scaled = laws.Line(
-            *(None if value is None else value / tiles.unit**power for power, value in enumerate(given, 1))
-        )
+        scaled = laws.Line(*(value and value / tiles.unit**power for power, value in enumerate(given, 1)))
         lines = [laws.line(floors, tiles.zero, scaled)]
         if given == laws.Line():
             lines += [laws.line(floors, tiles.zero, laws.Line(offset=0.0)), laws.constant(floors)]
         law = max(lines, key=lambda law: law.evidence)._replace(name="linear")
         levels.append(Level.of(tiles, channel.patches, floors, law))
+        # An image whose few bright pixels do not show the slope is no evidence against it, so only its readings count.
+        misfits = np.log(law.variance(floors.brightness) * floors.kept_at_top / floors.finest + 1e-9)
+        too_high = max(too_high, floors.share @ misfits)
+        too_low = min(too_low, np.log(levels[-1].mean / channel.level.mean))
     reasons = _ignored_correlation(survey)
-    # An image whose few bright pixels do not show the slope is no evidence against it, so only its readings count.
-    misfits = [
-        np.log(
-            level.law.variance(level.floors.brightness) * level.floors.kept_at_top / level.floors.finest
-            + 1e-9
-        )
-        for level in levels
-    ]
-    too_high = max(
-        np.average(misfit, weights=level.floors.share) for misfit, level in zip(misfits, levels, strict=True)
-    )
-    ratio = min(np.log(level.mean / own.mean) for level, own in zip(levels, survey.levels, strict=True))
-    if too_high > CONTRADICTED or _gap(survey, min(ratio, 0.0)) > DOUBTFUL:
+    if too_high > CONTRADICTED or _gap(survey, too_low) > DOUBTFUL:
         reasons.append(findings.NOT_A_LINE)
     elif None in given and any(level.law.name in ("free", "speckle") for level in survey.levels):
         reasons.append(findings.BENT)

@@ -56,6 +56,12 @@ class Level:
             return replace(Curve.constant(self.sigma), profiles=self.curve.profiles)
         return self.curve
 
+    def times(self, factor: float) -> "Level":
+        line = laws.Line(*(value and value * factor for value in self.law.line))
+        return replace(
+            self, curve=self.curve.times(factor), law=self.law._replace(line=line), mean=self.mean * factor
+        )
+
     @classmethod
     def of(cls, tiles: Tiles, patches: Patches, floors: Floors, law: laws.Law) -> "Level":
         variances, kept = law.variance(KNOTS), float(patches.kept.mean())

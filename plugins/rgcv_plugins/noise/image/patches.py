@@ -129,23 +129,16 @@ def _principal_axes(blocks: Array, overlap: float) -> Array:
     return np.vstack([COSINES[:1], np.linalg.eigh(covariance + np.diag(prior))[1].T[::-1] @ COSINES[1:]])
 
 
-def blocks(tiles: Tiles, spectrum: Array | None = None) -> Patches:
+def blocks(tiles: Tiles) -> Patches:
     """The 8 x 8 blocks, each scored by the other three in its tile: that biases nothing, whatever the noise's law.
 
     Their bands are along the picture's own principal axes, which keep gratings and blurred spots out of the finest.
-    Each half of the image finds the axes for the other, so that they cannot adapt to its noise. `spectrum` is the
-    noise's power in each coefficient of a tile, if it is not white.
+    Each half of the image finds the axes for the other, so that they cannot adapt to its noise.
     """
     averages, sizes, frequencies = bands(3, 15, 28, 40, 52, 60, 64)
-    halves, powers = np.array_split(tiles.blocks, 2), []
-    for own, other in (halves, halves[::-1]):
-        axes = _principal_axes(other, tiles.overlap)
-        means = averages
-        if spectrum is not None:
-            cosines = dct(dct(axes.reshape(-1, BLOCK, BLOCK), norm="ortho", axis=1), norm="ortho")
-            pooled = spectrum.reshape(BLOCK, 2, BLOCK, 2).mean(axis=(1, 3))
-            means = means / np.sum(cosines**2 * pooled, axis=(1, 2))[:, None]
-        powers.append(np.square(own @ axes.T) @ means)
+    halves = np.array_split(tiles.blocks, 2)
+    axes = [_principal_axes(other, tiles.overlap) for other in halves[::-1]]
+    powers = [np.square(own @ each.T) @ averages for own, each in zip(halves, axes, strict=True)]
     banded = np.vstack(powers) / tiles.observed.reshape(-1, 1)
     busy = (banded[:, :3].mean(axis=1) + banded[:, 0]) / 2
     others = 1 - np.eye(4)

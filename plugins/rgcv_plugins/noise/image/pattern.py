@@ -97,7 +97,7 @@ class Pattern:
             - 2 * max(kurtosis, 0) * min(20 * self._share, 1)
             - 20 * self.unsteadiness * self._share
             # The picture has other fine detail, on which it lies.
-            + 2.7 * np.log(np.clip(detail, 1, 4))
+            + 3.4 * np.log(np.clip(detail, 1, 3))
         )
 
     def odds(self, *, shared: bool = False) -> float:
@@ -107,7 +107,7 @@ class Pattern:
         """
         if self.is_slight:
             removed = self._share * (self.parts.noise.mean() - self.parts.floor) / self._variance
-            return self.parts.evidence if self.is_evident and removed < SMALL_SHARE else -np.inf
+            return self.parts.evidence if self.is_evident and 0 < removed < SMALL_SHARE else -np.inf
         # A texture has the detector's white noise under it. Noise that was filtered falls to the last.
         falling = min(np.log(self.parts.plateau / self.parts.floor), 2) - 3.8 * self.has_floor
         return float(self.likeness + falling + 2 * shared - 3.6 * self._share**3)

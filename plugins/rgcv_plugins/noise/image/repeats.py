@@ -40,8 +40,9 @@ def fit_repeats(frames: Array, layout: Layout) -> Noise:
     if not survey.noisy:
         raise InputError("the frames do not differ, so they show no noise; they must be separate exposures")
     shared = [each.is_evident for each in survey.patterns]
-    independent = not any(shared) and survey.channel_correlation is None and not survey.slice_kernels
-    noise = fit_independent(survey) if independent else fit_correlated(survey, shared)
+    noise = (
+        fit_correlated(survey, shared) if any(shared) or survey.is_shared_across else fit_independent(survey)
+    )
     if _moves(differences, noise, survey):
         single = Survey.of(frames[count // 2], layout)
         noise = fit_auto(single) if single and single.noisy else noise

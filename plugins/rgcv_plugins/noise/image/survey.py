@@ -151,8 +151,13 @@ class Survey:
         )
 
     @property
+    def is_shared_across(self) -> bool:
+        """Whether channels or slices share their noise."""
+        return self.channel_correlation is not None or bool(self.slice_kernels)
+
+    @property
     def is_correlated(self) -> bool:
-        return any(self.between_pixels) or self.channel_correlation is not None or bool(self.slice_kernels)
+        return any(self.between_pixels) or self.is_shared_across
 
     @property
     def kurtosis(self) -> float:

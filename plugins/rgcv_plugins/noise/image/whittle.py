@@ -23,9 +23,8 @@ CONCENTRATIONS = (-1.0, -0.3, 0.0, 0.3, 0.8, 1.6, 3.2, 6.4)
 ANISOTROPIES = (1.0, 4.0, 0.25)
 #: Coefficients are pooled between these indices. The first are left out: they hold a picture's straight lines.
 EDGES = (1, 2, 3, 5, 7, 10, 13, 16)
-#: In deviance: the price of a correlated part's three parameters. A fractal that fits within it needs no such part.
-FRACTAL_LEAD = 6.0
-TEXTURE_MISFIT = 0.3
+#: Texture follows its law to within this share of its own power.
+MISFIT = 0.3
 
 
 class Decomposition(NamedTuple):
@@ -44,8 +43,8 @@ class Decomposition(NamedTuple):
 
 
 @cache
-def _atoms() -> tuple[Array, Array, Array, Array]:
-    """The matrix that pools coefficients, and the spectra of textures, of fractals and of correlated parts."""
+def _atoms() -> tuple[Array, Array, Array]:
+    """The matrix that pools coefficients; the spectra of a floor and of textures; and those of correlated parts."""
     cosines = np.cos(np.linspace(0, np.pi, SIDE + 1))
     along = np.digitize(np.arange(SIDE), EDGES)[:, None] == np.arange(1, len(EDGES))
     pooling = np.kron(along, along)
@@ -55,35 +54,27 @@ def _atoms() -> tuple[Array, Array, Array, Array]:
     ]
     # Unlike a sampled scene, a fractal that was made on the grid keeps falling up to Nyquist's frequency.
     steps = np.arange(SIDE + 1) ** 2 + 0.25
-    fractals = [np.add.outer(steps, steps) ** -a for a in EXPONENTS[1:5]]
+    textures += [np.add.outer(steps, steps) ** -a for a in EXPONENTS[1:5]]
     parts = [
         np.exp(np.add.outer(a * cosines, b * cosines)) for a, b in product(CONCENTRATIONS, repeat=2) if a or b
     ]
-    return pooling, gathered(np.array(textures)), gathered(np.array(fractals)), gathered(np.array(parts))
+    return pooling, np.vstack([np.ones(SIDE**2), gathered(np.array(textures))]), gathered(np.array(parts))
 
 
 def decompose(spectrum: Array, count: float) -> Decomposition:
     """`spectrum` is the mean power of the coefficients of `count` independent tiles."""
-    pooling, textures, fractals, parts = _atoms()
+    pooling, textures, parts = _atoms()
     sizes = pooling.sum(axis=0)
     powers = spectrum @ pooling / sizes
     sampling = np.sqrt(2 / sizes / count)
     floor = float(np.min(powers * np.exp(sampling)))
     # The Gaussian form of the likelihood lets the misfit of each law count beside the sampling error.
-    errors = np.hypot(powers * np.hypot(sampling, 0.02), TEXTURE_MISFIT * np.maximum(powers - floor, 0))
-
-    def columns(spectra: Array) -> Array:
-        weighted: Array = spectra @ pooling / sizes / errors
-        return weighted
-
-    plain, fractal = (columns(np.vstack([np.ones(SIDE**2), each])) for each in (textures, fractals))
-    plain, fractal = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (plain, fractal))
-    without, as_fractal = (nnls(each.T, powers / errors)[1] ** 2 for each in (plain, fractal))
-    weighted = columns(parts)
-    norms = np.linalg.norm(weighted, axis=1)
+    errors = np.hypot(powers * np.hypot(sampling, 0.02), MISFIT * np.maximum(powers - floor, 0))
+    plain, weighted = (each @ pooling / sizes / errors for each in (textures, parts))
+    plain /= np.linalg.norm(plain, axis=1, keepdims=True)
+    without, norms = nnls(plain.T, powers / errors)[1] ** 2, np.linalg.norm(weighted, axis=1)
     fits = [nnls(np.vstack([plain, part]).T, powers / errors) for part in weighted / norms[:, None]]
     deviances = np.array([misfit**2 for _, misfit in fits])
-    without = as_fractal if as_fractal < deviances.min() + FRACTAL_LEAD else without
     weights = np.exp((deviances.min() - deviances) / 2)
     white, amounts = np.array([amounts[[0, -1]] for amounts, _ in fits]).T * weights / weights.sum()
     noise = white.sum() / np.linalg.norm(1 / errors) + amounts / norms @ parts
