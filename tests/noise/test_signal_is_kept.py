@@ -32,10 +32,10 @@ def barcode(rng):
     return np.tile(255.0 * np.repeat(rng.integers(2, size=64), 2), (128, 1))
 
 
-def assert_kept(result, y, truth, most=0.8):
+def assert_kept(result, y, truth, most=0.8, ambiguous=False):
     error = np.mean((result.fit - truth) ** 2)
     assert error < most * np.mean((y - truth) ** 2)
-    assert result.verdict != "unreliable"
+    assert (result.verdict == "unreliable") == ambiguous
     assert 0.5 < np.sqrt(result.risk / error) < 2
 
 
@@ -183,15 +183,19 @@ def fractal(rng, side, exponent):
 
 
 @pytest.mark.parametrize(
-    "pattern",
-    [page, lambda rng: 30 * blurred_noise(rng, (160, 160), 1.1), lambda rng: spots(rng, 160, 1500, 500, 1.1)],
+    ("pattern", "ambiguous"),
+    [
+        (page, False),
+        (lambda rng: 30 * blurred_noise(rng, (160, 160), 1.1), True),
+        (lambda rng: spots(rng, 160, 1500, 500, 1.1), False),
+    ],
     ids=["print", "texture", "spots"],
 )
-def test_a_strong_smooth_background_does_not_turn_a_pattern_into_noise(pattern, rng):
+def test_a_strong_smooth_background_does_not_turn_a_pattern_into_noise(pattern, ambiguous, rng):
     truth = pattern(rng)
     truth = truth + 20 * truth.std() * glow(160)
     y = truth + rng.normal(0, 5, truth.shape)
-    assert_kept(rgcv.denoise(y), y, truth, 0.9)
+    assert_kept(rgcv.denoise(y), y, truth, 0.9, ambiguous)
 
 
 @pytest.mark.parametrize(("exponent", "sigma"), [(2, 0.2), (3, 0.2), (3.7, 0.05)])

@@ -12,6 +12,9 @@ from .correlated import fit_correlated
 from .independent import fit_independent
 from .survey import Survey
 
+#: Log odds of 1 in 8.
+UNLIKELY = -2.0
+
 
 def fit_auto(survey: Survey) -> FittedNoise:
     if all(channel.has_two_levels for channel in survey.channels):
@@ -23,8 +26,9 @@ def fit_auto(survey: Survey) -> FittedNoise:
     ]
     if not declined:
         return fit_independent(survey)
-    # Without a white floor the other reading is as likely, and under it most of the noise is still there.
-    verdict = Verdict.UNCERTAIN if all(each.has_floor for each in declined) else Verdict.UNRELIABLE
+    # Under the other reading most of the noise is still there, and the stated error is false.
+    unlikely = all(each.has_floor and each.odds() < UNLIKELY for each in declined)
+    verdict = Verdict.UNCERTAIN if unlikely else Verdict.UNRELIABLE
     noise = fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
     return replace(noise, rival_reading=partial(fit_asked_correlation, survey))
 

@@ -45,7 +45,7 @@ def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     levels, kernels = survey.levels, [NO_FILTER] * len(between_pixels)
     for index in np.flatnonzero(between_pixels):
         shape = survey.patterns[index].parts.noise
-        levels[index] = levels[index].times(shape.mean() / shape[spectrum.RADIUS >= 10].mean())
+        levels[index] = levels[index].times(shape.mean() / shape[spectrum.RADIUS >= 15].mean())
         kernels[index] = spectrum.kernel_of(shape)
     texture = _texture(survey, kernels, _mixing(survey))
     noise = mapped(survey, levels, [*unevenness(survey), findings.correlated(texture)])

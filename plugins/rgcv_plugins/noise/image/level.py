@@ -127,9 +127,13 @@ def _by_place(patches: Patches, places: Places, axis: int, law: laws.Law) -> law
 
 def fit_spectrum(tiles: Tiles, power: Array, camera: bool) -> tuple[Level, Array, Array]:
     """The level against brightness, each tile's variance, and the spectrum under it."""
-    shape = spectrum.without_picture(spectrum.flat_spectrum(tiles, power)[0])
-    patches = spectrum.spectrum_patches(tiles, power, shape / shape.mean())
-    floors = by_brightness(patches)
+    read = None
+    # A camera's quietest tiles lie in its highlights, and their spectrum is not that of the rest.
+    for _ in range(1 + camera):
+        shape = spectrum.without_picture(spectrum.flat_spectrum(tiles, power, read)[0])
+        patches = spectrum.spectrum_patches(tiles, power, shape / shape.mean())
+        floors = by_brightness(patches)
+        read = np.interp(tiles.brightness, floors.brightness, floors.finest).mean(axis=1)
     # Such noise falls with frequency as texture does, so texture would often pass for a bend in a free curve.
     law = (
         laws.best_law(floors, tiles.zero)
@@ -137,9 +141,8 @@ def fit_spectrum(tiles: Tiles, power: Array, camera: bool) -> tuple[Level, Array
         else laws.simplest_law(floors, tiles.zero, laws.constant(floors))
     )
     level = Level.of(tiles, patches, floors, law)
-    # Tiles that are quieter than the curve says, as in highlights, would otherwise pass for the flattest.
-    read = np.interp(tiles.brightness, level.floors.brightness, level.floors.finest)
-    variances = np.minimum(level.curve.at(tiles.brightness), read).mean(axis=1) + TINY
+    # Tiles that are quieter than the curve says would otherwise pass for the flattest.
+    variances = np.minimum(level.curve.at(tiles.brightness).mean(axis=1), read) + TINY
     relative = spectrum.flat_spectrum(tiles, power, variances, spectrum.WIDER)[0]
     return level, variances, spectrum.without_picture(relative, rings=() if tiles.pure else (2, 1))
 
