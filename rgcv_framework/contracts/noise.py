@@ -140,6 +140,7 @@ class NoiseModel(Protocol):
     `calibrate(frames, layout)`, where the layout is one frame's. For a dark scene, `rgcv.deconvolve` calls its
     `fit_blurred(y, layout, psf)`, which returns photon noise, or None if it finds none. For a skewed column,
     `rgcv.additive` asks its `is_simpler(y, layout, scale)` whether a series is clearly simpler against `scale(x)`.
+    `rgcv.regularize` calls its `fit_passed(y, layout, images)` for a series that an operator has made.
     """
 
     name: ClassVar[str]

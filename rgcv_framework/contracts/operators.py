@@ -1,6 +1,6 @@
 """The structure of smoothers that solve an inverse problem iteratively."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .arrays import Array
 
@@ -13,3 +13,15 @@ class StandardForm(Protocol):
 
     def adjoint(self, values: Array) -> Array:
         """The transpose of K times each row."""
+
+
+class Images(NamedTuple):
+    """What an operator makes of random unknowns, one in each row: of `white` ones, and of random `walks`.
+
+    Attributes:
+        is_smooth: Whether the penalty is one on roughness, which costs a walk less than a white unknown.
+    """
+
+    white: Array
+    walks: Array
+    is_smooth: bool

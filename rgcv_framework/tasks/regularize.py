@@ -5,16 +5,21 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Unpack
 
+import numpy as np
+
 from .. import registry
 from ..contracts.arrays import Array
 from ..contracts.design import Layout
 from ..contracts.noise import Noise, WhiteNoise
+from ..engine.evaluators.base import READABLE_T
+from ..engine.problem import Problem
 from ..engine.selection import Selection
-from ..engine.study import run
+from ..engine.study import Study, run
 from ..engine.view import View
 from .inputs import positive
 from .options import Options, is_named, make_problem
 from .results import present
+from .screening import takes_rows_as_given
 
 TOLERANCE = 0.5
 # Writing out a matrix-free operator pays if it takes fewer products than this for each replicate.
@@ -42,9 +47,10 @@ def regularize(
         weights: Precisions shaped like y: Var y_i = sigma^2 / w_i.
         nonnegative: Whether to admit only an x with no negative entry.
         matrix_free: True to iterate, False to factorise. By default small problems are factorised.
-        **options: See `Options`. Unless `noise` says otherwise the noise is white. A named `criterion` chooses
-            the h that is best for K x instead. `tolerance` is 0.5, whatever y's shape.
+        **options: See `Options`. The noise is white, unless y is a series that shows it to be correlated. A named
+            `criterion` chooses the h that is best for K x instead. `tolerance` is 0.5, whatever y's shape.
     """
+    reads_noise = not takes_rows_as_given(options)
     if is_named(options.get("noise"), "auto", "white"):
         options["noise"] = UnreadNoise(options.pop("sigma", None))
     if options.get("tolerance") is None:
@@ -61,12 +67,41 @@ def regularize(
     if unread and problem.capabilities.spectral and not problem.trial().follows_order():
         # The rows of a regression may be sorted by y, which would pass for a pattern in the residuals.
         problem = replace(problem, design=replace(design, ordered=False))
-    return present(run(problem), View(task="regularize"))
+    noise = _read_noise(problem) if reads_noise and unread else None
+    study = run(problem) if noise is None or noise.is_white else None
+    if study and not (noise and noise.known and _has_few_residuals(study)):
+        return present(study, View(task="regularize", findings=noise.findings if noise else ()))
+    assert noise
+    return present(run(replace(problem, design=design).under(noise)), View(task="regularize"))
+
+
+def _has_few_residuals(study: Study) -> bool:
+    """Where K is only mildly ill-posed, GCV cannot read the noise's level."""
+    outcome = study.outcome
+    return bool(
+        outcome.terms(outcome.centre if outcome.best_fit is None else outcome.best_fit).t > READABLE_T
+    )
+
+
+def _read_noise(problem: Problem) -> Noise | None:
+    """Along the rows, if K makes a smooth series of a smooth unknown, as a regression does not."""
+    family: Any = problem.family
+    reader: Any = registry.noise("auto")
+    design = replace(problem.design, ordered=True)
+    steps = np.diff(problem.y if design.mask is None else problem.y[design.mask])
+    # Rows that were sorted by y say nothing of the noise.
+    if not steps.min() < 0 < steps.max():
+        return None
+    images = family.images(design)
+    if np.mean(np.diff(images.walks) ** 2) >= np.mean(images.walks.var(axis=1)):
+        return None
+    noise: Noise | None = reader.fit_passed(problem.y, design, images)
+    return noise
 
 
 @dataclass(frozen=True)
 class UnreadNoise:
-    """White noise, of which nothing is read off y: the order and shape of an operator's data mean nothing."""
+    """White noise, of which nothing is read off y: the order and shape of an operator's data may mean nothing."""
 
     name: ClassVar[str] = "white"
     sigma: float | None

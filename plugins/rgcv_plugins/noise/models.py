@@ -12,6 +12,7 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.design import Layout
 from rgcv_framework.contracts.errors import InputError
 from rgcv_framework.contracts.noise import Noise, WhiteNoise
+from rgcv_framework.contracts.operators import Images
 
 from . import counts, given, series
 from .image import choice, findings
@@ -37,6 +38,9 @@ class Auto:
 
     def fit_blurred(self, y: Array, layout: Layout, psf: Array) -> Noise | None:
         return read_photons(y, layout, psf)
+
+    def fit_passed(self, y: Array, layout: Layout, images: Images) -> Noise | None:
+        return series.fit_passed(y, layout, images)
 
     def is_simpler(self, y: Array, layout: Layout, scale: Callable[[Array], Array]) -> bool:
         return series.is_simpler(y, layout, scale)

@@ -1,7 +1,7 @@
 """The likelihood of a Gaussian prior on the unknown, which every such prior shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,9 +10,12 @@ from ...contracts.arrays import Array
 from ...contracts.modes import SolutionModes
 from ...contracts.noise import Noise
 from ..problem import Problem
+from ..streams import Stream
 
 #: The flat prior of the log of the greatest signal-to-noise ratio.
 LEAST_RATIO, GREATEST_RATIO = -5.0, 70.0
+#: Draws of correlated noise, which give its variance in each mode to a tenth.
+PROBES = 200
 
 
 class Hypothesis(NamedTuple):
@@ -45,6 +48,17 @@ class ModalData:
         # log would put nearly all its weight on data without noise, wherever those cannot be ruled out.
         freedom = max(problem.observed - int(free.sum()) - 1, 1)
         return cls(modes, coefficients, problem.inner(outside, outside), freedom, problem.design.noise, rng)
+
+    def whitened(self, problem: Problem) -> Self:
+        """For stationary noise of a known level. The modes are nearly waves, and so nearly uncorrelated under it."""
+        modes = self.modes
+        draws = [
+            problem.weigh(problem.probe(index, Stream.CHECK)).ravel() @ modes.values
+            for index in range(PROBES)
+        ]
+        sds = np.sqrt(np.mean(np.square(draws), axis=0)) / self.noise.sigma
+        modes = modes._replace(unknowns=modes.unknowns * sds, rows=modes.rows / sds[:, None])
+        return replace(self, modes=modes, coefficients=self.coefficients / sds)
 
     @property
     def penalised(self) -> Array:

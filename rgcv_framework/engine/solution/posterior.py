@@ -30,19 +30,22 @@ TEMPER = 0.1
 def posterior_losses(problem: Problem, outcome: Outcome, log_bounds: Array) -> SolutionLosses | None:
     """The solution's error at every h, for each draw of the truth. None if the modes that matter are not to be had."""
     solution_modes = problem.capabilities.solution_modes
-    if not (solution_modes and problem.design.noise.is_white):
+    noise = problem.design.noise
+    is_stationary = noise.known and problem.design.is_curve and np.ndim(noise.variance()) == 0
+    if not (solution_modes and (noise.is_white or is_stationary)):
         return None
     start = smoothest_plausible(problem, outcome, log_bounds[1])
     if not (modes := solution_modes(float(outcome.terms(np.array([start])).edf))):
         return None
     data = ModalData.of(problem, modes, problem.streams.generator(Stream.SOLUTION))
+    data = data if noise.is_white else data.whitened(problem)
     decay, last_share = decaying(data)
     if last_share > MOST_SIGNAL and not modes.is_complete:
         return None
     kinds = [[decay], shapes.curves(data) if data.penalised.any() else []]
     nodes = np.linspace(log_bounds[0], log_bounds[1], int(np.ptp(log_bounds) / NODE_STEP) + 5)
     if problem.capabilities.spectral:
-        solutions = (data.coefficients / (1 + np.exp(nodes)[:, None] / modes.halving)) @ modes.unknowns.T
+        solutions = (data.coefficients / (1 + np.exp(nodes)[:, None] / modes.halving)) @ data.modes.unknowns.T
         return SolutionLosses.of(nodes, _distances(_truths(data, kinds), solutions))
     path = solutions_for(problem, problem.y)
     solution = functools.cache(lambda at: path(math.exp(at)).ravel())
