@@ -74,7 +74,7 @@ class Accuracy:
             raise InputError("accuracy is estimated from replicates; select again with replicates=200")
 
     def log_interval(self, level: float) -> tuple[Array, Array]:
-        """Plain percentiles of the augmented choices; infinite where they reach an end of the range."""
+        """Percentiles of the augmented choices; infinite where they reach an end of the range."""
         check_level(level)
         self.require_replicates()
         bottom, top = self.problem.log_bounds.T

@@ -111,3 +111,18 @@ def test_the_interval_allows_for_a_cliff_that_gcv_takes_for_noise():
         flagged, false_alarm = ("cliff" in " ".join(fit.reasons) for fit in (chosen, smooth))
         outcomes.append([chosen.contains(best), flagged, not false_alarm])
     assert np.all(np.mean(outcomes, axis=0) > 0.8)
+
+
+def test_the_regret_holds_where_the_fit_takes_a_fifth_of_the_freedom():
+    stated, lost = [], []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.random((250, 2))
+        truth = np.sin(7 * x[:, 0]) * np.cos(3 * x[:, 1]) + np.sin(5 * x[:, 1])
+        chosen = rgcv.smooth(x, truth + rng.normal(0, 0.25, 250))
+        own, *others = (
+            np.mean((chosen.at(h) - truth) ** 2) for h in chosen.h * np.r_[1, np.geomspace(0.2, 5, 25)]
+        )
+        stated.append(chosen.regret)
+        lost.append(own - min(others))
+    assert 0.6 < np.mean(stated) / np.mean(lost) < 1 / 0.6

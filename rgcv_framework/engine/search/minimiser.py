@@ -104,16 +104,22 @@ class Minimiser(ABC):
             total += np.maximum(scores[1:] - scores[0], 0.0)
         return total
 
-    def falls(self, legs: Sequence[Leg], losses: Sequence[Array], nodes: Sequence[Array]) -> Array:
-        """How far each replicate's own loss, a row on each leg, falls from the centre to its own nodes.
+    def falls(self, legs: Sequence[Leg], augmented: Sequence[Terms], nodes: Sequence[Array]) -> Array:
+        """How far each replicate's own criterion falls from the centre to its own nodes, summed over the legs.
 
-        For a parabola that is as far as the criterion rises. But a loss also falls where the criterion is flat.
+        For a parabola that is as far as the data's criterion rises. But it also falls where that one is flat.
         """
-        total = np.zeros(len(nodes[0]))
-        for leg, rows, own in zip(legs, losses, nodes, strict=True):
-            centre = np.full(len(own), np.clip(self.least(leg.final), *leg.probed.nodes[[0, -1]]))
-            before, after = (values_at(leg.probed.nodes, rows, at, self.smooth) for at in (centre, own))
-            total += np.maximum(before - after, 0.0)
+        reference, total = self.reference, np.zeros(len(nodes[0]))
+        for leg, terms, own in zip(legs, augmented, nodes, strict=True):
+            path = leg.probed
+            centre = np.full(len(own), np.clip(self.least(leg.final), *path.nodes[[0, -1]]))
+            scores = reference.guarded(reference.score(terms), path.terms)
+            before, after = (values_at(path.nodes, scores, at, self.smooth) for at in (centre, own))
+            # GCV overstates the loss by this much, and is infinite where a probe's t passes 1.
+            unit = 1.0 if reference.known else (1 - np.interp(centre, path.nodes, path.terms.t)) ** 2
+            finite = np.isfinite(before) & np.isfinite(after)
+            falls = unit * np.subtract(before, after, out=np.zeros(len(own)), where=finite)
+            total += np.where(finite, np.maximum(falls, 0.0), self.variance)
         return total
 
     @staticmethod

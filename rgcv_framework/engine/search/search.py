@@ -117,7 +117,7 @@ class Search:
         if legs and count:
             loss = functools.partial(reference.loss, variance=variance)
             replicates = Choices(*(minimiser.join([leg.probed for leg in legs], kind) for kind in nodes))
-            falls = minimiser.falls(legs, [loss(terms) for terms in augmented], nodes[1])
+            falls = minimiser.falls(legs, augmented, nodes[1])
             rises = Choices(
                 minimiser.rises(loss, [leg.final for leg in legs], nodes[0]), falls / reference.rise_units
             )
