@@ -14,6 +14,14 @@ from rgcv_framework.contracts.arrays import Array
 WIDEST_AVERAGE, WIDEST_BLUR = 32, 1.5
 
 
+def _flat(rows: Array, frequencies: Array) -> Array:
+    return np.ones(len(frequencies))
+
+
+def _absent(rows: Array, frequencies: Array) -> Array:
+    return np.zeros(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Form:
     """The noise's `colour`, which an autoregression of this `order` matches, and the signal's `roughness`.
@@ -25,9 +33,9 @@ class Form:
 
     price: float
     starts: Array
-    colour: Callable[[Array, Array], Array] = lambda _, frequencies: np.ones(len(frequencies))
+    colour: Callable[[Array, Array], Array] = _flat
     order: int = 0
-    roughness: Callable[[Array, Array], Array] = lambda _, frequencies: np.zeros(1)
+    roughness: Callable[[Array, Array], Array] = _absent
 
 
 def grid(*axes: Array | list[float]) -> Array:
