@@ -40,11 +40,14 @@ class Reference:
 
     @property
     def rise_units(self) -> Array:
-        """Under GCV, a replicate that drew hidden correlation has its rise measured in its own, louder noise.
+        """A replicate that drew hidden correlation has its rise measured in its own, louder noise.
 
         What it smooths away is signal to the fitted loss, but noise if that draw is the truth.
         """
-        return np.ones_like(self.level_factors) if self.known else np.maximum(self.level_factors, 1.0)
+        design = self.problem.design
+        along_x = design.is_curve or self.problem.capabilities.additive
+        hidden = not self.known or (along_x and design.noise.independent)
+        return np.maximum(self.level_factors, 1.0) if hidden else np.ones_like(self.level_factors)
 
     def score(self, terms: Terms) -> Array:
         return np.asarray(terms.cl if self.known else terms.gcv)
