@@ -37,6 +37,10 @@ class Form:
     order: int = 0
     roughness: Callable[[Array, Array], Array] = _absent
 
+    def __reduce__(self) -> str:
+        """Pickled by name, since forms are told apart by identity."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 def grid(*axes: Array | list[float]) -> Array:
     return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
