@@ -2,7 +2,13 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from .arrays import Array
+from .layout import Layout
+
+#: What an operator passes is measured on random unknowns with about this many values in all, and within these counts.
+IMAGE_VALUES, IMAGES = 2**15, (4, 128)
 
 
 class StandardForm(Protocol):
@@ -25,3 +31,10 @@ class Images(NamedTuple):
     white: Array
     walks: Array
     is_smooth: bool
+
+
+def random_unknowns(layout: Layout, size: int) -> Array:
+    """White ones and their running sums, `(2, count, size)`."""
+    count = int(np.clip(IMAGE_VALUES // max(size, layout.size), *IMAGES))
+    white = layout.generator().standard_normal((count, size))
+    return np.array([white, white.cumsum(axis=1)])

@@ -1,4 +1,4 @@
-"""Checking a photograph's noise against the frequencies that its blur has weakened, where only noise can be loud.
+"""Checking the noise against the frequencies that the blur has weakened, where only noise can be loud.
 
 A noise model sees no psf, and may take a camera's soft grain for picture, which deblurring then magnifies. So the
 periodogram is fitted as a blurred scene plus noise, by Whittle's likelihood. Noise that is as smooth as the blur
@@ -7,12 +7,14 @@ looks like a scene of points, so this can show that there is more noise, but nev
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import fft, ndimage
 
 from .. import registry
 from ..contracts.arrays import Array, channels_first
+from ..contracts.operators import Images, random_unknowns
 from ..contracts.verdict import Finding, Verdict
 from ..engine.problem import Problem
 from ..engine.streams import Stream
@@ -38,6 +40,8 @@ REREAD = Finding(
 def under_blurred_noise(problem: Problem, psf: Array) -> Problem | None:
     """The problem under the louder noise that the spectrum shows; None if it shows none. The psf has y's axes."""
     design, axis = problem.design, problem.design.channel_axis
+    if design.is_curve:
+        return _under_passed_noise(problem, psf)
     lengths = [design.shape[each] for each in design.axes]
     if len(lengths) != 2 or min(lengths) < SHORTEST or design.weights is not None or not design.noise.known:
         return None
@@ -70,6 +74,22 @@ def under_blurred_noise(problem: Problem, psf: Array) -> Problem | None:
     covariance = noise.sigma**2 * np.tensordot(shares, lags, 1)
     found = registry.noise("correlated", covariance=covariance).fit(problem.y, design)
     return problem.under(replace(found, findings=too_wide(problem, psf) or (REREAD,)))
+
+
+def _under_passed_noise(problem: Problem, psf: Array) -> Problem | None:
+    """A signal's correlated noise may have been taken for a roughness that the psf cannot have passed."""
+    design = problem.design
+    if problem.constant or not design.noise.independent:
+        return None
+    reader: Any = registry.noise("auto")
+    unknowns = random_unknowns(design, design.size)
+    white, walks = ndimage.convolve1d(unknowns, psf.ravel())
+    noise = reader.fit_passed(problem.y, design, Images(white, walks, is_smooth=False))
+    if noise is None or (noise.independent and not noise.findings):
+        return None
+    if noise.independent:
+        noise = replace(design.noise, findings=(*design.noise.findings, *noise.findings))
+    return problem.under(noise)
 
 
 def _autocorrelation(*widths: float) -> Array:

@@ -1,8 +1,10 @@
 """`deconvolve` against dense algebra and on cropped photographs."""
 
+import itertools
+
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, signal
 from skimage import color, data
 
 import rgcv_framework as rgcv
@@ -158,6 +160,22 @@ def test_the_default_allows_for_correlated_noise():
     y += 0.04 * grain(y.shape, 0.7, rng)
     default, linear = (rgcv.deconvolve(y, psf, family=name, replicates=0) for name in ("auto", "tikhonov"))
     assert gain(default, y, truth) > gain(linear, y, truth) > 0
+
+
+def test_the_quadratic_penalty_weighs_frequencies_by_the_noise():
+    psf, rng = np.array([[0, 0, 0, 0, 1, 1, 1, 1, 1]]) / 5, np.random.default_rng(0)
+    y, truth = cropped(data.camera()[90:218, 190:318] / 255, psf, 0.0)
+    y += 0.05 * grain(y.shape, 1.2, rng)
+    assert gain(rgcv.deconvolve(y, psf, family="tikhonov", replicates=0), y, truth) > 1.5
+
+
+def test_a_signals_correlated_noise_is_not_taken_for_a_roughness_that_the_psf_removes():
+    psf, truth = 0.8 ** np.arange(-30, 31) * (np.arange(61) >= 30) / 5, np.repeat([0, 1, -1, 2, 0.5], 200)
+    wide = ndimage.gaussian_filter1d(np.pad([1.0], 20), 5)
+    for each, seed in itertools.product((psf, wide), range(2)):
+        noise = signal.lfilter([0.02], [1, -0.7], np.random.default_rng(seed).normal(size=1000))
+        y = ndimage.convolve1d(truth, each) + noise
+        assert gain(rgcv.deconvolve(y, each, replicates=0), y, truth) > 0
 
 
 def test_noise_that_the_psf_cannot_have_passed_is_not_magnified():

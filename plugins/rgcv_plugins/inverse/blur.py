@@ -12,6 +12,7 @@ from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
 
 from ..solvers.ridge import Shrinker
+from .colour import noise_lags
 from .scene import Scene, SceneBlur
 from .spectra import Spectra, centred, check_boundary, default_bounds, is_symmetric
 
@@ -27,6 +28,7 @@ EDGE_SHARE = 0.15
 class Blur:
     """`psf * x`, where x minimises `sum w (psf * x - y)^2 + h <x, L^order x>` and L is the negative Laplacian.
 
+    Under correlated noise, the misfit at each frequency is divided by the noise's power there.
     `rgcv.deconvolve` explains the options.
     """
 
@@ -48,15 +50,16 @@ class Blur:
         reflects = is_symmetric(psf, design) and design.weights is None
         if self.boundary == "reflect" and not reflects:
             raise InputError("with this family, boundary='reflect' takes no gaps or weights; use 'open'")
+        lags = noise_lags(design)
         if self.boundary == "periodic" and design.weights is None:
             return PeriodicBlur(
-                design, Spectra.on_torus(psf, design.shape, design.axes, self.order, half=False)
+                design, Spectra.on_torus(psf, design.shape, design.axes, self.order, lags, half=False)
             )
         if self.boundary == "reflect":
-            return ReflectedBlur(design, Spectra.reflected(psf, design.shape, design.axes, self.order))
+            return ReflectedBlur(design, Spectra.reflected(psf, design.shape, design.axes, self.order, lags))
         if self.boundary == "auto" and reflects:
-            return TentativeBlur(design, psf, self.order)
-        return SceneBlur(design, Scene(design, psf, self.order, wraps=self.boundary == "periodic"))
+            return TentativeBlur(design, psf, self.order, lags)
+        return SceneBlur(design, Scene(design, psf, self.order, wraps=self.boundary == "periodic", lags=lags))
 
 
 class ReflectedBlur(Shrinker):
@@ -68,7 +71,7 @@ class ReflectedBlur(Shrinker):
         self.design, self.spectra = design, spectra
         self.bounds = default_bounds(spectra)
         with np.errstate(divide="ignore"):
-            halving = np.maximum(spectra.power / spectra.roughness, LEAST_HALVING).ravel()
+            halving = np.maximum(spectra.power / spectra.damping, LEAST_HALVING).ravel()
         self.groups = np.arange(halving.size)
         if halving.size > MERGE_FROM_SIZE:
             rungs, finite = np.zeros(halving.size, dtype=np.intp), np.isfinite(halving)
@@ -104,20 +107,21 @@ class ReflectedBlur(Shrinker):
 class TentativeBlur(ReflectedBlur):
     """Mirrored edges are quick, but ring where the scene does not mirror itself; most of all under low noise."""
 
-    def __init__(self, design: Design, psf: Array, order: int) -> None:
-        super().__init__(design, Spectra.reflected(psf, design.shape, design.axes, order))
-        self.psf, self.order = psf, order
+    def __init__(self, design: Design, psf: Array, order: int, lags: Array | None) -> None:
+        super().__init__(design, Spectra.reflected(psf, design.shape, design.axes, order, lags))
+        self.psf, self.order, self.lags = psf, order, lags
 
     def grow(self, v: Array, h: float) -> SceneBlur | None:
         """Open edges, if they would change the solution noticeably."""
         design = self.design
-        opened = SceneBlur(design, Scene(design, self.psf, self.order, wraps=False))
+        opened = SceneBlur(design, Scene(design, self.psf, self.order, wraps=False, lags=self.lags))
         opened = opened.grow(v, h) or opened
         change = np.mean((opened.rough_scene(v, h)[opened.scene.frame] - self.solve(v, h)) ** 2)
         variance = design.noise.sigma**2
         if not design.noise.known:
             variance = Residuals(design, v, v - self.apply(v, h), self.trace(h)).variance
-        return opened if change > EDGE_SHARE * variance * np.mean(self.spectra.inverse(h) ** 2) else None
+        gains = self.spectra.inverse(h) ** 2 * (1.0 if self.spectra.colour is None else self.spectra.colour)
+        return opened if change > EDGE_SHARE * variance * np.mean(gains) else None
 
 
 class PeriodicBlur(ReflectedBlur):

@@ -13,7 +13,7 @@ from rgcv_framework import Design, InputError
 from rgcv_framework.contracts.arrays import Array
 from rgcv_framework.contracts.family import Smoother
 from rgcv_framework.contracts.modes import SolutionModes
-from rgcv_framework.contracts.operators import Images
+from rgcv_framework.contracts.operators import Images, random_unknowns
 
 from ..solvers.bounds import END_FREEDOM
 from ..solvers.iterative import IterativeSmoother, Map, Solution, Solver, conjugate_gradients, dot, factorised
@@ -38,8 +38,6 @@ STIFF_PENALTY = 100.0
 MOST_STEPS = 10_000
 #: A residual this small beside the right-hand side is rounding.
 ROUNDING = 1e-14
-#: What K passes is measured on random unknowns with about this many values in all, and within these counts.
-IMAGE_VALUES, IMAGES = 2**15, (4, 128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +83,8 @@ class Operator:
 
     def images(self, design: Design) -> Images:
         operator = LinearMap(self.K, "K", design)
-        count = int(np.clip(IMAGE_VALUES // max(operator.shape), *IMAGES))
-        white = design.generator().standard_normal((count, operator.shape[1]))
-        walks, is_smooth = white.cumsum(axis=1), False
+        white, walks = random_unknowns(design, operator.shape[1])
+        is_smooth = False
         if self.penalty is not None:
             penalty = LinearMap(self.penalty, "penalty", design)
             rough, smooth = (np.sum(penalty.forward(x[:1]) ** 2) / np.sum(x[0] ** 2) for x in (white, walks))

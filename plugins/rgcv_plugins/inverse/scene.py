@@ -44,6 +44,7 @@ class Scene:
         lags: Array | None = None,
     ) -> None:
         self.psf, self.order, self.axes, self.threads = psf, order, design.axes, design.threads
+        self.lags = lags
         slack = slack or FIRST_SLACK.get(len(self.axes), VOLUME_SLACK)
         self.shape = list(design.shape)
         #: The least slack along an axis that could use more.
@@ -175,5 +176,6 @@ class SceneBlur(IterativeSmoother):
         if wanted <= scene.slack:
             return None
         return SceneBlur(
-            self.design, Scene(self.design, scene.psf, scene.order, wraps=False, slack=int(2 * wanted))
+            self.design,
+            Scene(self.design, scene.psf, scene.order, wraps=False, slack=int(2 * wanted), lags=scene.lags),
         )

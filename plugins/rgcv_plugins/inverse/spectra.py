@@ -77,6 +77,7 @@ class Spectra:
 
     Attributes:
         colour: The noise's power at each frequency, over its mean. The misfit there is divided by it.
+        damping: What h multiplies: the penalty's eigenvalues times that.
     """
 
     def __init__(
@@ -96,7 +97,7 @@ class Spectra:
         )
         self.roughness: Array = functools.reduce(np.add, lines) ** order
         self.colour = colour
-        self._damping = self.roughness if colour is None else self.roughness * colour
+        self.damping = self.roughness if colour is None else self.roughness * colour
 
     @classmethod
     def reflected(
@@ -137,14 +138,14 @@ class Spectra:
         return cls(transfer, frequencies, axes, order, None if lags is None else transform(lags).real)
 
     def gains(self, h: float) -> Array:
-        return np.asarray(self.power / (self.power + h * self._damping))
+        return np.asarray(self.power / (self.power + h * self.damping))
 
     def precisions(self, h: float) -> Array:
         """Of the data, under the prior that the penalty stands for. With white noise they are 1 less the gains."""
-        return np.asarray(self.roughness / (self.power / h + self._damping))
+        return np.asarray(self.roughness / (self.power / h + self.damping))
 
     def inverse(self, h: float) -> Array:
-        return np.asarray(self.transfer.conj() / (self.power + h * self._damping))
+        return np.asarray(self.transfer.conj() / (self.power + h * self.damping))
 
 
 def default_bounds(spectra: Spectra) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from .choice import CLEAR
 from .events import is_eventful
 from .forms import AR1, PLAIN, TEXTURED, WALK, Form, exp, grid
 from .periodogram import Periodogram
-from .readings import DOUBTS, FEWEST_SAMPLES, LEVEL_ERROR, MIN_EFFECTIVE_N
+from .readings import DOUBTS, FEWEST_SAMPLES, LEVEL_ERROR
 from .samples import Series
 from .whittle import Account
 
@@ -25,10 +25,19 @@ from .whittle import Account
 HEIGHTS = np.arange(-2.0, 20.0, 3.0)
 #: The share of the rows at each end that is not read, since an operator treats its edges in a way of its own.
 EDGE = 0.05
+#: The signal hides the noise's slow part, so a correlation beyond this is seldom more than a guess.
+MOST_CORRELATION = 0.9
 BOTH_FIT = (
     "Noise that is correlated from row to row ({:.2f}) and a rougher unknown both fit these data, and call for very "
     "different solutions. The noise was taken as {}; if you know better, pass noise={!r}."
 )
+
+
+def _colour(rows: Array, frequencies: Array) -> Array:
+    return AR1.colour(rows.clip(-MOST_CORRELATION, MOST_CORRELATION), frequencies)
+
+
+SERIAL = replace(AR1, colour=_colour, starts=AR1.starts[AR1.starts[:, 0] < MOST_CORRELATION])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +64,9 @@ def fit_passed(y: Array, layout: Layout, images: Images) -> Noise | None:
     wandering, wandering_rival = _accounts(data, _Passed(walk))
     textures = grid(HEIGHTS[1::2], *(np.unique(each) for each in TEXTURED.starts.T[1:]))
     textured = Account.fit(data, Form(TEXTURED.price, textures, roughness=_Passed(passed, textured=True)))
-    tame, tame_rival = _likeliest(Account.fit(data, PLAIN), wandering, textured), Account.fit(data, AR1)
+    tame, tame_rival = _likeliest(Account.fit(data, PLAIN), wandering, textured), Account.fit(data, SERIAL)
     white, rival = _likeliest(tame, rough), _likeliest(tame_rival, wandering_rival, rough_rival)
     noise = replace(_noise(series, white), known=_level_error(white, passed) < LEVEL_ERROR)
-    if len(series) < MIN_EFFECTIVE_N * rival.memory:
-        return noise
     # Whoever penalises roughness has said that the unknown is not white, unless the data show spikes or little else.
     is_tame = images.is_smooth and rival is not rough_rival and CLEAR * rival.covariances[0] < inner.y.var()
     to_beat = tame if is_tame and not is_eventful(inner) else white
@@ -96,7 +103,7 @@ def _accounts(data: Periodogram, roughness: _Passed) -> tuple[Account, Account]:
     """Of this signal in white noise, and in an autoregression."""
     white = Form(WALK.price, HEIGHTS[:, None], roughness=roughness)
     correlated = Form(
-        WALK.price + AR1.price, grid([0.3, 0.7, 0.9], HEIGHTS), AR1.colour, AR1.order, roughness
+        WALK.price + AR1.price, grid([0.3, 0.6, 0.85], HEIGHTS), SERIAL.colour, SERIAL.order, roughness
     )
     return Account.fit(data, white), Account.fit(data, correlated)
 
