@@ -18,6 +18,7 @@ class View:
         task: The name of the task's function.
         x_names: What to call x's columns in plots and reports.
         y_name: What to call y.
+        loss: What to call the loss.
         findings: What the task has to add to the reasons.
         set_aside: How many rows the task has left out, though they had a value.
     """
@@ -25,6 +26,7 @@ class View:
     task: str = "select"
     x_names: tuple[str, ...] = ()
     y_name: str = "y"
+    loss: str = "squared error"
     findings: tuple[Finding, ...] = ()
     set_aside: int = 0
 

@@ -166,6 +166,7 @@ def _fit(
         task="smooth" if kind is CurveSelection else "additive",
         x_names=tuple(model.names),
         y_name=y_name,
+        loss=TableView.loss if type(response) is Response else "deviance from the truth",
         findings=target.findings + rescaled + (() if placed.all() else (Finding(RELIABLE, dropped),)),
         axes=(),
         placed=None if placed.all() else placed,

@@ -41,7 +41,7 @@ def test_the_risk_holds_what_a_poor_h_costs(h):
     np.testing.assert_allclose(result.fit, blur(y, h))
     assert result.risk == pytest.approx(np.mean((result.fit - truth) ** 2), rel=0.4)
     assert result.verdict != "reliable"
-    assert any("h was given" in reason for reason in result.reasons)
+    assert any("h was fixed" in reason for reason in result.reasons)
 
 
 def test_additive_terms_take_their_own_edf():

@@ -111,3 +111,12 @@ def test_a_nonlinear_smoother_is_distrusted_under_noise_that_is_not_gaussian():
 @pytest.mark.parametrize("criterion", ["aic", "fpe", "shibata"])
 def test_a_ripple_on_the_smooth_plateau_is_no_minimum(criterion):
     assert np.mean((rgcv.denoise(IMAGE, "kernel", criterion=criterion).fit - SQUARE) ** 2) < 0.1**2
+
+
+def test_a_reason_names_the_loss_and_never_sets_a_figure_against_itself():
+    x = np.linspace(0, 1, 300)
+    y = np.exp(np.sin(6 * x)) * np.random.default_rng(0).gamma(10, 0.1, 300)
+    excess = rgcv.smooth(x, y, response="gamma").excess(0.98)
+    reason = rgcv.smooth(x, y, response="gamma", tolerance=excess - 1e-9).reasons[0]
+    assert reason.startswith("The deviance")
+    assert "just beyond the tolerance. " in reason

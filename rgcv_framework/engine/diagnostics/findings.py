@@ -54,7 +54,7 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
     found = [
         *wrapping(problem),
         *about_removed(accuracy, view.x_names),
-        *(_imposed(accuracy) if problem.imposed else _ends(accuracy)),
+        *(_imposed(accuracy, view.loss) if problem.imposed else _ends(accuracy)),
         *_level(accuracy),
         *_tails(accuracy),
         *_flatness(accuracy),
@@ -69,11 +69,11 @@ def findings(accuracy: Accuracy, view: View) -> list[Finding]:
     found += [*_gaps(accuracy, view), *view.findings]
     # The cost is read off the replicates, so it means nothing once an assumption has failed.
     if all(finding.verdict is not UNRELIABLE for finding in found):
-        found = [*_cost(accuracy), *found]
+        found = [*_cost(accuracy, view.loss), *found]
     return sorted(found, key=lambda finding: -list(Verdict).index(finding.verdict))
 
 
-def _cost(accuracy: Accuracy) -> Iterator[Finding]:
+def _cost(accuracy: Accuracy, loss: str) -> Iterator[Finding]:
     problem = accuracy.problem
     if problem.replicates < 2:
         yield Finding(
@@ -83,7 +83,7 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
     if not accuracy.outcome.solution and accuracy.regret > LARGE_REGRET * accuracy.outcome.variance:
         cause, advice = "Not knowing the best amount of smoothing", "Use more data, or another family."
         if problem.imposed:
-            cause, advice = "The given amount of smoothing", "Leave it to be chosen."
+            cause, advice = "The fixed amount of smoothing", "Leave it to be chosen."
         yield Finding(
             UNRELIABLE,
             f"{cause} costs about {accuracy.regret / accuracy.outcome.variance:.0%} of the noise's variance, so the "
@@ -93,7 +93,9 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
     excess = accuracy.excess(PROMISE)
     is_steady = problem.steady and np.array_equal(accuracy.log_h, accuracy.outcome.pilot)
     cost = _percent(excess) + (f" ({10 * np.log10(1 + excess):.2f} dB)" if problem.design.is_image else "")
-    error = "The solution's squared error" if accuracy.outcome.solution else "The squared error"
+    error = f"The solution's {loss}" if accuracy.outcome.solution else f"The {loss}"
+    is_denoised = problem.design.is_image and not problem.capabilities.solve
+    aids = "the maps of its support and its error" if is_denoised else "the fits at both ends of the interval"
     if accuracy.outcome.solution and (excess > UNDETERMINED or not accuracy.outcome.solution.settled):
         yield Finding(
             UNRELIABLE,
@@ -105,13 +107,19 @@ def _cost(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding(
             UNRELIABLE,
             f"{error} is probably {1 + likely:.2g} times what the best amount of smoothing would give, or "
-            "more. Leave the choice to the default criterion, or look at the fits at both ends of the interval.",
+            f"more. Leave the choice to the default criterion, or look at {aids}.",
         )
     elif excess > problem.tolerance:
+        tolerance = _percent(problem.tolerance)
+        beyond = (
+            "just beyond the tolerance"
+            if tolerance == _percent(excess)
+            else f"beyond the tolerance of {tolerance}"
+        )
         yield Finding(
             UNCERTAIN,
             f"{error} may be up to {cost} above what the best amount of smoothing would give, which is "
-            f"beyond the tolerance of {_percent(problem.tolerance)}. Look at the fits at both ends of the interval.",
+            f"{beyond}. Look at {aids}.",
         )
     elif problem.replicates < FEWEST_REPLICATES:
         yield Finding(
@@ -132,7 +140,7 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else f"{max(share, 1e-4):.2%}"
 
 
-def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
+def _imposed(accuracy: Accuracy, loss: str) -> Iterator[Finding]:
     problem, outcome = accuracy.problem, accuracy.outcome
     h = ", ".join(f"{value:.3g}" for value in np.ravel(problem.h(outcome.pilot)))
     added = accuracy.offset / accuracy.best_risk
@@ -140,8 +148,8 @@ def _imposed(accuracy: Accuracy) -> Iterator[Finding]:
         added = float(np.median(outcome.solution.excesses(accuracy.log_h[0])))
     yield Finding(
         RELIABLE,
-        f"{'h' if problem.given_edf is None else 'edf'} was given. The data point to h = {h}, against which it "
-        f"adds about {_percent(added)} to the squared error.",
+        f"{'h' if problem.given_edf is None else 'edf'} was fixed beforehand. These data point to h = {h}, against which it "
+        f"adds about {_percent(added)} to the {loss}.",
     )
 
 
