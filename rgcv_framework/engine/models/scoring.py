@@ -19,6 +19,7 @@ from ..problem import Problem
 from ..ridge import Reduction
 from ..search import Search
 from ..study import Study, run
+from ..terms import residual_variance
 from .responses import Binomial, Response
 
 MOST_STEPS, MOST_SEARCHES = 60, 3
@@ -176,7 +177,7 @@ def likeliest(working: Working, last: Guess | None) -> Guess:
     else:
         evaluator = pick_evaluator(replace(problem, replicates=0))
         terms = evaluator.terms(h := Search(evaluator).first_choice)
-    return Guess(h, float(terms.edf), max(float(terms.rss / max(terms.n - terms.edf, 1.0)), 1e-300))
+    return Guess(h, float(terms.edf), max(residual_variance(terms), 1e-300))
 
 
 def _scored(working: Working, guess: Guess | None) -> tuple[Working, Guess]:
