@@ -148,8 +148,8 @@ def _imposed(accuracy: Accuracy, loss: str) -> Iterator[Finding]:
         added = float(np.median(outcome.solution.excesses(accuracy.log_h[0])))
     yield Finding(
         RELIABLE,
-        f"{'h' if problem.given_edf is None else 'edf'} was fixed beforehand. These data point to h = {h}, against which it "
-        f"adds about {_percent(added)} to the {loss}.",
+        f"{'h' if problem.given_edf is None else 'edf'} was fixed beforehand. These data point to h = {h}, "
+        f"against which it adds about {_percent(added)} to the {loss}.",
     )
 
 
