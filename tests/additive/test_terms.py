@@ -166,6 +166,29 @@ def test_another_family_beside_terms_with_a_basis(table):
     np.testing.assert_allclose(model.predict(few), model.fit, atol=1e-5)
 
 
+def test_a_formula_tries_whether_a_family_is_linear(table):
+    class Means:
+        name, bounds = "means", (0.01, 1.0)
+
+        def __init__(self, most=np.inf):
+            self.most = most
+
+        def bind(self, design):
+            self.x = design.x
+            return self
+
+        def apply(self, v, h):
+            weights = np.exp(-((np.subtract.outer(self.x, self.x) / h) ** 2))
+            return weights @ v.clip(-self.most, self.most) / weights.sum(axis=1)
+
+    rgcv.register(Means)
+    few = table.head(80)
+    truth = np.sin(6 * few.a) + few.b
+    assert np.std(fit(few, truth, "s(a, family='means') + b", replicates=0).fit - truth) < 0.2
+    with pytest.raises(rgcv.InputError, match="not linear in y"):
+        fit(few, truth, "s(a, family='means', most=5) + b")
+
+
 def test_names_with_spaces_dots_and_keywords(table):
     named = table.rename(columns={"a": "wind speed", "b": "x.1", "g": "class"}).assign(
         **{"y (kg)": np.exp(table.a)}

@@ -17,6 +17,8 @@ PROBES_PURPOSE = 0xADD
 SIGN_VALUES = 2**14
 #: A smoother with no more degrees of freedom than this has all but become a straight line or a constant.
 FLAT_EDF = 2.5
+#: A linear smoother's fit of a sum may miss the sum of its fits by this share of the quieter one, through rounding.
+LINEARITY_TOLERANCE = 1e-3
 
 
 class CurveTerm:
@@ -96,6 +98,17 @@ class CurveTerm:
     @cached_property
     def _signs(self) -> Array:
         return self.signs(max(SIGN_VALUES // len(self.x), 2), PROBES_PURPOSE)
+
+    def acts_linearly(self) -> bool:
+        """As it has declared; or else as two probes show, of which one is far louder than the noise."""
+        if self.linear is not None:
+            return self.linear
+        quiet, loud = self.design.noise.sigma * self._signs[:2] * [[0.1], [100.0]]
+        block, hs = np.array([quiet, loud, quiet + loud]), np.geomspace(*self.smoother.bounds, 5).tolist()
+        return all(
+            np.abs([1, 1, -1] @ self.smooth(block, h)).max() <= LINEARITY_TOLERANCE * np.abs(quiet).max()
+            for h in hs
+        )
 
     def rough_edf(self, h: float) -> float:
         if trace := self.capabilities.trace:

@@ -32,8 +32,12 @@ class MixedSmoother(SumOfTerms):
 
     def __init__(self, direct: DirectSmoother, curves: dict[int, CurveTerm]) -> None:
         super().__init__(columns := direct.columns)
-        if not all(curve.linear for curve in curves.values()):
-            raise InputError("beside interactions, by= and random effects, a curve's family must be linear")
+        for term, curve in curves.items():
+            if not curve.acts_linearly():
+                raise InputError(
+                    f"the family of {columns.names[term]!r} is not linear in y, as a formula's must be; "
+                    "give it as family= instead, with X and y"
+                )
         self.direct, self.curves, system = direct, curves, direct.system
         design = replace(columns.design, x=np.hstack([columns.own(term) for term in curves]))
         parts = [replace(columns.parts[term], columns=(place,)) for place, term in enumerate(curves)]
