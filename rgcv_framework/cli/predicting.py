@@ -8,7 +8,7 @@ import pandas as pd
 from ..contracts.errors import InputError
 from ..files import tables
 from ..files.ownership import check_results, write_result
-from ..files.tables import Dialect, Table, read_table
+from ..files.tables import Dialect, TableFile, read_table
 from ..saved import CurveModel
 from ..settings import Settings, load
 from ..tasks.models.columns import level_text
@@ -56,7 +56,7 @@ def predict(
         console.say(note)
 
 
-def _column(table: Table, name: str, levels: list[str] | None) -> Any:
+def _column(table: TableFile, name: str, levels: list[str] | None) -> Any:
     column = table.find(name)
     if levels is None:
         return table.positions(column) if table.kind(column) == "date" else table.numbers(column)

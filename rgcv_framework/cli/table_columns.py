@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ..contracts.errors import InputError
-from ..files.tables import Table
+from ..files.tables import TableFile
 from ..files.tables.cells import name_key
 
 #: A column of text with fewer rows than this for each level is taken for names or remarks.
@@ -15,7 +15,7 @@ _ADDED = re.compile(r"([^\t]*)fit(_\d+|)\t\1fit_low\2\t\1fit_high\2\t(?:effect_[
 
 
 def smooth_columns(
-    table: Table, xs: list[int], ys: list[int], weights: int | None
+    table: TableFile, xs: list[int], ys: list[int], weights: int | None
 ) -> tuple[list[int], list[int]]:
     """Fill in the columns that the user did not name, where the table leaves no doubt."""
     if both := set(xs) & set(ys):
@@ -52,7 +52,7 @@ def smooth_columns(
     raise InputError(f"say which columns to use with -x and -y; they are {table.listing(table.usable())}")
 
 
-def predictors(table: Table, taken: list[int | None], labels: list[int]) -> list[int]:
+def predictors(table: TableFile, taken: list[int | None], labels: list[int]) -> list[int]:
     """Every other column, except those that can explain nothing or everything."""
     chosen: list[int] = []
     unused: list[int] = []

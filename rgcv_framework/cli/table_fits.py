@@ -11,7 +11,7 @@ import rgcv_framework as rgcv
 
 from ..contracts.arrays import Array
 from ..contracts.errors import InputError
-from ..files.tables import Table
+from ..files.tables import TableFile
 from ..files.tables.cells import name_key
 from ..registry import registry
 from ..tasks.models.formula import parse
@@ -28,7 +28,7 @@ class Fitted(NamedTuple):
 
 
 def fit_smooth(
-    table: Table,
+    table: TableFile,
     weights: int | None,
     tuning: Tuning,
     x: Sequence[str],
@@ -58,7 +58,7 @@ def fit_smooth(
 
 
 def fit_additive(
-    table: Table,
+    table: TableFile,
     weights: int | None,
     tuning: Tuning,
     x: Sequence[str],
@@ -94,7 +94,7 @@ def fit_additive(
 
 
 def fit_formula(
-    table: Table, weights: int | None, tuning: Tuning, formula: str, response: str
+    table: TableFile, weights: int | None, tuning: Tuning, formula: str, response: str
 ) -> list[Fitted]:
     usable = {table.label(column): column for column in table.usable()}
     taken = [] if weights is None else [table.label(weights)]
@@ -125,12 +125,12 @@ def _with_effects(selection: Any, rows: Array) -> Fitted:
     return Fitted(selection, rows, {f"effect_{name}": values for name, values in selection.effects().items()})
 
 
-def _response(table: Table, column: int, response: str) -> Any:
+def _response(table: TableFile, column: int, response: str) -> Any:
     labelled = response == "binomial" and table.kind(column) == "text"
     return pd.Categorical(table.categories(column)) if labelled else table.numbers(column)
 
 
-def _frame(table: Table, chosen: list[int], labels: list[int]) -> pd.DataFrame:
+def _frame(table: TableFile, chosen: list[int], labels: list[int]) -> pd.DataFrame:
     frame = pd.DataFrame(
         {
             table.label(column): pd.Categorical(table.categories(column))
@@ -157,7 +157,7 @@ def _spelling_notes(name: str, levels: Iterable[str]) -> list[str]:
     return [f"In {name!r}, these count as different categories: {listed}. If they are one, spell them alike."]
 
 
-def _usable_rows(table: Table, frame: pd.DataFrame, weights: int | None) -> tuple[Array, dict[str, Any]]:
+def _usable_rows(table: TableFile, frame: pd.DataFrame, weights: int | None) -> tuple[Array, dict[str, Any]]:
     """Which rows have every position, and the task's options for those rows."""
     rows = frame.notna().all(axis=1).to_numpy()
     if not rows.any():

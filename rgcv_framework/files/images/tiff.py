@@ -21,7 +21,7 @@ from ..limits import check_array, check_size
 from . import exif, ome, palettes, tiff_tags
 from .picture import Picture
 from .tiff_tags import COLOUR_MAP, HISTORY, NODATA, Tag, convention
-from .tiff_writing import Layout, Page, encode, prepare
+from .tiff_writing import Page, TiffLayout, encode, prepare
 
 __all__ = ["SUFFIXES", "decode", "encode", "history", "nodata_in", "prepare", "recognises"]
 
@@ -235,7 +235,7 @@ def _with_metadata(picture: Picture, file: Any, images: list[Any], data: bytes, 
         for code, text in texts.items()
         if isinstance(text, bytes)
     }
-    layout = Layout(
+    layout = TiffLayout(
         pages=pages,
         page_shape=keyframe.shape + (gained,) * (gained > 1),
         planar=keyframe.planarconfig == 2 and keyframe.samplesperpixel > 1,

@@ -24,7 +24,7 @@ class Page(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class TiffLayout:
     """How a file held its samples.
 
     Attributes:
@@ -66,7 +66,7 @@ def prepare(picture: Picture) -> Picture:
 
 
 def encode(picture: Picture) -> bytes:
-    layout: Layout = picture.native["layout"]
+    layout: TiffLayout = picture.native["layout"]
     planes, options = picture.samples.reshape(-1, *layout.page_shape), _options(picture, layout)
     if picture.bits == 1:
         planes = planes.astype(bool)
@@ -102,7 +102,7 @@ def _is_indexed(picture: Picture) -> bool:
     return picture.samples.dtype.kind == "u" and colours == 2**picture.bits
 
 
-def _options(picture: Picture, layout: Layout) -> dict[str, Any]:
+def _options(picture: Picture, layout: TiffLayout) -> dict[str, Any]:
     has_samples = len(layout.page_shape) - layout.volumetric > 2
     options: dict[str, Any] = {
         "photometric": PHOTOMETRIC.MINISWHITE if picture.inverted else _PHOTOMETRICS[picture.colour],
@@ -120,7 +120,7 @@ def _options(picture: Picture, layout: Layout) -> dict[str, Any]:
     return options
 
 
-def _first_tags(picture: Picture, layout: Layout) -> list[Tag]:
+def _first_tags(picture: Picture, layout: TiffLayout) -> list[Tag]:
     tags, dtype = list(layout.pages[0].tags), picture.samples.dtype
     if layout.xml:
         xml = ome.for_result(layout.xml, len(layout.pages) // layout.images, dtype, dtype != layout.dtype)
@@ -134,7 +134,7 @@ def _first_tags(picture: Picture, layout: Layout) -> list[Tag]:
     return tags
 
 
-def _new_layout(picture: Picture) -> Layout:
+def _new_layout(picture: Picture) -> TiffLayout:
     shape, count = picture.samples.shape, 3 if "S" in picture.axes else 2
     tags = [text_tag(code, text) for code, text in picture.captions.items()]
     # A caption that reads as an account of the axes would be believed.
@@ -143,7 +143,7 @@ def _new_layout(picture: Picture) -> Layout:
         tags.append(shape_tag({"axes": picture.axes}, shape))
     resolution = _resolution(picture.dpi) if picture.dpi else {}
     extras = range(COLOURS[picture.colour], shape[-1] if count == 3 else 0)
-    return Layout(
+    return TiffLayout(
         pages=[Page(tags, resolution), *[Page([], resolution)] * (int(np.prod(shape[:-count])) - 1)],
         page_shape=shape[-count:],
         dtype=picture.samples.dtype,

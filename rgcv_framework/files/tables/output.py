@@ -9,7 +9,7 @@ from ...contracts.arrays import Array
 from ...contracts.errors import InputError
 from . import cells, text_output, workbook, workbook_output
 from .grid import Additions, Grid
-from .table import Table
+from .table import TableFile
 
 _SUFFIXES = (".xlsx", ".csv", ".tsv", ".tab", ".txt", ".dat")
 
@@ -28,7 +28,7 @@ def output_name(source: Path, given: Path | None, ending: str) -> Path:
     return path
 
 
-def encode(table: Table, added: dict[str, Array], suffix: str, *, seal: bool = False) -> bytes:
+def encode(table: TableFile, added: dict[str, Array], suffix: str, *, seal: bool = False) -> bytes:
     """The whole file, in the format that the suffix names. With a `seal`, `is_result` will know it."""
     grid, suffix, header, prose = table.grid, suffix.lower(), table.outline.header, set(table.outline.prose)
     additions: Additions = dict(
@@ -54,7 +54,7 @@ def is_result(data: bytes) -> bool:
     return workbook_output.is_sealed(data) if is_workbook else text_output.is_sealed(data)
 
 
-def losses(table: Table, result: bytes) -> list[str]:
+def losses(table: TableFile, result: bytes) -> list[str]:
     """What the user should know is not in the result of `encode`."""
     if not table.grid.sheet:
         return []
@@ -64,7 +64,7 @@ def losses(table: Table, result: bytes) -> list[str]:
     return [f"Not carried over: {'; '.join(lost)}."] if lost else []
 
 
-def _with_header_in_cells(table: Table, header: int, marked: bool) -> Grid:
+def _with_header_in_cells(table: TableFile, header: int, marked: bool) -> Grid:
     """The grid with one cell for each name, however they were written."""
     grid, (names, marker) = table.grid, table.outline.names
     row = [marker + names[0], *names[1:]] if marked else names

@@ -40,16 +40,16 @@ class Dialect:
     missing: tuple[str, ...] = ()
 
 
-def read_table(path: Path, dialect: Dialect, wanted: Collection[str] = ()) -> "Table":
+def read_table(path: Path, dialect: Dialect, wanted: Collection[str] = ()) -> "TableFile":
     data = read_bytes(path, MAX_TEXT_BYTES)
     if data.startswith(_OLD_EXCEL):
         raise InputError("it is an old or password-protected Excel file; save it as plain .xlsx or CSV")
     if data.startswith(workbook.SIGNATURE):
-        return Table(workbook.read_workbook(data, dialect.sheet), path.suffix, dialect, wanted)
-    return Table(read_text(data, dialect.encoding, dialect.delimiter), path.suffix, dialect, wanted)
+        return TableFile(workbook.read_workbook(data, dialect.sheet), path.suffix, dialect, wanted)
+    return TableFile(read_text(data, dialect.encoding, dialect.delimiter), path.suffix, dialect, wanted)
 
 
-class Table:
+class TableFile:
     """Columns are known by their index, and have one entry for each row of data.
 
     Attributes:
