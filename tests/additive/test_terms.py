@@ -166,7 +166,7 @@ def test_another_family_beside_terms_with_a_basis(table):
     np.testing.assert_allclose(model.predict(few), model.fit, atol=1e-5)
 
 
-def test_a_formula_tries_whether_a_family_is_linear(table):
+def test_a_formula_tries_whether_a_family_is_linear(table, monkeypatch):
     class Means:
         name, bounds = "means", (0.01, 1.0)
 
@@ -181,6 +181,7 @@ def test_a_formula_tries_whether_a_family_is_linear(table):
             weights = np.exp(-((np.subtract.outer(self.x, self.x) / h) ** 2))
             return weights @ v.clip(-self.most, self.most) / weights.sum(axis=1)
 
+    monkeypatch.setattr(registry(), "entries", list(registry().entries))
     rgcv.register(Means)
     few = table.head(80)
     truth = np.sin(6 * few.a) + few.b
