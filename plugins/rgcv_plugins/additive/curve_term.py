@@ -104,7 +104,8 @@ class CurveTerm:
         if self.linear is not None:
             return self.linear
         quiet, loud = self.design.noise.sigma * self._signs[:2] * [[0.1], [100.0]]
-        block, hs = np.array([quiet, loud, quiet + loud]), np.geomspace(*self.smoother.bounds, 5).tolist()
+        low, high = self.smoother.bounds
+        block, hs = np.array([quiet, loud, quiet + loud]), np.geomspace(low, high, 5).tolist()
         return all(
             np.abs([1, 1, -1] @ self.smooth(block, h)).max() <= LINEARITY_TOLERANCE * np.abs(quiet).max()
             for h in hs

@@ -32,6 +32,8 @@ def on_simplest_scales(model: Model, target: Target, options: Options) -> tuple[
         return model, ()
     weights = np.ones(len(target.y)) if target.weights is None else target.weights
     rows = np.flatnonzero(np.isfinite(target.y) & (weights > 0))
+    if not len(rows):
+        return model, ()
     columns = [c for c in range(model.x.shape[1]) if _is_free(model, c) and is_skewed(model.x[rows, c])]
     if not columns:
         return model, ()
