@@ -41,6 +41,15 @@ def test_one_skewed_column_does_not_hide_another():
     assert rescaled(model) == ["x", "z"]
 
 
+@pytest.mark.parametrize("response", ["gaussian", "robust"])
+def test_a_gross_outlier_does_not_hide_the_scale(response):
+    x, z, noise = sample()
+    truth = np.sin(np.log(x)) + z
+    y = truth + noise + 300 * (np.arange(500) == 3)
+    model = rgcv.additive({"x": x, "z": z}, y, response=response, replicates=0)
+    assert np.mean((model.fit - truth) ** 2) < 0.1 * np.mean(noise**2)
+
+
 def test_counts_with_a_curve_for_each_level():
     x, z, _ = sample()
     mean = np.exp(2 + np.where(z > 0.5, np.sin(np.log(x)), 0.0))

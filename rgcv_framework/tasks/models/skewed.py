@@ -15,6 +15,7 @@ from ...contracts.skew import is_skewed
 from ...contracts.terms import Part
 from ...contracts.verdict import Finding, Verdict
 from ...engine.ridge import Reduction
+from ...engine.rows.outliers import along_curve
 from ..options import Options, is_named, make_problem
 from .log_scale import LogScale, rescaled
 from .response import Target
@@ -22,7 +23,7 @@ from .terms import Model
 
 #: The scales are compared on at most this many rows.
 MOST_ROWS = 5000
-#: Residuals count up to this many times their median size, so that a gross outlier hides nothing.
+#: Residuals count up to this many times their median size, so that heavy tails hide nothing.
 WILD = 8.0
 
 
@@ -44,6 +45,9 @@ def on_simplest_scales(model: Model, target: Target, options: Options) -> tuple[
         eta = response.start(y, weights)
         residuals, weights = response.working(y, eta, weights)
         y = eta + residuals
+    # A first fit would follow a gross outlier, on any scale.
+    sound = ~along_curve(model.x[rows, columns[0]], y - model.offset[rows], np.sqrt(weights))
+    rows, y, weights = rows[sound], y[sound], weights[sound]
     scales: dict[int, LogScale] = {}
     # The fit itself will say what is wrong with these rows, if anything is.
     with contextlib.suppress(InputError):
