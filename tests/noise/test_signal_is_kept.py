@@ -235,3 +235,19 @@ def test_the_level_between_strokes_is_read_within_its_stated_error(width):
         low, high = noise.sigma**2 * np.quantile(noise.level_factors(rng, 200), [0.025, 0.975])
         inside.append(low < 25 < high)
     assert sum(inside) >= 8
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (172, 206)])
+def test_a_coloured_texture_under_weak_noise_is_kept(corner, rng):
+    truth = data.immunohistochemistry()[corner[0] :, corner[1] :][:160, :160].astype(float)
+    noise = fit(truth + rng.normal(0, 3, truth.shape), channel_axis=2)
+    assert noise.independent
+    assert noise.sigma == pytest.approx(3, rel=0.2)
+
+
+def test_neither_gaps_nor_coarse_rounding_pass_for_an_absence_of_noise(rng):
+    truth = data.text()[::2, ::2].astype(float)
+    rows, columns = np.indices(truth.shape) % 20
+    noise = fit(truth + rng.normal(0, 5, truth.shape), mask=(rows > 5) | (columns > 5))
+    assert noise.sigma == pytest.approx(5, rel=0.3)
+    assert fit(64 * np.round(data.grass()[::3, ::3] / 64)).sigma > 0.8 * 64 / np.sqrt(12)

@@ -33,6 +33,8 @@ def in_pixels(tiles: Tiles) -> Patches:
     """Squares of 4 x 4 pixels, which fit between the strokes of print."""
     rows = np.arange(0, len(tiles.detail), len(tiles.detail) // MOST_TILES + 1)
     brightness = _squares(tiles.values[rows]).mean(axis=-1)
+    if tiles.seen is not None:
+        brightness *= _squares(tiles.seen[rows]).all(axis=-1)
     return _cells(tiles, rows, cell_squares(tiles.detail[rows]), brightness, (8, 11, 14, 16))
 
 
@@ -46,6 +48,7 @@ def in_frequency(tiles: Tiles) -> Patches:
 
 
 def _cells(tiles: Tiles, rows: Array, squares: Array, brightness: Array, ranks: tuple[int, ...]) -> Patches:
+    """Those of brightness 0 are left out."""
     averages, sizes, frequencies = bands(*ranks)
     observed, kept, kept_at_top = (
         np.repeat(each[rows], 4) for each in (tiles.observed, tiles.kept, tiles.kept_at_top)

@@ -19,18 +19,19 @@ UNLIKELY = -2.0
 def fit_auto(survey: Survey) -> FittedNoise:
     if all(channel.has_two_levels for channel in survey.channels):
         return no_noise(survey.y, survey.layout, findings.NOTHING_FITS)
-    if survey.is_correlated:
-        return fit_correlated(survey, survey.between_pixels)
-    declined = [
-        each for each in survey.patterns if each.is_evident and not each.is_slight and each.likeness > 0
-    ]
-    if not declined:
-        return fit_independent(survey)
+    kept = [each for each, taken in zip(survey.patterns, survey.between_pixels, strict=True) if not taken]
+    strong = [each for each in kept if not each.is_slight and each.is_candidate]
+    declined = [each for each in strong if each.likeness > 0 or not each.has_floor]
     # Under the other reading most of the noise is still there, and the stated error is false.
     unlikely = all(each.has_floor and each.odds() < UNLIKELY for each in declined)
     verdict = Verdict.UNCERTAIN if unlikely else Verdict.UNRELIABLE
-    noise = fit_independent(survey, [findings.MAY_BE_CORRELATED._replace(verdict=verdict)])
-    return replace(noise, rival_reading=partial(fit_asked_correlation, survey))
+    notes = [findings.MAY_BE_CORRELATED._replace(verdict=verdict)] * bool(declined)
+    if survey.is_correlated:
+        noise = fit_correlated(survey, survey.between_pixels)
+        noise = replace(noise, findings=(*noise.findings, *notes))
+    else:
+        noise = fit_independent(survey, notes)
+    return replace(noise, rival_reading=partial(fit_asked_correlation, survey)) if declined else noise
 
 
 def fit_asked_correlation(survey: Survey) -> FittedNoise:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from rgcv_framework.contracts.arrays import Array
+from rgcv_framework.contracts.verdict import Verdict
 
 from ..fitted import SHARES, FittedNoise, sum_of
 from ..texture import Texture
@@ -37,7 +38,12 @@ NO_FILTER = np.ones((1, 1))
 def fit_correlated(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     """`between_pixels` tells for each noisy channel whether neighbours share their noise."""
     noise = (_strong if survey.is_strong(between_pixels) else _slight)(survey, between_pixels)
-    return replace(noise, next_reading=partial(fit_independent, survey, [findings.NOT_CORRELATED]))
+    # Without a white floor, the independent reading has next to nothing to go on.
+    is_blind = any(not (each.is_slight or each.has_floor) for each in survey.patterns)
+    note = (
+        findings.NOT_CORRELATED._replace(verdict=Verdict.UNRELIABLE) if is_blind else findings.NOT_CORRELATED
+    )
+    return replace(noise, next_reading=partial(fit_independent, survey, [note]))
 
 
 def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
@@ -60,8 +66,10 @@ def _slight(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
 def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     by_parts = survey.channel_correlation is not None
     camera = by_parts or min(each.unsteadiness for each in survey.patterns) > STEADY
+    # The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts.
+    weight = FEW_TILES / (FEW_TILES + survey.places.distinct) * (survey.pure is None)
     if by_parts:
-        level, curves, kernels, mixing = _shared_parts(survey.patterns)
+        level, curves, kernels, mixing = _shared_parts(survey.patterns, weight)
     else:
         curves, kernels, mixing = (
             [each.map_curve for each in survey.levels],
@@ -69,9 +77,7 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
             _mixing(survey),
         )
         for index in np.flatnonzero(between_pixels):
-            level, curves[index], kernels[index] = _own_part(
-                survey.patterns[index], survey.places.distinct, camera
-            )
+            level, curves[index], kernels[index] = _own_part(survey.patterns[index], weight, camera)
     # At low frequencies noise and picture look alike, the more so with few tiles to choose from.
     few, lower = 1 / np.sqrt(survey.places.distinct), np.log(2 * SHARES)
     if camera:
@@ -90,16 +96,14 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     )
 
 
-def _own_part(pattern: Pattern, distinct: float, camera: bool) -> tuple[Level, Curve, Array]:
-    """The fewer tiles there are to choose from, the more picture the flattest hold, and the more the model counts."""
+def _own_part(pattern: Pattern, weight: float, camera: bool) -> tuple[Level, Curve, Array]:
     level, _, relative = fit_spectrum(pattern.tiles, pattern.power, camera)
     measured = relative * level.curve.at(pattern.tiles.brightness[pattern.rows]).mean()
-    weight = 0 if pattern.tiles.pure else FEW_TILES / (FEW_TILES + distinct)
     relative *= np.minimum(pattern.parts.noise / measured, 1.5) ** weight * pattern.calming ** (camera & FINE)
     return level, level.map_curve.times(relative.mean()), spectrum.kernel_of(relative)
 
 
-def _shared_parts(patterns: list[Pattern]) -> tuple[Level, list[Curve], list[Array], Array]:
+def _shared_parts(patterns: list[Pattern], weight: float) -> tuple[Level, list[Curve], list[Array], Array]:
     """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
     (first, *others), mixing = independent_parts([each.tiles for each in patterns])
     power, calming = spectrum.tile_power(first), min(each.calming for each in patterns)
@@ -113,6 +117,9 @@ def _shared_parts(patterns: list[Pattern]) -> tuple[Level, list[Curve], list[Arr
     for part in others:
         relative = spectrum.tile_power(part)[rows] / variances[rows, None]
         spectra.append(calming * spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
+    # The model misses much of a compressed picture's noise, so it counts only as far as there is picture to lose.
+    explained = np.mean([np.minimum(each.parts.noise / each.spectrum, 1) for each in patterns], axis=0)
+    spectra = [each * explained ** (weight * min(20 * patterns[0].share, 1)) for each in spectra]
     mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
     curves = [level.map_curve.times(scale**2) for scale in scales]

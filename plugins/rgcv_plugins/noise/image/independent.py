@@ -57,7 +57,9 @@ def unevenness(survey: Survey) -> list[Finding]:
 
 def fit_independent(survey: Survey, notes: Sequence[Finding] = ()) -> FittedNoise:
     """The simplest of white, uneven white, Poisson-Gaussian and signal-dependent noise that fits."""
-    if all(each.level.mean < NO_NOISE**2 * np.mean(each.patches.powers) for each in survey.channels):
+    if not notes and all(
+        each.level.mean < NO_NOISE**2 * np.mean(each.patches.powers) for each in survey.channels
+    ):
         return no_noise(survey.y, survey.layout, findings.NOISE_FREE)
     if reasons := unevenness(survey):
         noise = mapped(survey, survey.levels, [*reasons, *notes])

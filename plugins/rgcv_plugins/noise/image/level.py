@@ -127,7 +127,7 @@ def _by_place(patches: Patches, places: Places, axis: int, law: laws.Law) -> law
 
 def fit_spectrum(tiles: Tiles, power: Array, camera: bool) -> tuple[Level, Array, Array]:
     """The level against brightness, each tile's variance, and the spectrum under it."""
-    read = None
+    read = tiles.kept.mean(axis=1)
     # A camera's quietest tiles lie in its highlights, and their spectrum is not that of the rest.
     for _ in range(1 + camera):
         shape = spectrum.without_picture(spectrum.flat_spectrum(tiles, power, read)[0])

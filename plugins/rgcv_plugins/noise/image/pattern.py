@@ -16,8 +16,8 @@ from .tiles import Tiles
 PLATEAU, ROUNDING = 1.2, 4.0
 #: A correlation is slight if it at most doubles the noise that is read as white.
 SLIGHT = 2.0
-#: The log of the prior odds against a correlated part.
-LEAST_EVIDENCE = 2.0
+#: In log odds: the prior against a correlated part, and the most that one channel counts for.
+LEAST_EVIDENCE, SURE = 2.0, 5.0
 #: A slight pattern that is less of the picture than this lies on top of it.
 SMALL_SHARE = 0.1
 #: Chance and traces of the picture make steady noise seem this unsteady. A camera's processing does more.
@@ -38,7 +38,7 @@ class Pattern:
         #: Whether a correlated part shows. Among a few scattered photons, choosing tiles makes a pattern of its own.
         self.is_evident = self.parts.evidence > LEAST_EVIDENCE and not tiles.is_sparse
         self._variance = float(spectrum.without_picture(self.spectrum).mean())
-        self._share = min(self._variance / (float(tiles.values.ravel()[::7].var()) + TINY), 1.0)
+        self.share = min(self._variance / (float(tiles.values.ravel()[::7].var()) + TINY), 1.0)
 
     @cached_property
     def has_floor(self) -> bool:
@@ -75,16 +75,19 @@ class Pattern:
         """
         return 1.0 if self.tiles.pure else float(np.exp(np.sqrt(2 * max(self.unsteadiness, 0.0))))
 
+    @property
+    def is_candidate(self) -> bool:
+        """Not if it is steady and falls as texture does: a fractal. A camera's noise may fall so, but is unsteady."""
+        return self.is_evident or (self.unsteadiness > STEADY and not self.tiles.is_sparse)
+
     @cached_property
     def likeness(self) -> float:
         """The log odds that a strong pattern is noise, from its looks alone. See `odds` for the weights."""
-        if self.tiles.is_sparse or not (self.is_evident or self.unsteadiness > STEADY):
-            # Steady, and falling as texture does: a fractal. A camera's noise may fall so too, but is unsteady.
-            return -np.inf
         flat, powers = self.tiles.detail[self.rows], self.power.mean(axis=1)
         flat = flat / np.sqrt(np.mean(flat**2, axis=(1, 2), keepdims=True) + TINY)
         skewness, kurtosis = np.mean(flat * flat * flat), np.mean(np.square(flat * flat)) - 3
-        detail = np.minimum(powers, np.quantile(powers, 0.9)).mean() / self.spectrum.mean()
+        quietest, quiet, loud = np.quantile(powers, [0.03, 0.25, 0.9]) + TINY
+        patchiness = 2 * max(kurtosis, 0) + 5 * max(np.log(quiet / quietest) - 0.25, 0)
         return float(
             1.0
             # Its spectrum is that of blurred white noise, and not of texture or of gratings.
@@ -94,10 +97,10 @@ class Pattern:
             - 7 * max(abs(skewness) - 0.5 / np.sqrt(self.count), 0)
             - 13 * max(-0.2 - kurtosis, 0)
             # Only a camera's noise comes and goes as natural texture does, and that is a small part of the picture.
-            - 2 * max(kurtosis, 0) * min(20 * self._share, 1)
-            - 20 * self.unsteadiness * self._share
+            - patchiness * min(20 * self.share, 1)
+            - 10 * self.unsteadiness * self.share
             # The picture has other fine detail, on which it lies.
-            + 3.4 * np.log(np.clip(detail, 1, 3))
+            + 3.4 * np.log(np.clip(np.minimum(powers, loud).mean() / self.spectrum.mean(), 1, 3))
         )
 
     def odds(self, *, shared: bool = False) -> float:
@@ -106,8 +109,13 @@ class Pattern:
         The weights are rounded from a logistic regression on scenes whose noise is known (docs/noise.md).
         """
         if self.is_slight:
-            removed = self._share * (self.parts.noise.mean() - self.parts.floor) / self._variance
-            return self.parts.evidence if self.is_evident and 0 < removed < SMALL_SHARE else -np.inf
+            added, excess = self.parts.noise.mean() - self.parts.floor, self._variance - self.parts.floor
+            fits = excess / 3 < added < SMALL_SHARE * self._variance / self.share
+            return LEAST_EVIDENCE if self.is_evident and fits else -LEAST_EVIDENCE
+        if not self.is_candidate:
+            return -SURE
         # A texture has the detector's white noise under it. Noise that was filtered falls to the last.
-        falling = min(np.log(self.parts.plateau / self.parts.floor), 2) - 3.8 * self.has_floor
-        return float(self.likeness + falling + 2 * shared - 3.6 * self._share**3)
+        falling = min(np.log(self.parts.plateau / self.parts.floor), 2) + (
+            -3.8 if self.has_floor else 2 * shared
+        )
+        return float(np.clip(self.likeness + falling - 3.6 * self.share**3, -SURE, SURE))

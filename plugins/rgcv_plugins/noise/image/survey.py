@@ -124,11 +124,12 @@ class Survey:
         if np.abs(correlation - np.eye(len(correlation))).max() < SHARED + 3 * error:
             return None
         # Channels share their texture too.
-        noise = (
-            channel.level.has_flat_blocks or channel.pattern.odds(shared=True) > 0
-            for channel in self.channels
-        )
-        return correlation if any(noise) else None
+        is_noise = any(level.has_flat_blocks for level in self.levels) or self._shared_odds > 0
+        return correlation if is_noise else None
+
+    @property
+    def _shared_odds(self) -> float:
+        return float(np.mean([pattern.odds(shared=True) for pattern in self.patterns]))
 
     @cached_property
     def slice_kernels(self) -> dict[int, Array]:
@@ -141,8 +142,9 @@ class Survey:
     @cached_property
     def between_pixels(self) -> list[bool]:
         """For each channel, whether there is clear evidence that neighbouring pixels share their noise."""
-        shared = self.channel_correlation is not None
-        return [pattern.odds(shared=shared) > 0 for pattern in self.patterns]
+        if self.channel_correlation is not None:
+            return [self._shared_odds > 0] * len(self.noisy)
+        return [pattern.odds() > 0 for pattern in self.patterns]
 
     def is_strong(self, between_pixels: list[bool]) -> bool:
         """Whether the independent reading would then miss most of the noise in some channel."""

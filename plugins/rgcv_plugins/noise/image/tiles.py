@@ -193,7 +193,7 @@ def sample(y: Array, places: Places, channel: int, noise: Array | None = None) -
     weights = seen if layout.weights is None else places.cut(layout.weights, channel)
     steps = np.diff(np.unique(values[:: len(values) // 16 + 1]))
     return Tiles(
-        step=float(np.median(steps)) if SIDE < len(steps) < min(len(values), 16) * BLOCK**2 else 0.0,
+        step=float(np.median(steps)) if 1 < len(steps) < min(len(values), 16) * BLOCK**2 else 0.0,
         values=values,
         pure=noise is not None,
         detail=_detrended(values if noise is None else places.cut(noise, channel) / unit, weights),
