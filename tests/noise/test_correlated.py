@@ -163,3 +163,14 @@ def test_a_cameras_picture_in_grey_is_denoised_and_its_error_stated(name):
     error = np.mean((result.fit - reference) ** 2)
     assert error < 0.85 * np.mean((y - reference) ** 2)
     assert 0.5 < np.sqrt(result.risk / error) < 2
+
+
+@needs_shared
+def test_the_edges_that_a_linear_family_softens_do_not_refute_a_cameras_noise():
+    y, reference = (
+        np.asarray(Image.open(SHARED / "noisy" / f"cc_d600_iso3200_3_{kind}.png"), float)[128:384, 128:384]
+        for kind in ("noisy", "ref")
+    )
+    result = rgcv.denoise(y, "tikhonov", replicates=0)
+    assert result.noise.name == "correlated"
+    assert np.mean((result.fit - reference) ** 2) < 0.9 * np.mean((y - reference) ** 2)

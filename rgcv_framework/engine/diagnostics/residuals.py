@@ -57,7 +57,10 @@ class ResidualCheck(NamedTuple):
 def check_residuals(problem: Problem, fit: Array, variance: float, level_factors: Array) -> ResidualCheck:
     """`variance` is the noise's, and `level_factors` are draws of how far off that may be."""
     doubt = max(float(np.quantile(level_factors, 0.9)), 1.0) if problem.design.noise.known else 1.0
-    found = [(_pattern(each, doubt), _is_misshapen(each)) for each in arrangements(problem, fit, variance)]
+    found = [
+        (_pattern(each, doubt), _is_misshapen(each, problem.linear))
+        for each in arrangements(problem, fit, variance)
+    ]
     pattern = max((pattern for pattern, _ in found), key=lambda pattern: pattern.share, default=Pattern())
     pattern = pattern._replace(share=pattern.share * problem.design.size / problem.n)
     misshapen, noise = any(misshapen for _, misshapen in found), problem.design.noise
@@ -137,7 +140,7 @@ def _local_moments(values: Array, blur: float = 0.0) -> tuple[float, Array]:
     return float(spread.mean()), _moments(blurred / np.sqrt(np.maximum(spread, 1e-6)))
 
 
-def _is_misshapen(arrangement: Arrangement) -> bool:
+def _is_misshapen(arrangement: Arrangement, linear: bool) -> bool:
     """Erased spots and peaks are skewed, and erased print has two levels."""
     values, reference = arrangement.values, arrangement.reference
     if values.shape[2] == 1:
@@ -152,10 +155,12 @@ def _is_misshapen(arrangement: Arrangement) -> bool:
     # Slightly correlated noise is no average of many values, and may be as lopsided as a few photons are.
     if _local_moments(reference[:1], 1.0)[0] < 2 * BLURRED_WHITE:
         return False
-    return any(_is_far_from_normal(values, reference, blur) for blur in (0.0, 1.0))
+    # A linear smoother rightly takes some of every edge, which gives the residuals heavy tails.
+    heaviest = math.inf if linear else KURTOSIS[1]
+    return any(_is_far_from_normal(values, reference, blur, heaviest) for blur in (0.0, 1.0))
 
 
-def _is_far_from_normal(values: Array, reference: Array, blur: float) -> bool:
+def _is_far_from_normal(values: Array, reference: Array, blur: float, heaviest: float) -> bool:
     parts = np.array([_local_moments(part, blur)[1] for part in np.array_split(reference, 8)])
     margins = (
         -special.ndtri(FALSE_ALARM) * parts.std(axis=0, ddof=1) * math.sqrt(reference.size / 8 / values.size)
@@ -163,5 +168,5 @@ def _is_far_from_normal(values: Array, reference: Array, blur: float) -> bool:
     skewness, kurtosis = _local_moments(values, blur)[1] - parts.mean(axis=0)
     return bool(
         abs(skewness) > max(SKEWNESS, margins[0])
-        or not min(KURTOSIS[0], -margins[1]) < kurtosis < max(KURTOSIS[1], margins[1])
+        or not min(KURTOSIS[0], -margins[1]) < kurtosis < max(heaviest, margins[1])
     )
