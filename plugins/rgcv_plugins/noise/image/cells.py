@@ -42,6 +42,7 @@ def in_frequency(tiles: Tiles) -> Patches:
     """Squares of 4 x 4 frequencies of a tapered tile, which fit between the peaks of a locally periodic pattern."""
     rows = np.arange(0, len(tiles.detail), len(tiles.detail) // MOST_TILES + 1)
     squares = np.square(_squares(_TAPERED @ tiles.detail[rows] @ _TAPERED.T)[..., _BY_PARITY])
+    squares /= tiles.observed[rows].mean(axis=1)[:, None, None]
     # Only a tile that has noise all over will do.
     brightness = tiles.brightness[rows].mean(axis=1) * (tiles.kept[rows] > SPARSE).all(axis=1)
     return _cells(tiles, rows, squares, np.repeat(brightness, 16), (8, 16))
@@ -50,10 +51,8 @@ def in_frequency(tiles: Tiles) -> Patches:
 def _cells(tiles: Tiles, rows: Array, squares: Array, brightness: Array, ranks: tuple[int, ...]) -> Patches:
     """Those of brightness 0 are left out."""
     averages, sizes, frequencies = bands(*ranks)
-    observed, kept, kept_at_top = (
-        np.repeat(each[rows], 4) for each in (tiles.observed, tiles.kept, tiles.kept_at_top)
-    )
-    powers = squares.reshape(-1, 16) @ averages / observed[:, None]
+    kept, kept_at_top = (np.repeat(each[rows], 4) for each in (tiles.kept, tiles.kept_at_top))
+    powers = squares.reshape(-1, 16) @ averages
     return Patches(
         score=squares[..., 1:8].mean(axis=-1).ravel(),
         # Rounding makes many a faint cell exactly even.

@@ -40,9 +40,7 @@ def fit_correlated(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     noise = (_strong if survey.is_strong(between_pixels) else _slight)(survey, between_pixels)
     # Without a white floor, the independent reading has next to nothing to go on.
     is_blind = any(not (each.is_slight or each.has_floor) for each in survey.patterns)
-    note = (
-        findings.NOT_CORRELATED._replace(verdict=Verdict.UNRELIABLE) if is_blind else findings.NOT_CORRELATED
-    )
+    note = findings.NOT_CORRELATED._replace(verdict=Verdict.UNRELIABLE if is_blind else Verdict.UNCERTAIN)
     return replace(noise, next_reading=partial(fit_independent, survey, [note]))
 
 
@@ -71,11 +69,8 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
     if by_parts:
         level, curves, kernels, mixing = _shared_parts(survey.patterns, weight)
     else:
-        curves, kernels, mixing = (
-            [each.map_curve for each in survey.levels],
-            [NO_FILTER] * len(between_pixels),
-            _mixing(survey),
-        )
+        curves, mixing = [each.map_curve for each in survey.levels], np.eye(len(between_pixels))
+        kernels = [NO_FILTER] * len(curves)
         for index in np.flatnonzero(between_pixels):
             level, curves[index], kernels[index] = _own_part(survey.patterns[index], weight, camera)
     # At low frequencies noise and picture look alike, the more so with few tiles to choose from.
@@ -89,11 +84,11 @@ def _strong(survey: Survey, between_pixels: list[bool]) -> FittedNoise:
         picture = LEAST_PICTURE + (SPECTRUM_ERROR + max(rings[3] - rings[4], 0.0)) * few
         errors = sum_of(SPECTRUM_ERROR * few * special.stdtrit(6, SHARES), picture * lower)
     texture = _texture(survey, kernels, mixing)
-    noise = variance_map(survey, curves, WIDTH, shared=by_parts)
-    found = findings.correlated(texture), findings.SPECTRUM_IS_ESTIMATED
-    return with_tails(
-        replace(noise, label="correlated", correlation=texture, log_errors=errors), survey, found
+    noise = replace(
+        variance_map(survey, curves, WIDTH, shared=by_parts), correlation=texture, log_errors=errors
     )
+    found = findings.correlated(texture), findings.SPECTRUM_IS_ESTIMATED
+    return with_tails(replace(noise, label="correlated"), survey, found)
 
 
 def _own_part(pattern: Pattern, weight: float, camera: bool) -> tuple[Level, Curve, Array]:
@@ -107,9 +102,9 @@ def _shared_parts(patterns: list[Pattern], weight: float) -> tuple[Level, list[C
     """Curves for the channels; filters for their independent parts, and the matrix that mixes those."""
     (first, *others), mixing = independent_parts([each.tiles for each in patterns])
     power, calming = spectrum.tile_power(first), min(each.calming for each in patterns)
-    level, variances, leading = fit_spectrum(
-        first, power, min(each.unsteadiness for each in patterns) > STEADY / 4
-    )
+    # Among channels that share their noise, far less unsteadiness shows a camera.
+    camera = min(each.unsteadiness for each in patterns) > STEADY / 4
+    level, variances, leading = fit_spectrum(first, power, camera)
     # A camera wipes the colour noise from the tiles that have least of it, so brightness alone picks the tiles.
     rows = spectrum.flatter_half(first, power, variances)
     # Coarse brightness is left as read, since the picture's own texture has added to it already.
@@ -119,7 +114,7 @@ def _shared_parts(patterns: list[Pattern], weight: float) -> tuple[Level, list[C
         spectra.append(calming * spectrum.without_picture(spectrum.trimmed_mean(relative), rings=(1,)))
     # The model misses much of a compressed picture's noise, so it counts only as far as there is picture to lose.
     explained = np.mean([np.minimum(each.parts.noise / each.spectrum, 1) for each in patterns], axis=0)
-    spectra = [each * explained ** (weight * min(20 * patterns[0].share, 1)) for each in spectra]
+    spectra = [each * explained ** (weight * patterns[0].at_stake) for each in spectra]
     mixing = mixing * np.sqrt([relative.mean() for relative in spectra])
     scales = np.linalg.norm(mixing, axis=1)
     curves = [level.map_curve.times(scale**2) for scale in scales]

@@ -38,7 +38,9 @@ class Pattern:
         #: Whether a correlated part shows. Among a few scattered photons, choosing tiles makes a pattern of its own.
         self.is_evident = self.parts.evidence > LEAST_EVIDENCE and not tiles.is_sparse
         self._variance = float(spectrum.without_picture(self.spectrum).mean())
+        #: Its part of the picture's variance. From a twentieth on, a mistake would erase something that shows.
         self.share = min(self._variance / (float(tiles.values.ravel()[::7].var()) + TINY), 1.0)
+        self.at_stake = min(20 * self.share, 1.0)
 
     @cached_property
     def has_floor(self) -> bool:
@@ -97,7 +99,7 @@ class Pattern:
             - 7 * max(abs(skewness) - 0.5 / np.sqrt(self.count), 0)
             - 13 * max(-0.2 - kurtosis, 0)
             # Only a camera's noise comes and goes as natural texture does, and that is a small part of the picture.
-            - patchiness * min(20 * self.share, 1)
+            - patchiness * self.at_stake
             - 10 * self.unsteadiness * self.share
             # The picture has other fine detail, on which it lies.
             + 3.4 * np.log(np.clip(np.minimum(powers, loud).mean() / self.spectrum.mean(), 1, 3))
