@@ -97,6 +97,9 @@ class Sandwich:
         root = vectors * np.sqrt(np.maximum(values, 0.0)) @ vectors.T
         rng = self.problem.streams.generator(Stream.ROWS, path.axis)
         errors = rng.standard_normal((self.problem.replicates, len(picked))) @ root
+        if self.problem.unweighted:
+            # The residuals' part is a quadratic form in the noise, of whose variance the rows' squares show half.
+            errors *= np.sqrt(2)
         # A few loud rows make the sums wild. Beforehand, they are about as large as the charge that they correct.
         prior = 4 * np.sum((edf[picked] - self._edf) ** 2)
         trust = prior / (prior + values.sum())
