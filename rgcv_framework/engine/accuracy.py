@@ -234,7 +234,7 @@ class Accuracy:
         if self._risk_is_measured:
             return float(quantile(losses, level) / self.best_risk)
         # A choice that has chased noise inflates the risk, so a smoother replicate is judged by its own.
-        # A rougher one is not: no best fit loses more than the pilot does.
+        # A rougher one is not: no best fit loses more than the criterion's own choice does.
         edf = self._replicate_edf()
         luck = even_shares(self.problem.streams.generator(Stream.LEVELS, 2), LUCKS * len(edf))
         shares = losses / self._variance_risk(edf) + corrections.surplus_freedom(self.terms.edf, edf)
@@ -245,7 +245,7 @@ class Accuracy:
         return float(quantile(shares.ravel(), level))
 
     def _replicate_edf(self) -> Array:
-        """`Terms.edf` at each augmented choice, from its change along each parameter; but no more than the pilot's."""
+        """`Terms.edf` at each augmented choice, from its change along each parameter; but no more than the centre's."""
         outcome = self.outcome
         edf = np.full(len(outcome.replicates.aug), float(self.centre_terms.edf))
         for curve, centre, choices in zip(
@@ -254,5 +254,5 @@ class Accuracy:
             nodes = np.log(curve.h)
             edf += np.interp(choices, nodes, curve.edf) - np.interp(centre, nodes, curve.edf)
         return np.asarray(
-            np.maximum(np.minimum(edf, self.pilot_terms.edf), self.problem.n / self.problem.design.size)
+            np.maximum(np.minimum(edf, self.centre_terms.edf), self.problem.n / self.problem.design.size)
         )

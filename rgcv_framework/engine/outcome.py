@@ -158,14 +158,12 @@ class Outcome:
     def plausible_best(self, log_bounds: Array) -> Array:
         """The augmented choices, for intervals and regions.
 
-        They share the accidents of GCV's choice, so those on its smooth side count from the steady one.
+        They share the accidents of GCV's choice, so they move halfway to the steady one.
         Once one of several terms has used up its basis, a smaller h changes nothing, and so counts as the lower bound.
         """
         aug, (low, high) = self.replicates.aug, log_bounds.T
-        moves = aug > self.centre
-        if self.truths:
-            moves &= ~self.truths.replaced[:, None]
-        moved = np.where(moves, np.minimum(aug + np.maximum(self.pilot - self.centre, 0), high), aug)
+        moves = ~self.truths.replaced[:, None] if self.truths else True
+        moved = np.where(moves, np.minimum(aug + np.maximum(self.pilot - self.centre, 0) / 2, high), aug)
         if collapse := self.collapse:
             # One that the floor has stopped stands for GCV's own choice.
             moved = np.where(aug < collapse.floor + 1e-6, np.minimum(collapse.log_h, aug), moved)
