@@ -79,9 +79,7 @@ class Accuracy:
         self.require_replicates()
         bottom, top = self.problem.log_bounds.T
         own = self.outcome.centre, self.outcome.pilot
-        low, high = quantile(
-            self.outcome.plausible_best(self.problem.log_bounds), [(1 - level) / 2, (1 + level) / 2]
-        )
+        low, high = quantile(self.outcome.plausible_best(self.problem), [(1 - level) / 2, (1 + level) / 2])
         low, high = np.min([low, *own], axis=0), np.max([high, *own], axis=0)
         if not self.problem.traits.smooth_in_h and self.outcome.curves:
             ends = zip(self.outcome.curves, low, high, strict=True)

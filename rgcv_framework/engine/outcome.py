@@ -8,6 +8,7 @@ import numpy as np
 
 from ..contracts.arrays import Array, Mask
 from ..contracts.criterion import Terms
+from .problem import Problem
 
 # In degrees of freedom below those at the lower bound.
 USED_UP = 0.3
@@ -155,14 +156,14 @@ class Outcome:
     truths: Truths | None = None
     overruled: Array | None = None
 
-    def plausible_best(self, log_bounds: Array) -> Array:
+    def plausible_best(self, problem: Problem) -> Array:
         """The augmented choices, for intervals and regions.
 
-        They share the accidents of GCV's choice, so they move halfway to the steady one.
+        They share the accidents of GCV's choice, so they move halfway to the steady one, unless a cliff explains it.
         Once one of several terms has used up its basis, a smaller h changes nothing, and so counts as the lower bound.
         """
-        aug, (low, high) = self.replicates.aug, log_bounds.T
-        moves = ~self.truths.replaced[:, None] if self.truths else True
+        aug, (low, high) = self.replicates.aug, problem.log_bounds.T
+        moves = ~self.truths.replaced[:, None] if self.truths else problem.inflation <= 1
         moved = np.where(moves, np.minimum(aug + np.maximum(self.pilot - self.centre, 0) / 2, high), aug)
         if collapse := self.collapse:
             # One that the floor has stopped stands for GCV's own choice.

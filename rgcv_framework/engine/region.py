@@ -58,7 +58,7 @@ class JointRegion:
     """
 
     def __init__(self, problem: Problem, outcome: Outcome) -> None:
-        replicates = outcome.plausible_best(problem.log_bounds)
+        replicates = outcome.plausible_best(problem)
         count, size = replicates.shape
         self.margins = [Margin(replicates[:, axis], *problem.log_bounds[axis]) for axis in range(size)]
         scores = self._scores(replicates)
