@@ -83,7 +83,7 @@ def test_what_deconvolving_takes_past_the_range_is_kept(rgcv_command):
     spots[8::16, 8::16] = 3000
     blurred = 10 + ndimage.gaussian_filter(spots, 1.5) + np.random.default_rng(0).normal(0, 2, spots.shape)
     Image.fromarray(blurred.round().astype(np.uint8)).save("a.png")
-    rgcv_command("deconvolve", "a.png", "--psf-sigma", 1.5, "--replicates", 0)
+    rgcv_command("deconvolve", "a.png", "--psf-sigma", 1.5, "--replicates", 0, "--family", "richardson-lucy")
     result = tifffile.imread("a_deconvolved.tif")
     assert result.max() > 255
     assert result.sum() == pytest.approx(blurred.sum(), rel=0.005)

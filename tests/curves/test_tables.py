@@ -118,3 +118,9 @@ def test_real_tables_are_predicted_as_well_as_by_mgcv(name):
         for fold, held in table.groupby("fold")
     ]
     assert np.mean(np.concatenate(errors) ** 2) < 1.1 * reference
+
+
+def test_a_lone_row_at_the_end_of_a_steep_curve_is_no_outlier():
+    x = np.r_[0.0, 0.1, 0.1001, np.linspace(0.15, 1, 17)]
+    y = 8 * np.exp(-20 * x) + np.random.default_rng(0).normal(0, 0.003, 20)
+    assert rgcv.smooth(x, y).fit[0] == pytest.approx(8, abs=0.1)

@@ -68,7 +68,14 @@ def along_curve(x: Array, y: Array, roots: Array) -> Mask:
         found[run] = all(
             abs(y[at] - y[at + side]) > ABRUPT * heights[run].max()
             and abs(x[at] - x[at + side]) <= WIDE_GAP * np.quantile(around, 0.75)
-            and (len(inner) == 2 or heights[at] > END_LEAP * abs(y[at + side] - y[at + 2 * side]))
+            and (len(inner) == 2 or heights[at] > END_LEAP * _usual_step(x, y, at, side))
             for at, side in inner
         )
     return np.asarray(found & gross)
+
+
+def _usual_step(x: Array, y: Array, at: int, side: int) -> float:
+    """The next step; or if that one is short, what the slope beyond would make of the gap at this end."""
+    near, after, far = np.clip(at + side * np.array([1, 2, 4]), 0, len(y) - 1)
+    share = min(abs(x[at] - x[near]) / (abs(x[near] - x[far]) or np.inf), 1.0)
+    return float(max(abs(y[near] - y[after]), share * abs(y[near] - y[far])))

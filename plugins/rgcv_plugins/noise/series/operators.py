@@ -71,7 +71,7 @@ def fit_passed(y: Array, layout: Layout, images: Images) -> Noise | None:
     is_tame = images.is_smooth and rival is not rough_rival and CLEAR * rival.covariances[0] < inner.y.var()
     to_beat = tame if is_tame and not is_eventful(inner) else white
     correlations = rival.covariances[:2] / rival.covariances[0]
-    chance = float(special.expit((white.cost - rival.cost) / 2))
+    chance = float(special.expit((white.cost - rival.cost) / 2 - math.log(CLEAR)))
     if to_beat.cost - rival.cost < 2 * math.log(CLEAR):
         # Noise that is less than twice as strong at the fit's scales changes little.
         doubts = _doubts(chance * (rival.memory > 2), correlations[1], "white", "correlated")
