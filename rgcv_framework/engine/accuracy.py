@@ -135,7 +135,7 @@ class Accuracy:
         return rand, aug
 
     @functools.cached_property
-    def regret(self) -> float:
+    def _regret(self) -> float:
         """Equation 7.5, plus the offset and the tail of surplus fits that medians miss; or the mean over the truths."""
         rand, aug = self._regrets
         if truths := self.outcome.truths:
@@ -147,6 +147,11 @@ class Accuracy:
         edf = self._replicate_edf()
         surplus = corrections.surplus_freedom(self.pilot_terms.edf, edf)
         return regret + float(np.mean(self._variance_risk(edf) * surplus))
+
+    @functools.cached_property
+    def regret(self) -> float:
+        """Under precisions a few loud rows make the replicates' falls wild, but no fit loses more than its error."""
+        return min(self._regret, self.best_risk + self.offset) if self.problem.unweighted else self._regret
 
     @functools.cached_property
     def unbiased_risk(self) -> tuple[float, float]:

@@ -84,7 +84,7 @@ def _polynomial_coefficients(series: Series, runs: Array) -> Array:
     spans = x[-1] - x[0]
     t = (x - x[0]) / np.where(spans > 0, spans, 1)
     # A trace of the rank keeps the polynomials distinct among tied x.
-    t += 1e-4 * np.outer(np.linspace(0, 1, RUN), np.diff(t, axis=0).min(axis=0) < 1e-9)
+    t += 1e-3 * np.outer(np.linspace(0, 1, RUN), np.diff(t, axis=0).min(axis=0) < 1e-9)
     residuals, column = (y - y[0]) * roots, roots
     basis, coefficients = np.empty((RUN, *runs.shape)), np.empty(runs.shape)
     for degree in range(RUN):
