@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..contracts.arrays import Array, H
+from ..contracts.arrays import Array, H, key_of
 from .diagnostics.residuals import ResidualCheck, check_residuals
 from .diagnostics.unevenness import Unevenness, find_unevenness
 from .evaluators import Evaluator, pick_evaluator
@@ -50,7 +50,7 @@ class Study:
 
     def fit(self, h: H) -> Array:
         """A_h y. The latest is kept, so that dressing a Selection anew costs no product."""
-        key = np.asarray(h, dtype=float).tobytes()
+        key = key_of(h)
         if key not in self._latest:
             self._latest.clear()
             self._latest[key] = self.evaluator.fit(h)

@@ -74,10 +74,8 @@ def one_level(survey: Survey, reasons: Sequence[Finding]) -> FittedNoise:
 
 
 def mapped(survey: Survey, levels: Sequence[Level], reasons: Sequence[Finding]) -> FittedNoise:
-    noise, law = (
-        variance_map(survey, [level.map_curve for level in levels], max(map(_width, levels))),
-        _law(levels),
-    )
+    noise = variance_map(survey, [level.map_curve for level in levels], max(map(_width, levels)))
+    law = _law(levels)
     values = _line_parameters(survey, levels) if law == "linear" else {}
     noise = replace(
         noise, label=LABELS[law] if law else "uneven white", values=values, log_errors=log_errors(levels)
@@ -90,10 +88,8 @@ def with_tails(noise: FittedNoise, survey: Survey, found: Sequence[Finding]) -> 
     if survey.pure is None:
         outliers, heights = lone_pixels(survey, max(noise.sigma / survey.sigma, 1.0))
         power = float(np.sum((heights / noise.sigma) ** 2)) / survey.y.size
-        noise, found = (
-            replace(noise, outliers=outliers),
-            [*found, *findings.about_tails(survey, outliers, power)],
-        )
+        noise = replace(noise, outliers=outliers)
+        found = [*found, *findings.about_tails(survey, outliers, power)]
     return replace(noise, kurtosis=survey.kurtosis, findings=tuple(found))
 
 

@@ -95,7 +95,7 @@ def read_level(tiles: Tiles, patches: Patches) -> Level:
 def independent_level(tiles: Tiles, patches: Patches, places: Places) -> Level:
     """By brightness, and by place if it clearly depends on that; the clearer axis first."""
     level, profiles = read_level(tiles, patches), {}
-    axes = list(plane_axes(places.layout)) * level.has_flat_blocks
+    axes = list(plane_axes(places.layout)) if level.has_flat_blocks else []
     while axes:
         factors = [_by_place(patches, places, axis, level.law) for axis in axes]
         if max(factor.evidence for factor in factors) <= 0:

@@ -127,7 +127,7 @@ class Survey:
         is_noise = any(level.has_flat_blocks for level in self.levels) or self._shared_odds > 0
         return correlation if is_noise else None
 
-    @property
+    @cached_property
     def _shared_odds(self) -> float:
         return float(np.mean([pattern.odds(shared=True) for pattern in self.patterns]))
 
